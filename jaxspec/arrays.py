@@ -1,0 +1,38 @@
+"""What the numerical core shares: immutable pytrees and full-precision products."""
+
+import dataclasses
+import functools
+from typing import Any, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+AnyArray = jax.Array | np.ndarray
+
+# GPUs multiply float32 as TF32 unless told otherwise, which is too coarse for physics.
+HIGHEST = jax.lax.Precision.HIGHEST
+einsum = functools.partial(jnp.einsum, precision=HIGHEST)
+matmul = functools.partial(jnp.matmul, precision=HIGHEST)
+
+
+def static(**options: Any) -> Any:
+    """Mark a field of a `pytree` as structure, which `jit` specialises on, and not as data."""
+    return dataclasses.field(metadata={"static": True}, **options)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+def pytree[T](cls: type[T]) -> type[T]:
+    """Make a class a frozen dataclass that JAX's transformations see through."""
+    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+
+
+def chunks(rows: AnyArray, size: int) -> jax.Array:
+    """Split the first axis into (chunks, size), repeating the last row to fill the last chunk."""
+    padding = [(0, -len(rows) % size)] + [(0, 0)] * (rows.ndim - 1)
+    return jnp.pad(rows, padding, mode="edge").reshape(-1, size, *rows.shape[1:])
+
+
+def unchunk(chunked: jax.Array, count: int) -> jax.Array:
+    """Undo `chunks` for an array that had `count` rows."""
+    return chunked.reshape(-1, *chunked.shape[2:])[:count]

@@ -1,0 +1,59 @@
+"""From linear readings to stored values and back."""
+
+import dataclasses
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Encoding:
+    """How readings are stored. Levels are fractions of the largest code."""
+
+    transfer: Literal["linear", "srgb"] = "linear"
+    bits: int | None = None
+    """None keeps floats, neither rounded nor clipped."""
+    black: float = 0.0
+    white: float = 1.0
+
+    @property
+    def rounding_variance(self) -> float:
+        """The noise that quantisation adds to a linear reading."""
+        if self.bits is None:
+            return 0.0
+        return ((2**self.bits - 1) * (self.white - self.black)) ** -2 / 12
+
+
+def srgb_from_linear(linear: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
+    """The transfer function of IEC 61966-2-1."""
+    curved = 1.055 * jnp.maximum(linear, 0.0031308) ** (1 / 2.4) - 0.055
+    return jnp.where(linear > 0.0031308, curved, 12.92 * linear)
+
+
+def linear_from_srgb(stored: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
+    curved = ((jnp.maximum(stored, 0.04045) + 0.055) / 1.055) ** 2.4
+    return jnp.where(stored > 0.04045, curved, stored / 12.92)
+
+
+def encode(encoding: Encoding, readings: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
+    """Apply the transfer function, levels and quantisation. Gradients pass through rounding."""
+    curved = srgb_from_linear(readings) if encoding.transfer == "srgb" else jnp.asarray(readings)
+    stored = encoding.black + (encoding.white - encoding.black) * curved
+    if encoding.bits is None:
+        return stored
+    stored = jnp.clip(stored, 0, encoding.white)
+    largest_code = 2**encoding.bits - 1
+    rounded = jnp.round(stored * largest_code) / largest_code
+    return jax.lax.stop_gradient(rounded) + (stored - jax.lax.stop_gradient(stored))
+
+
+def decode(encoding: Encoding, stored: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
+    """The linear readings behind stored values."""
+    curved = (jnp.asarray(stored) - encoding.black) / (encoding.white - encoding.black)
+    return linear_from_srgb(curved) if encoding.transfer == "srgb" else curved

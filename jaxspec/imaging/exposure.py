@@ -1,0 +1,32 @@
+"""How much light reaches each channel, and the one exposure that they share."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray
+
+MAX_EXPOSURE = 8.0
+"""The default cap on exposure, as a multiple of that of clear glass."""
+
+
+def channel_responses(
+    filters: Float[AnyArray, "channels bands"],
+    illuminant: ArrayLike = 1.0,
+    sensor: ArrayLike = 1.0,
+) -> Float[Array, "channels bands"]:
+    """Illuminant x filter x sensor, scaled so that clear glass reads 1.0 on a white spectrum.
+
+    The illuminant and the sensor are curves on the filters' grid, in any unit. On an uneven grid,
+    fold the bands' widths into `sensor`.
+    """
+    clear_glass = jnp.ones(filters.shape[-1]) * illuminant * sensor
+    return jnp.asarray(filters) * clear_glass / clear_glass.sum()
+
+
+def auto_exposure(
+    white_readings: Float[AnyArray, "channels *designs"], cap: ArrayLike = MAX_EXPOSURE
+) -> Float[Array, " *designs"]:
+    """The exposure at which the most sensitive channel reads 1.0 on white, or `cap` if less."""
+    return 1 / jnp.maximum(jnp.max(white_readings, axis=0), 1 / jnp.asarray(cap))

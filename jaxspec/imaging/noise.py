@@ -1,0 +1,37 @@
+"""Read and shot noise, in units of full scale."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray, pytree
+
+
+@pytree
+class Noise:
+    """A reading `y` has variance ``read**2 + shot * y``."""
+
+    read: ArrayLike = 0.0
+    """Standard deviation in the dark."""
+    shot: ArrayLike = 0.0
+    """One over the number of electrons at full scale."""
+
+    def variance(self, signal: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
+        return jnp.square(self.read) + jnp.maximum(signal, 0) * self.shot
+
+
+def add_noise(
+    key: Array, noise: Noise, signal: Float[AnyArray, " *shape"]
+) -> Float[Array, " *shape"]:
+    """Add Gaussian noise. For shot noise that is Poisson's limit, which has a gradient."""
+    variance = noise.variance(signal)
+    # The inner `where` keeps the square root's gradient finite on noiseless black pixels.
+    deviation = jnp.where(variance > 0, jnp.sqrt(jnp.where(variance > 0, variance, 1)), 0)
+    return signal + deviation * jax.random.normal(key, signal.shape, deviation.dtype)
+
+
+def noise_for_snr(mean_square_reading: ArrayLike, snr_db: ArrayLike) -> Array:
+    """The standard deviation that lies `snr_db` below the RMS noiseless reading."""
+    return jnp.sqrt(mean_square_reading) * 10 ** (-jnp.asarray(snr_db) / 20)

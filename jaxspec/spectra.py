@@ -1,0 +1,106 @@
+"""Cubes and curves, which carry their wavelengths, and resampling between grids."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray, matmul, pytree, static
+from jaxspec.errors import require
+
+Grid = tuple[float, ...]
+"""Band centres in nm, ascending."""
+
+Quantity = Literal["reflectance", "radiance", "unknown"]
+
+
+def as_grid(wavelengths: Iterable[float]) -> Grid:
+    centres = tuple(float(wavelength) for wavelength in wavelengths)
+    require(
+        len(centres) > 1 and np.all(np.diff(centres) > 0),
+        "wavelengths must be two or more values in ascending order",
+    )
+    return centres
+
+
+def even_grid(first: float, last: float, step: float) -> Grid:
+    """Band centres from `first` to `last` nm, both included."""
+    return as_grid(np.linspace(first, last, round((last - first) / step) + 1))
+
+
+VISIBLE = even_grid(400.0, 700.0, 10.0)
+
+
+def band_edges(grid: Grid) -> Float[np.ndarray, " edges"]:
+    """Where one band ends and the next begins: half way between their centres."""
+    centres = np.pad(grid, 1, mode="reflect", reflect_type="odd")
+    return (centres[1:] + centres[:-1]) / 2
+
+
+def describe(grid: Grid) -> str:
+    return f"{len(grid)} bands, {grid[0]:g}-{grid[-1]:g} nm"
+
+
+def covers(source: Grid, target: Grid) -> bool:
+    """Whether every band of `target` reaches the range measured on `source`."""
+    edges = band_edges(target)
+    return bool(edges[1] >= source[0] and edges[-2] <= source[-1])
+
+
+def resampling_matrix(source: Grid, target: Grid) -> Float[np.ndarray, "target source"]:
+    """The linear map from spectra on `source` to spectra on `target`.
+
+    Each band is the average over its width, or over the source's spacing if that is wider. That
+    averages fine data, interpolates coarse data linearly and leaves an equal grid alone. A band
+    must reach the measured range: nothing is extrapolated further than that.
+    """
+    centres, edges, source_edges = np.array(target), band_edges(target), band_edges(source)
+    require(
+        covers(source, target),
+        f"data measured over {source[0]:g}-{source[-1]:g} nm cannot give bands at "
+        f"{target[0]:g}-{target[-1]:g} nm; choose wavelengths inside the measured range",
+    )
+    spacing = np.interp(centres, source, np.diff(source_edges))
+    widening = np.maximum(spacing - np.diff(edges), 0) / 2
+    starts = np.maximum((edges[:-1] - widening)[:, None], source_edges[:-1])
+    ends = np.minimum((edges[1:] + widening)[:, None], source_edges[1:])
+    overlap = np.maximum(ends - starts, 0)
+    return overlap / overlap.sum(axis=1, keepdims=True)
+
+
+def _resample(values: AnyArray, source: Grid, target: Grid) -> AnyArray:
+    if source == target:
+        return values
+    matrix = resampling_matrix(source, target).T.astype(values.dtype)
+    return values @ matrix if isinstance(values, np.ndarray) else matmul(values, matrix)
+
+
+@pytree
+class Cube:
+    """A spectral image, with 1.0 as full scale."""
+
+    values: Float[AnyArray, "height width bands"]
+    wavelengths: Grid = static()
+    quantity: Quantity = static(default="unknown")
+
+    def resample(self, grid: Grid) -> "Cube":
+        return Cube(_resample(self.values, self.wavelengths, grid), grid, self.quantity)
+
+
+@pytree
+class Curves:
+    """Named spectra: a catalogue's transmittances (0 to 1), sensitivities or illuminants."""
+
+    values: Float[AnyArray, "curves bands"]
+    wavelengths: Grid = static()
+    names: tuple[str, ...] = static()
+
+    def resample(self, grid: Grid) -> "Curves":
+        return Curves(_resample(self.values, self.wavelengths, grid), grid, self.names)
+
+    def take(self, indices: Iterable[int]) -> "Curves":
+        rows = np.fromiter(indices, int)
+        names = tuple(self.names[row] for row in rows)
+        return dataclasses.replace(self, values=self.values[rows], names=names)
