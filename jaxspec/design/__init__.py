@@ -1,0 +1,27 @@
+"""Choosing filters and their arrangement: objectives, and the search over them."""
+
+from jaxspec.design.genetic import PAPER_RATES, Rates
+from jaxspec.design.objective import Objective, make_objective, score
+from jaxspec.design.posterior import PeriodicPrior, periodic_prior, posterior_mse
+from jaxspec.design.search import SearchState, evolve, polish
+from jaxspec.design.space import Designs, random_designs
+from jaxspec.design.sparse import SupportPrior, sparse_mse, support_prior
+
+__all__ = [
+    "PAPER_RATES",
+    "Designs",
+    "Objective",
+    "PeriodicPrior",
+    "Rates",
+    "SearchState",
+    "SupportPrior",
+    "evolve",
+    "make_objective",
+    "periodic_prior",
+    "polish",
+    "posterior_mse",
+    "random_designs",
+    "score",
+    "sparse_mse",
+    "support_prior",
+]

@@ -1,0 +1,172 @@
+"""The default objective: the error that the best linear estimator still makes.
+
+For scene covariance C, sensing matrix P and noise covariance N, that is the posterior trace
+
+    Tr(C - C P' (P C P' + N)^-1 P C).
+
+It counts what the filters cannot see, as well as noise and aliasing. For a stationary scene on a
+periodic patch, a mosaic mixes only frequencies that alias onto each other, so the formula splits
+into one small system for each set of aliases.
+"""
+
+import itertools
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float, Int
+
+from jaxspec.arrays import AnyArray, einsum, pytree
+from jaxspec.design.elimination import trace_of_solve
+from jaxspec.errors import require
+from jaxspec.priors import gaussian
+
+# Added to each reading's variance, so that noiseless twin or opaque channels stay solvable.
+_RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 1e-10, 1e-20
+
+
+@pytree
+class PeriodicPrior:
+    """A Gaussian prior, factorised for one shape of tile."""
+
+    roots: Float[AnyArray, "kinds bands bands"]
+    """A frequency's covariance is ``root @ root.T``. A root's columns are orthogonal."""
+    kinds: Int[AnyArray, "systems aliases"]
+    """Which root each frequency has."""
+    patterns: Float[AnyArray, "systems rows cols aliases"]
+    """Each frequency's value at each cell."""
+    weights: Float[AnyArray, " systems"]
+    """What a system's squared error adds to the mean squared error."""
+
+    def tabulate(self, responses: Float[np.ndarray, "filters bands"]) -> "PosteriorTables":
+        """Precompute every pair of a catalogue's filters."""
+        roots, kinds = np.asarray(self.roots, float), np.asarray(self.kinds)
+        sensed = responses @ roots
+        explained = sensed @ roots.mT
+        pairs = np.stack([sensed @ sensed.mT, explained @ explained.mT])
+        powers = np.sum(roots**2, axis=(1, 2))[kinds].sum(axis=1)
+        return PosteriorTables(
+            pairs=pairs.transpose(2, 3, 0, 1),
+            kinds=np.eye(len(roots))[kinds],
+            patterns=np.reshape(self.patterns, (len(kinds), -1, kinds.shape[1])),
+            weights=self.weights,
+            total=np.asarray(powers @ self.weights),
+        )
+
+
+def period(cells: int) -> int:
+    """The side of the periodic patch for a tile of this side. It keeps every system real."""
+    return 8 if cells <= 2 else 2 * cells
+
+
+def periodic_density(
+    prior: gaussian.GaussianPrior, height: int, width: int
+) -> Float[np.ndarray, "height width bands bands"]:
+    """The covariance of each orthonormal Fourier coefficient of a periodic patch.
+
+    Every frequency of the prior gives its power to the nearest frequency of the patch.
+    """
+
+    def binning(side: int) -> np.ndarray:
+        coarse = np.minimum(np.arange(side), side - np.arange(side))
+        nearest = np.minimum(np.ceil(gaussian.FREQUENCIES * side / gaussian.PATCH - 0.5), side // 2)
+        return side * (coarse[:, None] == nearest) / np.bincount(coarse)[coarse, None]
+
+    shares = binning(height) @ gaussian.RING_SHARES @ binning(width).T
+    return np.tensordot(shares, np.asarray(prior.rings, float), (0, 0))
+
+
+def periodic_prior(prior: gaussian.GaussianPrior, tile: tuple[int, int] | None) -> PeriodicPrior:
+    """Factorise a prior once, in float64 on the host, for a tile of this shape or for none."""
+    rows, cols = tile or (1, 1)
+    height, width = period(rows), period(cols)
+    density = periodic_density(prior, height, width)
+    frequencies, patterns, copies = [], [], []
+    for (down, by_row, m), (across, by_col, n) in itertools.product(_aliases(rows), _aliases(cols)):
+        frequencies.append(list(itertools.product(down, across)))
+        patterns.append(np.kron(by_row, by_col).reshape(rows, cols, -1))
+        copies.append(m * n)
+
+    pairs = np.sort(frequencies) if height == width else np.array(frequencies)
+    distinct, kinds = np.unique(pairs.reshape(-1, 2), axis=0, return_inverse=True)
+    variances, directions = np.linalg.eigh(density[distinct[:, 0], distinct[:, 1]])
+    return PeriodicPrior(
+        roots=directions * np.sqrt(variances.clip(0))[:, None],
+        kinds=kinds.reshape(len(copies), -1),
+        patterns=np.array(patterns),
+        weights=np.array(copies) / (height * width * len(prior.mean)),
+    )
+
+
+def _aliases(cells: int) -> list[tuple[np.ndarray, np.ndarray, int]]:
+    """Along one axis, each set of aliases: its frequencies, a real basis and its mirror copies."""
+    side = period(cells)
+    spacing = side // cells
+    sets = []
+    for base in range(spacing // 2 + 1):
+        frequencies = base + spacing * np.arange(cells)
+        own_mirror = 2 * base % spacing == 0
+        # A set that is its own mirror has the real Hartley basis. Any other has at most two
+        # members, and is real once the phase of its base frequency is taken out.
+        waves = frequencies if own_mirror else frequencies - base
+        angles = 2 * np.pi * np.outer(np.arange(cells), waves) / side
+        basis = (np.cos(angles) + np.sin(angles)) / np.sqrt(cells)
+        sets.append((np.minimum(frequencies, side - frequencies), basis, 1 if own_mirror else 2))
+    return sets
+
+
+def posterior_mse(
+    prior: PeriodicPrior, responses: Float[AnyArray, "*cells bands"], noise_variance: ArrayLike
+) -> Float[Array, ""]:
+    """The mean squared error of the best linear estimate, for each value of the cube.
+
+    `responses` is (rows, cols, bands) for a tile, or (channels, bands) for none, with exposure
+    included. `noise_variance` is one number, or one for each cell or channel.
+    """
+    systems, rows, cols, aliases = prior.patterns.shape
+    require(
+        (responses.shape[:-1] if responses.ndim == 3 else (1, 1)) == (rows, cols),
+        f"responses of shape {responses.shape} do not fit a prior made for a {rows}x{cols} tile",
+    )
+    variance = jnp.broadcast_to(noise_variance, responses.shape[:-1]).ravel()
+    readings = len(variance)
+    patterns = jnp.reshape(prior.patterns, (systems, -1, 1, aliases)).mT
+    roots = jnp.asarray(prior.roots)[prior.kinds]
+    sensed = patterns * einsum("rb,sabc->srac", responses.reshape(readings, -1), roots)
+    sensed = sensed.reshape(systems, readings, -1)
+    variance += _RELATIVE_FLOOR * jnp.sum(sensed**2, axis=-1) + _ABSOLUTE_FLOOR
+
+    # Readings are linear in unit normals, the scene's and then the noise's. The error is what is
+    # left of the scene's once their span is projected out: a sum of squares, so nothing cancels.
+    noise = jnp.sqrt(variance)[..., None] * jnp.eye(readings)
+    span, _ = jnp.linalg.qr(jnp.concatenate([sensed, noise], axis=-1).mT)
+    sources = sensed.shape[-1]
+    unseen = jnp.eye(sources, sources + readings) - einsum("sir,sjr->sij", span[:, :sources], span)
+    powers = jnp.sum(roots**2, axis=-2).reshape(systems, sources)
+    return jnp.sum(prior.weights * jnp.sum(powers * jnp.sum(unseen**2, axis=-1), axis=-1))
+
+
+@pytree
+class PosteriorTables:
+    """`posterior_mse` for the filters of one catalogue. It needs float64."""
+
+    pairs: Float[AnyArray, "filters filters 2 kinds"]
+    """``f S g'`` and ``f S S g'``, for filters f and g and each kind of frequency."""
+    kinds: Float[AnyArray, "systems aliases kinds"]
+    patterns: Float[AnyArray, "systems cells aliases"]
+    weights: Float[AnyArray, " systems"]
+    total: Float[AnyArray, ""]
+
+    def mse(
+        self, cells: Int[Array, "cells designs"], variance: Float[Array, "cells designs"]
+    ) -> Float[Array, " designs"]:
+        rows, cols = np.tril_indices(len(cells))
+        systems, _, aliases = self.patterns.shape
+        patterns = jnp.broadcast_to(self.patterns, (systems, len(cells), aliases))
+        mixing = einsum("spa,sak->psk", patterns[:, rows] * patterns[:, cols], self.kinds)
+        sensed, explained = einsum("psk,pdtk->tpsd", mixing, self.pairs[cells[rows], cells[cols]])
+        noise = variance[rows, None] + _RELATIVE_FLOOR * sensed + _ABSOLUTE_FLOOR
+        sensed += jnp.where((rows == cols)[:, None, None], noise, 0)
+        gained = einsum("s,sd->d", self.weights, trace_of_solve(sensed, explained))
+        return jnp.maximum(self.total - gained, 0)

@@ -1,0 +1,112 @@
+"""The search: generations of the genetic algorithm, then descent from its best designs.
+
+Both are generators that yield their state after each step, so that a caller can show progress,
+record convergence or stop early.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float, Int
+
+from jaxspec.arrays import AnyArray, pytree
+from jaxspec.design.genetic import Rates, breed
+from jaxspec.design.objective import Objective, score
+from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells
+
+_STARTS = 16  # Distinct sets of filters that the local search descends from.
+_START_CELLS = 256  # Fewer for large tiles, whose neighbours are many and slow to score.
+_LEAST_GAIN = 1e-6  # Relative. Equivalent designs differ by less, through rounding.
+
+
+@pytree
+class SearchState:
+    population: Designs
+    errors: Float[AnyArray, " designs"]
+    best: Designs
+    """The best design so far, which need not have survived."""
+    best_error: Float[AnyArray, ""]
+    scored: Int[AnyArray, ""]
+    """Candidates so far, repeats included."""
+
+
+def evolve(
+    key: Array,
+    objective: Objective,
+    population: Designs,
+    neighbours: Int[AnyArray, "filters near"],
+    rates: Rates,
+) -> Iterator[SearchState]:
+    """Yield the scored first population, then one generation after another, without end."""
+    unscored = np.full(len(population.filters), np.inf, np.float32)
+    state = SearchState(population, unscored, population[0], np.asarray(unscored[0]), np.asarray(0))
+    for number in itertools.count():
+        with jax.enable_x64():
+            state = _generation(key, number, objective, state, neighbours, rates)
+        yield state
+
+
+@jax.jit
+def _generation(
+    key: Array, number: Array, objective: Objective, state: SearchState, near: Array, rates: Rates
+) -> SearchState:
+    # The first population is scored as it is. Choosing here spares a second compilation.
+    bred = breed(jax.random.fold_in(key, number), state.population, state.errors, near, rates)
+    population = jax.tree.map(functools.partial(jnp.where, number > 0), bred, state.population)
+    errors = score(objective, population.tiles)
+    return _advance(state, population, errors, len(errors))
+
+
+def _advance(state: SearchState, population: Designs, errors: Array, scored: int) -> SearchState:
+    champion = jnp.argmin(errors)
+    improved = errors[champion] < state.best_error
+    best = jax.tree.map(functools.partial(jnp.where, improved), population[champion], state.best)
+    best_error = jnp.minimum(errors[champion], state.best_error)
+    return SearchState(population, errors, best, best_error, state.scored + scored)
+
+
+def polish(objective: Objective, state: SearchState) -> Iterator[SearchState]:
+    """Move the best distinct designs to their best neighbours, until none has a better one.
+
+    A neighbour has any one filter replaced, two cells swapped or one cell copied.
+    """
+    ranked = np.argsort(state.errors, kind="stable")
+    filter_sets = np.sort(np.asarray(state.population.filters)[ranked], axis=1)
+    firsts = np.sort(np.unique(filter_sets, axis=0, return_index=True)[1])
+    starts = np.resize(ranked[firsts], min(_STARTS, _START_CELLS // state.best.pattern.size + 1))
+    host = jax.device_get(state)
+    state = SearchState(
+        host.population[starts], host.errors[starts], host.best, host.best_error, host.scored
+    )
+    while True:
+        before = np.asarray(state.errors)
+        with jax.enable_x64():
+            state = _descend(objective, state)
+        yield state
+        if np.all(np.asarray(state.errors) >= before * (1 - _LEAST_GAIN)):
+            return
+
+
+@jax.jit
+def _descend(objective: Objective, state: SearchState) -> SearchState:
+    candidates = jax.vmap(_neighbourhood, (0, None))(state.population, len(objective.white))
+    starts, moves, cells = candidates.pattern.shape
+    errors = score(objective, candidates.tiles.reshape(-1, cells)).reshape(starts, moves)
+    population = jax.vmap(Designs.__getitem__)(candidates, errors.argmin(axis=1))
+    return _advance(state, population, errors.min(axis=1), errors.size)
+
+
+def _neighbourhood(design: Designs, catalogue: int) -> Designs:
+    """Every design one move away, and the design itself."""
+    count, cells = len(design.filters), len(design.pattern)
+    moves = [
+        (replace_filter, np.indices((count, catalogue)).reshape(2, -1)),
+        (swap_cells, np.array(np.triu_indices(cells, 1))),
+        (copy_cell, np.indices((cells, cells if cells > count else 0)).reshape(2, -1)),
+    ]
+    return join(*(jax.vmap(move, (None, 0, 0))(design, *where) for move, where in moves))

@@ -1,0 +1,80 @@
+"""Designs, in a form in which every move keeps the number of distinct filters."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Int
+
+from jaxspec.arrays import AnyArray, pytree
+from jaxspec.errors import require
+
+
+@pytree
+class Designs:
+    """One design, or a batch of them."""
+
+    filters: Int[AnyArray, "*designs count"]
+    """Distinct indices into the catalogue."""
+    pattern: Int[AnyArray, "*designs cells"]
+    """For each cell in row order, an index into `filters`. Each occurs at least once."""
+
+    @property
+    def tiles(self) -> Int[Array, "*designs cells"]:
+        """Each cell's index into the catalogue: the filter paper's encoding."""
+        return jnp.take_along_axis(self.filters, self.pattern, axis=-1)
+
+    def __getitem__(self, index: int | slice | AnyArray) -> "Designs":
+        return Designs(self.filters[index], self.pattern[index])
+
+
+def join(*batches: Designs) -> Designs:
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts), *batches)
+
+
+def replace_filter(design: Designs, slot: Array, new: Array) -> Designs:
+    """Change a filter in all its cells, unless the design has the new one already."""
+    filters = jnp.asarray(design.filters)
+    change = (jnp.arange(len(filters)) == slot) & jnp.all(filters != new)
+    return Designs(jnp.where(change, new, filters), design.pattern)
+
+
+def swap_cells(design: Designs, first: Array, second: Array) -> Designs:
+    pattern = jnp.asarray(design.pattern)
+    cell = jnp.arange(len(pattern))
+    source = jnp.where(cell == first, second, jnp.where(cell == second, first, cell))
+    return Designs(design.filters, pattern[source])
+
+
+def copy_cell(design: Designs, target: Array, source: Array) -> Designs:
+    """Give a cell another's filter, unless it is the last cell of its own filter."""
+    pattern = jnp.asarray(design.pattern)
+    change = (jnp.arange(len(pattern)) == target) & (jnp.sum(pattern == pattern[target]) > 1)
+    return Designs(design.filters, jnp.where(change, pattern[source], pattern))
+
+
+@functools.partial(jax.jit, static_argnames=("number", "catalogue", "count", "cells"))
+def random_designs(key: Array, number: int, catalogue: int, count: int, cells: int) -> Designs:
+    """`number` designs that put `count` of `catalogue` filters on `cells` cells."""
+    require(
+        1 <= count <= min(catalogue, cells), f"{count} filters do not fit the tile or catalogue"
+    )
+    filter_draws, fill_draws, order_draws = jnp.split(
+        jax.random.uniform(key, (number, count + 2 * cells)), [count, count + cells], axis=1
+    )
+
+    def draw(filter_draws: Array, fill_draws: Array, order_draws: Array) -> Designs:
+        def add(slot: Array, filters: Array) -> Array:
+            # Floyd's sampling, whose cost does not grow with the catalogue.
+            last = catalogue - count + slot
+            pick = jnp.minimum(filter_draws[slot] * (last + 1), last).astype(filters.dtype)
+            new = jnp.where(jnp.any(filters == pick), last, pick)
+            return jnp.where(jnp.arange(count) == slot, new, filters)
+
+        filters = jax.lax.fori_loop(0, count, add, jnp.full(count, -1))
+        cell = jnp.arange(cells)
+        slots = jnp.where(cell < count, cell, (fill_draws * count).astype(cell.dtype) % count)
+        return Designs(filters, slots[jnp.argsort(order_draws)])
+
+    return jax.vmap(draw)(filter_draws, fill_draws, order_draws)

@@ -1,0 +1,121 @@
+"""A mixture of zero-mean Gaussians over patches.
+
+In each component the patch's cosine coefficients are independent, and those in one ring of
+frequencies share a band-by-band covariance. That is a few small matrices where a dense covariance
+would be 20 million numbers, so it can be learned from a few scenes and shipped in a package.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.fft
+from jax import Array
+from jaxtyping import Float, Int
+
+from jaxspec.arrays import AnyArray, chunks, einsum, pytree, unchunk
+
+PATCH = 12
+"""The side of the patches that the model describes."""
+
+_COSINES = scipy.fft.dct(np.eye(PATCH), axis=0, norm="ortho")
+_BASIS = np.kron(_COSINES, _COSINES)
+_RADIUS = np.hypot(*np.indices((PATCH, PATCH))).ravel()
+_RING = np.digitize(_RADIUS, [0.5, 1.2, 1.9, 2.5, 3.7, 5.1, 7.1, 10])
+_SIZES = np.bincount(_RING)
+
+# Chosen by cross-validation on the CAVE training scenes.
+_COLOURS = 6  # Principal spectra that patches are told apart by.
+_FLOOR = 0.03  # Detail below this part of the RMS value does not tell patches apart.
+_SHRINKAGE = 0.1  # Towards the pooled covariance, so that no component rules a colour out.
+
+
+@pytree
+class MixturePrior:
+    mean: Float[AnyArray, " bands"]
+    """The mean spectrum, which sets the shot noise."""
+    weights: Float[AnyArray, " components"]
+    covariances: Float[AnyArray, "components rings bands bands"]
+    """Of one cosine coefficient in the ring."""
+
+    def transform(self, matrix: Float[np.ndarray, "new bands"]) -> "MixturePrior":
+        """The model of ``matrix @ spectrum``, as for another grid or brightness."""
+        return MixturePrior(matrix @ self.mean, self.weights, matrix @ self.covariances @ matrix.T)
+
+
+def ring_correlations(
+    first: Int[np.ndarray, "p 2"], second: Int[np.ndarray, "q 2"]
+) -> Float[np.ndarray, "rings p q"]:
+    """Each ring's correlation between two lists of pixels of the patch.
+
+    In a component, the pixels' covariance is the sum over rings of this times the ring's matrix.
+    """
+    left, right = (_BASIS[:, pixels[:, 0] * PATCH + pixels[:, 1]] for pixels in (first, second))
+    return np.stack([left[ring == _RING].T @ right[ring == _RING] for ring in range(len(_SIZES))])
+
+
+@functools.partial(jax.jit, static_argnames=("components", "iterations"))
+def fit_mixture(
+    key: Array,
+    patches: Float[AnyArray, "n 12 12 bands"],
+    components: int = 32,
+    iterations: int = 20,
+) -> MixturePrior:
+    """Expectation-maximisation on the principal spectra, then one last update on every band."""
+    count, *_, bands = patches.shape
+    batches = chunks(patches.reshape(count, -1, bands), 250)
+    spectra = patches.mean(axis=(1, 2))
+    colours = jnp.linalg.eigh(einsum("na,nb->ab", spectra, spectra))[1][:, -_COLOURS:]
+
+    scatter = jax.lax.map(lambda batch: _scatter(einsum("npb,bc->npc", batch, colours)), batches)
+    floor = _FLOOR**2 * jnp.mean(spectra**2) + 1e-20
+    shares = _cluster(key, unchunk(scatter, count), floor, components, iterations)
+
+    def accumulate(total: Array, item: tuple[Array, Array]) -> tuple[Array, None]:
+        return total + einsum("nk,njab->kjab", item[0], _scatter(item[1])), None
+
+    padded = jnp.pad(shares, ((0, -count % batches.shape[1]), (0, 0)))
+    start = jnp.zeros((components, len(_SIZES), bands, bands))
+    totals, _ = jax.lax.scan(accumulate, start, (chunks(padded, batches.shape[1]), batches))
+    weights, covariances = _maximise(totals, shares)
+
+    pooled = totals.sum(axis=0) / count
+    matched = pooled * _trace(covariances) / (_trace(pooled) + 1e-30)
+    covariances = (1 - _SHRINKAGE) * covariances + _SHRINKAGE * matched
+    return MixturePrior(spectra.mean(axis=0), weights, covariances)
+
+
+def _trace(matrices: AnyArray) -> Array:
+    return jnp.trace(matrices, axis1=-2, axis2=-1)[..., None, None]
+
+
+def _scatter(patches: Array) -> Array:
+    """The sufficient statistic: each ring's mean outer product of cosine coefficients."""
+    rings = (einsum("fp,npb->nfb", _BASIS[ring == _RING], patches) for ring in range(len(_SIZES)))
+    return jnp.stack([einsum("nfa,nfb->nab", c, c) / c.shape[1] for c in rings], axis=1)
+
+
+def _maximise(totals: Array, shares: Array) -> tuple[Array, Array]:
+    """Weights and covariances. Each component also gets one average patch, so none is empty."""
+    members = shares.sum(axis=0) + 1
+    covariances = (totals + totals.sum(axis=0) / len(shares)) / members[:, None, None, None]
+    return members / members.sum(), covariances
+
+
+def _cluster(key: Array, scatter: Array, floor: Array, components: int, iterations: int) -> Array:
+    """Each patch's share in each component."""
+    identity = jnp.eye(scatter.shape[-1])
+
+    def iterate(_: Array, shares: Array) -> Array:
+        weights, covariances = _maximise(einsum("nk,njab->kjab", shares, scatter), shares)
+        # The relative term keeps the matrices invertible in float32.
+        covariances += (floor + 1e-5 * _trace(covariances)) * identity
+        precisions = jnp.linalg.inv(covariances) * _SIZES[:, None, None]
+        volumes = jnp.sum(jnp.linalg.slogdet(covariances)[1] * _SIZES, axis=1)
+        distances = einsum("njab,kjab->nk", scatter, precisions)
+        return jax.nn.softmax(jnp.log(weights) - (distances + volumes) / 2)
+
+    seeds = jax.random.randint(key, (components,), 0, len(scatter))
+    start = jnp.zeros((len(scatter), components)).at[seeds, jnp.arange(components)].set(10)
+    return jax.lax.fori_loop(0, iterations, iterate, start)

@@ -1,0 +1,90 @@
+"""A Wiener estimate for each component of a mixture, weighted by how well it explains a window."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray, einsum, matmul, pytree, static
+from jaxspec.imaging import Camera
+from jaxspec.priors.mixture import PATCH, MixturePrior, ring_correlations
+from jaxspec.reconstruct.windows import Span, map_windows, pixels, tile_shape, window_readings
+
+# Chosen by cross-validation on the CAVE training scenes.
+_SCALES = 2.0 ** np.arange(-4, 4)  # Each component is also tried at these multiples of its power.
+_TEMPERATURE = 8.0  # The model is overconfident; softer weights average its mistakes away.
+
+_MOST_READINGS = 256  # A camera with many channels at each pixel gets a smaller window.
+_SPARE_SPECTRA = 8  # Estimates are formed in a basis this much larger than the channel count.
+
+
+@pytree
+class Mixture:
+    log_weights: Float[AnyArray, "components scales"]
+    """Prior weights and normalising constants, tempered."""
+    analysis: Float[AnyArray, "readings components modes"]
+    """Takes a window to coordinates that are independent in each component."""
+    precisions: Float[AnyArray, "components scales modes"]
+    """Of those coordinates, tempered."""
+    gains: Float[AnyArray, "components scales modes"]
+    synthesis: Float[AnyArray, "components modes patch_values"]
+    spectra: Float[AnyArray, "rank bands"]
+    rows: Span = static()
+    cols: Span = static()
+
+    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
+        return matmul(map_windows(self._estimate, readings, self.rows, self.cols), self.spectra)
+
+    def _estimate(self, windows: Array) -> Array:
+        modes = einsum("nr,rkm->nkm", windows, self.analysis)
+        evidence = self.log_weights - einsum("nkm,ksm->nks", modes**2, self.precisions) / 2
+        shares = jax.nn.softmax(evidence, axis=(1, 2))
+        shrunk = modes * einsum("nks,ksm->nkm", shares, self.gains)
+        synthesis = jnp.reshape(self.synthesis, (-1, self.synthesis.shape[-1]))
+        return matmul(shrunk.reshape(len(windows), -1), synthesis)
+
+
+def mixture(prior: MixturePrior, camera: Camera) -> Mixture:
+    """Diagonalise each component as the camera sees it, in float64 on the host."""
+    channels = len(camera.responses)
+    size = min(PATCH, math.isqrt(_MOST_READINGS // (channels if camera.tile is None else 1)))
+    rows, cols = (_span(side, size) for side in tile_shape(camera))
+    window = window_readings(camera, rows, cols, np.asarray(prior.mean))
+    corner = np.array([rows.window[0], cols.window[0]]) - (PATCH - size) // 2
+    read, estimated = window.pixels - corner, pixels(rows.output, cols.output) - corner
+
+    deviations = np.sqrt(window.variances)[:, None]
+    whitened = window.responses / deviations
+    sensed = whitened @ np.asarray(prior.covariances, float)
+    among = np.einsum("jnm,kjnm->knm", ring_correlations(read, read), sensed @ whitened.T)
+    powers, modes = np.linalg.eigh(among)
+    powers = powers.clip(0)
+    cross = ring_correlations(read, estimated).transpose(1, 2, 0) @ sensed.swapaxes(1, 2)
+    synthesis = (modes.mT @ cross.reshape(*powers.shape, -1)).reshape(cross.shape)
+
+    weights = np.asarray(prior.weights, float)[:, None]
+    typical = (synthesis * np.sqrt(weights / (powers + 1))[..., None, None]).reshape(
+        -1, cross.shape[-1]
+    )
+    spectra = np.linalg.eigh(typical.T @ typical)[1][:, -(channels + _SPARE_SPECTRA) :]
+    variances = _SCALES[:, None] * powers[:, None] + 1
+    fitted = Mixture(
+        log_weights=(np.log(weights) - np.log(variances).sum(axis=-1) / 2) / _TEMPERATURE,
+        analysis=(modes / deviations).swapaxes(0, 1),
+        precisions=1 / (variances * _TEMPERATURE),
+        gains=_SCALES[:, None] / variances,
+        synthesis=(synthesis @ spectra).reshape(*powers.shape, -1),
+        spectra=spectra.T,
+        rows=rows,
+        cols=cols,
+    )
+    return jax.tree.map(lambda array: np.ascontiguousarray(array, np.float32), fitted)
+
+
+def _span(period: int, window: int) -> Span:
+    """Blocks of about four pixels, each estimated with half a block of overlap."""
+    stride = period * max(min(4, window // 2) // period, 1)
+    return Span.centred(period, stride, window, min(2 * stride, window))

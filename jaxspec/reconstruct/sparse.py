@@ -1,0 +1,49 @@
+"""The filter paper's reconstruction, Eqs. 5 and 6: OMP on each patch, then fusion."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray, pytree, static
+from jaxspec.imaging import Camera
+from jaxspec.priors import DictionaryPrior
+from jaxspec.reconstruct.windows import Span, map_windows, tile_shape, window_readings
+from jaxspec.sparse import omp, synthesise
+
+
+@pytree
+class Sparse:
+    atoms: Float[AnyArray, "patch_values atoms"]
+    sensed: Float[AnyArray, "readings atoms"]
+    """What the camera reads of each atom, times `weights`."""
+    weights: Float[AnyArray, " readings"]
+    """Less than one for the noisier readings."""
+    sparsity: int = static()
+    rows: Span = static()
+    cols: Span = static()
+
+    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
+        return map_windows(self._estimate, readings, self.rows, self.cols)
+
+    def _estimate(self, windows: Array) -> Array:
+        codes = omp(jnp.asarray(self.sensed), windows * self.weights, self.sparsity)
+        return synthesise(self.atoms, *codes)
+
+
+def sparse(prior: DictionaryPrior, camera: Camera) -> Sparse:
+    """Patches start on a tile's corner, as Eq. 9 assumes, and overlap by about half."""
+    height, width, bands, count = prior.atoms.shape
+    rows, cols = (
+        Span(period, period * max(size // (2 * period), 1), (0, size), (0, size))
+        for period, size in zip(tile_shape(camera), (height, width), strict=True)
+    )
+    atoms = np.asarray(prior.atoms, np.float32)
+    window = window_readings(camera, rows, cols, np.asarray(prior.mean))
+    weights = np.sqrt(window.variances.min() / window.variances).astype(np.float32)
+    responses = (window.responses * weights[:, None]).astype(np.float32)
+    sensed = responses.reshape(height, width, -1, bands) @ atoms
+    sparsity = prior.supports.shape[1]
+    return Sparse(
+        atoms.reshape(-1, count), sensed.reshape(-1, count), weights, sparsity, rows, cols
+    )

@@ -1,0 +1,53 @@
+"""The best linear estimator under a Gaussian prior: ``C P' (P C P' + N)^-1 y``."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+
+from jaxspec.arrays import HIGHEST, AnyArray, pytree, static
+from jaxspec.imaging import Camera
+from jaxspec.priors.gaussian import GaussianPrior, ring_correlations
+from jaxspec.reconstruct.windows import Span, pad, pixels, tile_shape, window_readings
+
+_WIDEST_MARGIN = 8
+
+
+@pytree
+class Wiener:
+    """For a periodic mosaic the estimator is one convolution, with the tile as its stride."""
+
+    kernel: Float[AnyArray, "window_rows window_cols readings tile_values"]
+    rows: Span = static()
+    cols: Span = static()
+
+    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
+        rows, cols = self.rows.stride, self.cols.stride
+        tiles = jax.lax.conv_general_dilated(
+            pad(readings, self.rows, self.cols)[None],
+            jnp.asarray(self.kernel, readings.dtype),
+            window_strides=(rows, cols),
+            padding="VALID",
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            precision=HIGHEST,
+        )[0]
+        down, across, _ = tiles.shape
+        cube = tiles.reshape(down, across, rows, cols, -1).swapaxes(1, 2)
+        return cube.reshape(down * rows, across * cols, -1)[: len(readings), : readings.shape[1]]
+
+
+def wiener(prior: GaussianPrior, camera: Camera) -> Wiener:
+    """Solve for the kernel once, in float64 on the host. It reads two tiles to each side."""
+    rows, cols = (
+        Span.centred(side, side, side + 2 * min(2 * side, _WIDEST_MARGIN), side)
+        for side in tile_shape(camera)
+    )
+    window = window_readings(camera, rows, cols, np.asarray(prior.mean))
+    sensed = window.responses @ np.asarray(prior.rings, float)
+    among = ring_correlations(window.pixels, window.pixels) * (sensed @ window.responses.T)
+    to_tile = ring_correlations(window.pixels, pixels(rows.output, cols.output))
+    cross = np.einsum("jnp,jnb->npb", to_tile, sensed).reshape(len(window.pixels), -1)
+    kernel = np.linalg.solve(among.sum(axis=0) + np.diag(window.variances), cross)
+    shape = len(range(*rows.window)), len(range(*cols.window)), -1, cross.shape[1]
+    return Wiener(kernel.reshape(shape).astype(np.float32), rows, cols)

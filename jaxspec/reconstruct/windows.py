@@ -1,0 +1,123 @@
+"""Sliding a window over a mosaic, and fusing the overlapping patches estimated from it."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float, Int
+
+from jaxspec.errors import require
+from jaxspec.imaging import Camera
+
+_NOISE_FLOOR = 1e-8  # Keeps a noiseless camera's estimator within float32's precision.
+
+
+@dataclasses.dataclass(frozen=True)
+class Span:
+    """Windows along one axis. Each serves one block of `stride` pixels, and is placed from it."""
+
+    period: int
+    """The tile's side. The stride is a multiple, so every window has the same filters."""
+    stride: int
+    window: tuple[int, int]
+    """Start and stop of the pixels that are read."""
+    output: tuple[int, int]
+    """Start and stop of the pixels that are estimated. They include the block."""
+
+    @classmethod
+    def centred(cls, period: int, stride: int, window: int, output: int) -> "Span":
+        def around(size: int) -> tuple[int, int]:
+            return -((size - stride) // 2), size - (size - stride) // 2
+
+        return cls(period, stride, around(window), around(output))
+
+    def sources(self, length: int) -> Int[np.ndarray, " padded"]:
+        """The pixel at each position that windows read. Past an edge, whole tiles are mirrored."""
+        require(length >= self.period, "the frame is smaller than the camera's tile")
+        blocks = math.ceil(length / self.stride)
+        position = np.arange(self.window[0], (blocks - 1) * self.stride + self.window[1])
+        tile, phase = np.divmod(position, self.period)
+        tiles = (length - phase - 1) // self.period + 1
+        folded = tile % (2 * tiles)
+        return np.minimum(folded, 2 * tiles - 1 - folded) * self.period + phase
+
+
+def tile_shape(camera: Camera) -> tuple[int, int]:
+    rows, cols = (1, 1) if camera.tile is None else camera.tile.shape
+    return rows, cols
+
+
+def pixels(rows: tuple[int, int], cols: tuple[int, int]) -> Int[np.ndarray, "pixels 2"]:
+    """The coordinates of a rectangle, in row order."""
+    return np.mgrid[slice(*rows), slice(*cols)].reshape(2, -1).T
+
+
+class Readings(NamedTuple):
+    """A description of each reading in a window, in the order of the flattened window."""
+
+    pixels: np.ndarray
+    responses: np.ndarray
+    variances: np.ndarray
+
+
+def window_readings(camera: Camera, rows: Span, cols: Span, mean: np.ndarray) -> Readings:
+    """Shot noise is taken at the `mean` spectrum."""
+    where = pixels(rows.window, cols.window)
+    responses = np.asarray(camera.responses, float)
+    if camera.tile is None:
+        channel = np.tile(np.arange(len(responses)), len(where))
+        where = where.repeat(len(responses), axis=0)
+    else:
+        channel = np.asarray(camera.tile)[where[:, 0] % rows.period, where[:, 1] % cols.period]
+    variances = np.asarray(camera.noise.variance(responses @ mean), float)
+    variances = np.maximum(variances + camera.encoding.rounding_variance, _NOISE_FLOOR)
+    return Readings(where, responses[channel], variances[channel])
+
+
+def pad(readings: Float[Array, "h w r"], rows: Span, cols: Span) -> Float[Array, "hp wp r"]:
+    height, width, _ = readings.shape
+    return readings[rows.sources(height)][:, cols.sources(width)]
+
+
+def map_windows(
+    estimate: Callable[[Array], Array], readings: Float[Array, "h w r"], rows: Span, cols: Span
+) -> Float[Array, "h w values"]:
+    """Estimate a patch from every window, and average the patches where they overlap.
+
+    `estimate` takes a row of flattened windows to a row of flattened patches.
+    """
+    height, width, _ = readings.shape
+    padded = pad(readings, rows, cols)
+    patch = len(range(*rows.output)), len(range(*cols.output))
+
+    def members(span: Span, length: int) -> np.ndarray:
+        return np.arange(0, length, span.stride)[:, None] + np.arange(len(range(*span.window)))
+
+    def strip(lines: Array) -> Array:
+        windows = padded[lines][:, members(cols, width)].swapaxes(0, 1)
+        patches = estimate(windows.reshape(len(windows), -1)).reshape(len(windows), *patch, -1)
+        return fuse(patches.swapaxes(1, 2), cols, width).swapaxes(0, 1)
+
+    return fuse(jax.lax.map(strip, members(rows, height)), rows, height)
+
+
+def fuse(
+    patches: Float[Array, "blocks size *rest"], span: Span, length: int
+) -> Float[Array, "length *rest"]:
+    """Average overlapping patches along one axis."""
+    blocks, size, *rest = patches.shape
+    layers = math.ceil(size / span.stride)
+    untouched = [(0, 0)] * len(rest)
+    padded = jnp.pad(patches, [(0, 0), (0, layers * span.stride - size), *untouched])
+    total = sum(
+        jnp.pad(part, [(layer, layers - 1 - layer), (0, 0), *untouched])
+        for layer, part in enumerate(jnp.split(padded, layers, axis=1))
+    )
+    counts = np.bincount((np.arange(blocks)[:, None] * span.stride + np.arange(size)).ravel())
+    inside = slice(-span.output[0], length - span.output[0])
+    return jnp.reshape(total, (-1, *rest))[inside] / counts[inside].reshape(-1, *[1] * len(rest))

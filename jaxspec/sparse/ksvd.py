@@ -1,0 +1,107 @@
+"""K-SVD dictionary learning (Aharon, Elad and Bruckstein, 2006): Eq. 4 of the filter paper."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray, matmul
+from jaxspec.errors import require
+from jaxspec.sparse.pursuit import omp, synthesise
+
+_USERS = 32  # Signals read at once while an atom is refitted.
+_TWIN_COHERENCE = 0.999
+
+
+def ksvd(
+    key: Array, signals: Float[AnyArray, "n m"], atoms: int, sparsity: int, iterations: int
+) -> Float[Array, "m atoms"]:
+    """Learn unit-norm atoms, of which `sparsity` approximate each signal."""
+    signals = jnp.asarray(signals)
+    dictionary = initial_dictionary(key, signals, atoms)
+    for _ in range(iterations):
+        dictionary, _ = ksvd_step(dictionary, signals, sparsity)
+    return dictionary
+
+
+@functools.partial(jax.jit, static_argnames="atoms")
+def initial_dictionary(
+    key: Array, signals: Float[AnyArray, "n m"], atoms: int
+) -> Float[Array, "m atoms"]:
+    """Random signals, with noise standing in for black ones."""
+    require(atoms <= len(signals), f"{atoms} atoms need at least as many training signals")
+    pick_key, noise_key = jax.random.split(key)
+    picked = jax.random.choice(pick_key, signals, (atoms,), replace=False)
+    return _unit(picked, _unit(jax.random.normal(noise_key, picked.shape), picked)).T
+
+
+@functools.partial(jax.jit, static_argnames="sparsity")
+def ksvd_step(
+    dictionary: Float[AnyArray, "m atoms"], signals: Float[AnyArray, "n m"], sparsity: int
+) -> tuple[Float[Array, "m atoms"], Float[Array, ""]]:
+    """Code the signals, refit each atom in turn and replace the dead ones.
+
+    Returns the new dictionary, and the RMS error left after the refit.
+    """
+    indices, coefficients = omp(dictionary, signals, sparsity)
+    residuals = signals - synthesise(dictionary, indices, coefficients)
+    atoms, residuals = _refit_atoms(dictionary.T, residuals, indices, coefficients)
+    energy = jnp.zeros(len(atoms)).at[indices].add(coefficients**2)
+    return _replace_dead(atoms, energy, residuals).T, jnp.sqrt(jnp.mean(residuals**2))
+
+
+def _unit(vectors: Array, fallback: Array) -> Array:
+    norms = jnp.linalg.norm(vectors, axis=-1, keepdims=True)
+    return jnp.where(norms > 0, vectors / jnp.where(norms > 0, norms, 1), fallback)
+
+
+def _refit_atoms(
+    atoms: Array, residuals: Array, indices: Array, coefficients: Array
+) -> tuple[Array, Array]:
+    """Give each atom the best rank-one fit to what its users lack without it.
+
+    One power iteration from the current coefficients stands in for the SVD, as in Rubinstein's
+    approximate K-SVD. Uses are sorted by atom, so a sweep touches each just twice, whether an
+    atom has ten users or every signal.
+    """
+    # A zero coefficient is no use of its atom, so it sorts past the last one.
+    uses = jnp.where(coefficients != 0, indices, len(atoms)).ravel()
+    order = jnp.argsort(uses)
+    bounds = jnp.searchsorted(uses[order], jnp.arange(len(atoms) + 1))
+    users, weights = order // indices.shape[1], coefficients.ravel()[order]
+
+    def refit(residuals: Array, item: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        old, start, stop = item
+
+        def group(number: Array) -> tuple[Array, Array, Array]:
+            position = start + number * _USERS + jnp.arange(_USERS)
+            real = position < stop
+            return users[position], weights[position] * real, real
+
+        def gather(number: Array, total: Array) -> Array:
+            rows, weight, _ = group(number)
+            return total + matmul(weight, residuals[rows]) + jnp.sum(weight**2) * old
+
+        groups = (stop - start + _USERS - 1) // _USERS
+        new = _unit(jax.lax.fori_loop(0, groups, gather, jnp.zeros_like(old)), old)
+
+        def update(number: Array, residuals: Array) -> Array:
+            rows, weight, real = group(number)
+            refitted = (matmul(residuals[rows], new) + weight * matmul(old, new)) * real
+            return residuals.at[rows].add(weight[:, None] * old - refitted[:, None] * new)
+
+        return jax.lax.fori_loop(0, groups, update, residuals), new
+
+    residuals, atoms = jax.lax.scan(refit, residuals, (atoms, bounds[:-1], bounds[1:]))
+    return atoms, residuals
+
+
+def _replace_dead(atoms: Array, energy: Array, residuals: Array) -> Array:
+    """Swap unused atoms, and twins of earlier ones, for the largest residuals."""
+    coherence = jnp.abs(jnp.tril(matmul(atoms, atoms.T), -1)).max(axis=1)
+    dead = (energy == 0) | (coherence > _TWIN_COHERENCE)
+    worst_first = jnp.argsort(-jnp.sum(residuals**2, axis=1))
+    replacements = residuals[worst_first[jnp.cumsum(dead) - 1]]
+    return jnp.where(dead[:, None], _unit(replacements, atoms), atoms)
