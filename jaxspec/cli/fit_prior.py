@@ -1,0 +1,35 @@
+"""`jaxspec fit-prior`."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxspec.cli.parsing import parse
+from jaxspec.errors import require
+
+
+@dataclasses.dataclass(frozen=True)
+class FitPrior:
+    """Fit the prior that ships as jaxspec/datasets/prior.h5, on training and synthetic scenes."""
+
+    out: Path
+    """The HDF5 file to write."""
+    scenes: str = "cave"
+    overwrite: bool = False
+    """Replace that file if it exists."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse(FitPrior, "fit-prior", arguments)
+    require(flags.overwrite or not flags.out.exists(), f"{flags.out}: exists; add --overwrite")
+    from jaxspec.console import progress
+    from jaxspec.datasets.scenes import split_scenes
+    from jaxspec.io import hdf5
+    from jaxspec.spectra import VISIBLE
+    from jaxspec.workflows.priors import PriorFitter
+
+    fitter = PriorFitter(split_scenes(flags.scenes, VISIBLE).train, VISIBLE)
+    with progress("Fitting the prior"):
+        priors = fitter.fit()
+    hdf5.save(flags.out, priors)
+    print(f"{flags.out}: {len(priors.fitted_on)} scenes, {flags.out.stat().st_size:,} bytes")

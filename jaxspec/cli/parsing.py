@@ -1,0 +1,45 @@
+"""Flags into dataclasses, with mistakes reported in one line."""
+
+import contextlib
+import dataclasses
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from jaxspec.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunOutput:
+    out: Path | None = None
+    """The run folder; runs/<name>-<hash of the settings> unless given."""
+    overwrite: bool = False
+    """Replace the run in that folder, once the new one has succeeded."""
+
+
+def parse[T](form: type[T], command: str, arguments: Sequence[str], default: T | None = None) -> T:
+    complaint = io.StringIO()
+    try:
+        with contextlib.redirect_stderr(complaint):
+            return tyro.cli(
+                form,
+                prog=f"jaxspec {command}",
+                args=arguments,
+                default=default or tyro.MISSING_NONPROP,
+                config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
+            )
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        if isinstance(stop.__context__, InputError):
+            raise stop.__context__ from None
+        raise InputError(f"{_unbox(complaint.getvalue())}; see jaxspec {command} --help") from None
+
+
+def _unbox(panel: str) -> str:
+    """The words of tyro's error panel, without its frame, title and footer."""
+    plain = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f]", " ", panel.partition("\n")[2])
+    return " ".join(plain.partition("For full helptext")[0].split()).rstrip(".")

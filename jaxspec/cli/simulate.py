@@ -1,0 +1,56 @@
+"""`jaxspec simulate`."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from jaxspec.cli.outputs import output_paths
+from jaxspec.cli.parsing import parse
+from jaxspec.errors import require
+from jaxspec.settings import parse_wavelengths
+
+
+@dataclasses.dataclass(frozen=True)
+class Simulate:
+    """Record cubes as a camera would, with its noise and encoding."""
+
+    cubes: tyro.conf.Positional[tuple[Path, ...]]
+    """Float .npy files of shape (height, width, bands), with 1.0 as full scale."""
+    out: Path
+    """A .npy file, or a folder."""
+    model: Path | None = None
+    """The run folder whose camera to use."""
+    camera: str | None = None
+    """Or a camera: cie1964, nikon5100, camspec:MODEL or rawtoaces:MODEL."""
+    wavelengths: str = "400:700:10"
+    """FIRST:LAST:STEP in nm, for --camera. A run has its own."""
+    seed: int = 0
+    """Of the noise."""
+    overwrite: bool = False
+    """Replace results that exist. Inputs are never replaced."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse(Simulate, "simulate", arguments)
+    require((flags.model is None) != (flags.camera is None), "give either --model or --camera")
+    require(0 <= flags.seed < 2**31, f"--seed {flags.seed}: must be from 0 to {2**31 - 1:,}")
+    outputs = output_paths(flags.cubes, flags.out, flags.overwrite)
+    from jaxspec.imaging import capture
+    from jaxspec.io.files import file_digest
+    from jaxspec.io.npy import read_cube, write_array
+    from jaxspec.io.run import read_run
+    from jaxspec.workflows.cameras import find_camera
+    from jaxspec.workflows.evaluation import noise_key
+
+    camera = (
+        read_run(flags.model).camera
+        if flags.model
+        else find_camera(str(flags.camera), parse_wavelengths(flags.wavelengths))
+    )
+    for source, target in zip(flags.cubes, outputs, strict=True):
+        cube = read_cube(source, camera.wavelengths)
+        stored = capture(camera, cube, noise_key(flags.seed, file_digest(source)))
+        write_array(target, stored)
+        print(f"{target}: {' x '.join(map(str, stored.shape))}")

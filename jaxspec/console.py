@@ -1,0 +1,43 @@
+"""Progress and notices. They go to standard error, so that results can be piped."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    SpinnerColumn,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+_console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(message: str) -> None:
+    _console.print(message, style="dim", soft_wrap=True)
+
+
+@contextlib.contextmanager
+def progress(description: str, total: float | None = None) -> Iterator[tuple[Progress, TaskID]]:
+    """A bar with the time left on a terminal, and one line in a log."""
+    if not _console.is_terminal:
+        say(f"{description}...")
+    label = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), label, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=_console, disable=not _console.is_terminal) as bar:
+        task = bar.add_task(description, total=total)
+        yield bar, task
+        bar.update(task, total=1, completed=1)
+
+
+def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    if total is None and isinstance(items, list | tuple | range):
+        total = len(items)
+    with progress(description, total) as (bar, task):
+        for item in items:
+            yield item
+            bar.advance(task)

@@ -1,0 +1,1 @@
+"""Scenes, filter catalogues and cameras by name."""

@@ -1,0 +1,82 @@
+"""The Columbia CAVE scenes (Yasuma, Mitsunaga, Iso and Nayar): a PNG for each of 31 bands."""
+
+import collections
+import functools
+import hashlib
+import re
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from jaxspec.datasets.download import Source, data_folder, fetch
+from jaxspec.datasets.scene import Scene
+from jaxspec.errors import InputError, blame, require
+from jaxspec.spectra import VISIBLE, Cube, Grid
+
+ARCHIVE = Source(
+    "cave/complete_ms_data.zip",
+    "https://cave.cs.columbia.edu/old/databases/multispectral/zip/complete_ms_data.zip",
+    "c22839ae5750e0f88451da40cc574b7c7de48f39fbfe0df44179f252afb91810",
+)
+PUBLISHED_COUNT = 32
+TEST_SCENES = ("chart_and_stuffed_toy", "clay", "flowers")
+
+_BORDER = 4  # The first four columns are junk.
+_BAND_FILE = re.compile(r"([^.].*)_ms_(\d\d)\.png")
+
+type File = Path | zipfile.Path
+
+
+def cave_scenes(grid: Grid) -> tuple[Scene, ...]:
+    """The scenes in the data folder, or else those of the archive, which is read in place."""
+    if found := find_scenes(data_folder() / "cave", grid):
+        return found
+    [path] = fetch("cave", [ARCHIVE], "use --scenes synthetic, which is built in")
+    archive = zipfile.ZipFile(path)
+    return _scenes((zipfile.Path(archive, name) for name in archive.namelist()), grid)
+
+
+def find_scenes(folder: Path, grid: Grid) -> tuple[Scene, ...]:
+    """Scenes in CAVE's layout, from the folder itself to three levels below it."""
+    patterns = ("*/" * depth + "*_ms_??.png" for depth in range(4))
+    return _scenes((file for pattern in patterns for file in folder.glob(pattern)), grid)
+
+
+def _scenes(files: Iterable[File], grid: Grid) -> tuple[Scene, ...]:
+    bands: dict[str, dict[int, File]] = collections.defaultdict(dict)
+    for file in files:
+        if match := _BAND_FILE.fullmatch(file.name):
+            bands[match[1]][int(match[2])] = file
+    scenes = []
+    for name, found in sorted(bands.items()):
+        expected = range(1, len(VISIBLE) + 1)
+        require(
+            set(found) == set(expected),
+            f"{next(iter(found.values())).parent}: scene {name} has {len(found)} bands, not "
+            f"bands 01 to {len(VISIBLE)}; restore them or remove the scene",
+        )
+        ordered = [found[band] for band in expected]
+        digest = hashlib.sha256(b"".join(file.read_bytes() for file in ordered)).hexdigest()
+        scenes.append(Scene(name, digest, functools.partial(_load, ordered, grid)))
+    return tuple(scenes)
+
+
+def _load(files: list[File], grid: Grid) -> Cube:
+    bands = [_read_band(file) for file in files]
+    with blame(files[0].parent):
+        require(len({band.shape for band in bands}) == 1, "its bands differ in size")
+        inside = slice(_BORDER, -_BORDER)
+        values = np.ascontiguousarray(np.stack(bands)[:, inside, inside].transpose(1, 2, 0))
+        return Cube(values, VISIBLE, "reflectance").resample(grid)
+
+
+def _read_band(file: File) -> np.ndarray:
+    try:
+        image = imagecodecs.png_decode(file.read_bytes())
+    except (imagecodecs.PngError, ValueError) as error:
+        raise InputError(f"{file}: not a whole PNG file; restore it") from error
+    # `watercolors` alone is 8-bit RGBA, with its grey level in each colour.
+    return np.atleast_3d(image)[..., 0].astype(np.float32) / np.iinfo(image.dtype).max

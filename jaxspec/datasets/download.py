@@ -1,0 +1,85 @@
+"""Published files: found in the data folder, or downloaded into it, and always checksummed."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pooch
+from rich.progress import Progress, TaskID
+
+from jaxspec.console import progress
+from jaxspec.errors import InputError, require
+from jaxspec.io.cache import cache_folder
+from jaxspec.io.files import file_digest
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    path: str
+    """Within the data folder."""
+    url: str
+    sha256: str
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("JAXSPEC_DATA") or cache_folder() / "data").expanduser()
+
+
+def fetch(name: str, sources: Sequence[Source], instead: str) -> list[Path]:
+    """The files of one data set. `instead` names the built-in choice, for when there are none."""
+    paths = [data_folder() / source.path for source in sources]
+    missing = []
+    for source, path in zip(sources, paths, strict=True):
+        if path.exists():
+            require(
+                file_digest(path) == source.sha256,
+                f"{path}: differs from the published file; delete it to download it again",
+            )
+        else:
+            missing.append((source, path))
+    if not missing:
+        return paths
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    with progress(f"Downloading {name}", len(missing)) as (bar, task):
+        for done, (source, path) in enumerate(missing):
+            downloader = pooch.HTTPDownloader(_Bytes(bar, task, done), chunk_size=2**16)
+            try:
+                pooch.retrieve(source.url, source.sha256, path.name, path.parent, None, downloader)
+            except (OSError, ValueError) as error:
+                rest = len(missing) - done - 1
+                more = f", likewise the {rest} other files beside it" if rest else ""
+                raise InputError(
+                    f"cannot download {name} ({_cause(error)}): save {source.url} as {path}{more}; "
+                    f"or {instead}"
+                ) from error
+    return paths
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValueError):
+        return "the checksum is wrong"
+    if (response := getattr(error, "response", None)) is not None:
+        return f"the server answered {response.status_code}"
+    return getattr(error, "strerror", None) or "no connection"
+
+
+@dataclasses.dataclass
+class _Bytes:
+    """The progress bar that pooch expects, as one file's share of ours."""
+
+    bar: Progress
+    task: TaskID
+    files_done: int
+    total: int = 0
+
+    def update(self, size: int) -> None:
+        self.bar.advance(self.task, size / self.total if self.total else 0)
+
+    def reset(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self.bar.update(self.task, completed=self.files_done + 1)

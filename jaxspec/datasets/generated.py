@@ -1,0 +1,38 @@
+"""Catalogues of ideal filters, which need no download."""
+
+import numpy as np
+from scipy.special import expit
+
+from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid
+
+_PEAK = 0.9
+
+
+def narrow() -> Curves:
+    """The filter paper's 31 bands, each 10 nm wide, from 400 to 700 nm."""
+    samples = _nanometres(VISIBLE)
+    values = np.abs(samples - np.array(VISIBLE)[:, None]) < 5
+    return Curves(values.astype(float), as_grid(samples), tuple(f"{c:g} nm" for c in VISIBLE))
+
+
+def generic(grid: Grid) -> Curves:
+    """Band-pass, long-pass and short-pass filters spread over the range of `grid`.
+
+    On 400-700 nm: pass bands every 10 nm that are 20, 40 and 80 nm wide, and edges every 20 nm.
+    """
+    samples = _nanometres(grid)
+    centres, step = np.linspace(grid[0], grid[-1], 31, retstep=True)
+    curves = {}
+    for width in step * np.array([2, 4, 8]):
+        for centre in centres:
+            name = f"Band-pass {centre:.4g}/{width:.3g}"
+            curves[name] = 0.5 ** ((2 * (samples - centre) / width) ** 4)
+    for edge in centres[2:-1:2]:
+        curves[f"Long-pass {edge:.4g}"] = expit(4 * (samples - edge) / step)
+        curves[f"Short-pass {edge:.4g}"] = expit(4 * (edge - samples) / step)
+    return Curves(_PEAK * np.array(list(curves.values())), as_grid(samples), tuple(curves))
+
+
+def _nanometres(grid: Grid) -> np.ndarray:
+    """The middle of each nanometre, to well past both ends of a grid."""
+    return np.arange(np.floor(grid[0]) - 100, np.ceil(grid[-1]) + 100) + 0.5

@@ -1,0 +1,1 @@
+"""Files: arrays, fitted models, the cache and the run folder."""

@@ -1,0 +1,49 @@
+"""A camera as the content of camera.json."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from jaxspec.errors import require
+from jaxspec.imaging import Camera, Encoding, Noise
+from jaxspec.spectra import as_grid
+
+
+def camera_to_json(camera: Camera) -> dict[str, Any]:
+    return {
+        "wavelengths": camera.wavelengths,
+        "names": camera.names,
+        "responses": np.asarray(camera.responses).tolist(),
+        "tile": None if camera.tile is None else camera.tile.tolist(),
+        "exposure": np.asarray(camera.exposure).item(),
+        "parts": camera.parts,
+        "noise": {name: np.asarray(level).item() for name, level in vars(camera.noise).items()},
+        "encoding": {**dataclasses.asdict(camera.encoding), "jpeg": None},
+        "target": camera.target,
+    }
+
+
+def camera_from_json(content: dict[str, Any]) -> Camera:
+    encoding = dict(content["encoding"])
+    require(encoding.pop("jpeg") is None, "this version cannot simulate JPEG")
+    camera = Camera(
+        responses=np.array(content["responses"], np.float32),
+        wavelengths=as_grid(content["wavelengths"]),
+        names=tuple(content["names"]),
+        tile=None if content["tile"] is None else np.array(content["tile"], int),
+        noise=Noise(**content["noise"]),
+        encoding=Encoding(**encoding),
+        exposure=content["exposure"],
+        parts=tuple(map(tuple, content["parts"])),
+        target=content["target"],
+    )
+    require(
+        camera.responses.shape == (len(camera.names), len(camera.wavelengths)),
+        "responses must have a row for each name and a column for each wavelength",
+    )
+    require(
+        camera.tile is None or np.isin(camera.tile, range(len(camera.names))).all(),
+        "the tile names a channel that the camera does not have",
+    )
+    return camera

@@ -1,0 +1,97 @@
+"""Claiming a run folder, so that a run is made once, by one process, and destroys nothing."""
+
+import contextlib
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from jaxspec.console import say
+from jaxspec.errors import InputError, require
+from jaxspec.io.files import fingerprint
+from jaxspec.io.run import RECORD, read_record
+
+_LOCK, _STAGING = ".lock", ".partial"
+
+
+def produce(
+    name: str,
+    record: dict[str, Any],
+    make: Callable[[Path], None],
+    out: Path | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Return the folder that holds this run, calling `make` unless it is finished already.
+
+    `make` writes into a staging folder, whose files replace those of an older run only once it
+    has succeeded. Other files in the folder are left alone.
+    """
+    folder = out or Path("runs") / f"{name}-{_identity(record)[:8]}"
+    if _wanted(folder, record, overwrite):
+        with _claim(folder) as staging:
+            # Another process may have finished between the first look and the lock.
+            if _wanted(folder, record, overwrite):
+                make(staging)
+                _publish(staging, folder)
+    return folder
+
+
+def _identity(record: dict[str, Any]) -> str:
+    return fingerprint([record.get(key) for key in ("command", "settings", "data")])
+
+
+def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
+    """Whether the run has yet to be made here. Refuses a folder that it must not go into."""
+    require(folder.is_dir() or not folder.exists(), f"--out {folder}: is a file; name a folder")
+    if not (folder / RECORD).exists():
+        others = [path for path in folder.glob("*") if path.name not in (_LOCK, _STAGING)]
+        cut_short = (folder / _STAGING / RECORD).exists()
+        require(
+            not others or cut_short,
+            f"--out {folder}: holds other files and is not a run folder; name a new or empty one",
+        )
+        return True
+    finished = read_record(folder)
+    if overwrite:
+        return True
+    require(
+        _identity(finished) == _identity(record),
+        f"--out {folder}: holds a run with other settings or data; name another folder, or add "
+        "--overwrite to replace it",
+    )
+    say("This run is already finished; --overwrite repeats it.")
+    return False
+
+
+@contextlib.contextmanager
+def _claim(folder: Path) -> Iterator[Path]:
+    created = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    staging = folder / _STAGING
+    try:
+        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder}: another run is writing here; wait, or use --out") from None
+    with lock:
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        try:
+            yield staging
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+            if created and not (folder / RECORD).exists():
+                with contextlib.suppress(OSError):
+                    (folder / _LOCK).unlink()
+                    folder.rmdir()
+
+
+def _publish(staging: Path, folder: Path) -> None:
+    """The record leaves first and arrives last, so a folder that has one is whole."""
+    made = sorted(path.name for path in staging.iterdir() if path.name != RECORD)
+    (folder / RECORD).unlink(missing_ok=True)
+    for name in [*made, RECORD]:
+        if (folder / name).is_dir():
+            (folder / name).replace(staging / f"old-{name}")
+        (staging / name).replace(folder / name)

@@ -1,0 +1,52 @@
+"""Fitted models in HDF5: a group for each dataclass, datasets for arrays, JSON for the rest."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from jaxspec.arrays import AnyArray
+from jaxspec.io.files import atomic
+
+
+def save(path: Path, model: Any) -> None:
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        _write(file, model)
+
+
+def load(path: Path, types: Iterable[type]) -> Any:
+    """Only the dataclasses in `types` are built, so a file cannot run code."""
+    with h5py.File(path, "r") as file:
+        return _read(file, {kind.__name__: kind for kind in types})
+
+
+def stored_type(path: Path) -> str:
+    with h5py.File(path, "r") as file:
+        return file.attrs["type"]
+
+
+def _write(group: h5py.Group, model: Any) -> None:
+    group.attrs["type"] = type(model).__name__
+    for field in dataclasses.fields(model):
+        value = getattr(model, field.name)
+        if dataclasses.is_dataclass(value):
+            _write(group.create_group(field.name), value)
+        elif isinstance(value, AnyArray):
+            group.create_dataset(field.name, data=np.asarray(value), fletcher32=True)
+        else:
+            group.attrs[field.name] = json.dumps(value)
+
+
+def _read(group: h5py.Group, types: dict[str, type]) -> Any:
+    fields = {name: _frozen(json.loads(v)) for name, v in group.attrs.items() if name != "type"}
+    for name, item in group.items():
+        fields[name] = _read(item, types) if isinstance(item, h5py.Group) else item[()]
+    return types[group.attrs["type"]](**fields)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -1,0 +1,136 @@
+"""The figures of a report."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from jaxspec.datasets.standards import srgb_responses
+from jaxspec.imaging import Camera
+from jaxspec.imaging.encoding import srgb_from_linear
+from jaxspec.spectra import VISIBLE, Cube, Grid, covers
+
+STYLE: dict[Any, Any] = {
+    "figure.constrained_layout.use": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "font.size": 9,
+    "legend.frameon": False,
+    "text.parse_math": False,  # A name may hold dollar signs.
+}
+
+_WIDTH = 9.0
+_SAMPLES = 4
+_LINES = ("-", "--", ":", "-.")
+_ESTIMATES = ("#d55e00", "#0072b2")
+
+
+class Example(NamedTuple):
+    name: str
+    truth: Cube
+    estimates: Mapping[str, Cube]
+
+
+def _linear_rgb(spectra: np.ndarray, grid: Grid) -> np.ndarray:
+    """True colour if the grid holds most of the visible range, else its thirds as false colour."""
+    if covers(grid, VISIBLE[4:-5]):
+        return spectra @ srgb_responses(grid).T
+    thirds = np.maximum(1.01 - np.abs(np.linspace(2, 0, len(grid))[:, None] - np.arange(3)), 0)
+    return spectra @ (thirds / thirds.sum(axis=0))
+
+
+def _display(linear: np.ndarray) -> np.ndarray:
+    return np.asarray(srgb_from_linear(linear.clip(0, 1))).clip(0, 1)
+
+
+def channel_colours(camera: Camera) -> np.ndarray:
+    """Each channel's hue, dark enough to draw on white."""
+    rgb = _linear_rgb(np.asarray(camera.responses), camera.wavelengths).clip(0)
+    return _display(0.6 * rgb / np.maximum(np.linalg.norm(rgb, axis=1, keepdims=True), 1e-12))
+
+
+def curves(camera: Camera, colours: np.ndarray, transmittance: bool) -> Figure:
+    figure = Figure((_WIDTH, 3.4))
+    axes = figure.subplots()
+    scale = len(camera.wavelengths) / np.asarray(camera.exposure) if transmittance else 1
+    for n, (name, row) in enumerate(zip(camera.names, np.asarray(camera.responses), strict=True)):
+        axes.plot(
+            camera.wavelengths, scale * row, _LINES[n % 4], c=colours[n], label=f"{n}  {name}"
+        )
+    axes.set(xlabel="Wavelength (nm)", ylabel="Transmittance" if transmittance else "Response")
+    axes.set_ylim(bottom=0)
+    figure.legend(loc="outside right upper", ncols=(len(camera.names) + 15) // 16)
+    return figure
+
+
+def convergence(search: Mapping[str, Sequence[float]]) -> Figure:
+    figure = Figure((_WIDTH, 2.8))
+    axes = figure.subplots()
+    axes.plot(search["median"], color="0.6", marker=".", label="Median of the generation")
+    axes.plot(search["best"], color=_ESTIMATES[1], marker=".", label="Best so far")
+    if polish := search["polish"]:
+        steps = len(search["best"]) - 1 + np.arange(len(polish) + 1)
+        errors = [search["best"][-1], *polish]
+        axes.plot(steps, errors, color=_ESTIMATES[0], marker=".", label="Local search")
+    axes.set(xlabel="Generation, then move" if polish else "Generation", ylabel="Estimated RMSE")
+    axes.legend()
+    return figure
+
+
+def learning_curve(training: Mapping[str, Sequence[float]]) -> Figure:
+    figure = Figure((_WIDTH, 2.8))
+    axes = figure.subplots()
+    axes.plot(training["step"], training["loss"], color=_ESTIMATES[1])
+    axes.set(xlabel="Step", ylabel="Mean absolute error of the batch")
+    return figure
+
+
+def scene(example: Example) -> Figure:
+    """The scene, each estimate's error map, and spectra at a few pixels."""
+    step = max(example.truth.values.shape[:2]) // 600 + 1
+    truth, grid = np.asarray(example.truth.values)[::step, ::step], example.truth.wavelengths
+    estimates = {
+        name: np.asarray(cube.values)[::step, ::step].clip(0, 1)
+        for name, cube in example.estimates.items()
+    }
+    figure = Figure((_WIDTH, 5.0))
+    top, bottom = np.ravel(figure.subfigures(2, height_ratios=(3, 2)))
+    picture, *maps = top.subplots(1, 1 + len(estimates))
+
+    rgb = _linear_rgb(truth, grid)
+    picture.imshow(_display(rgb / max(float(np.percentile(rgb, 99.5)), 1e-6)))
+    picture.set_title("Scene")
+    errors = {name: np.sqrt(np.mean((e - truth) ** 2, axis=-1)) for name, e in estimates.items()}
+    limit = max(float(np.percentile(list(errors.values()), 99.5)), 1e-6)
+    for axes, (name, error) in zip(maps, errors.items(), strict=True):
+        image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
+        axes.set_title(f"Error of {name}")
+    top.colorbar(image, ax=maps, label="RMSE over bands", shrink=0.85, extend="max")
+    for axes in (picture, *maps):
+        axes.set_axis_off()
+
+    plots = bottom.subplots(1, _SAMPLES, sharey=True)
+    for letter, axes, (row, col) in zip("ABCD", plots, _varied_pixels(truth), strict=True):
+        box = {"boxstyle": "circle,pad=0.15", "facecolor": "white"}
+        picture.text(col, row, letter, ha="center", va="center", size=7, bbox=box)
+        axes.plot(grid, truth[row, col], color="black", linewidth=2, label="true")
+        for colour, (name, values) in zip(_ESTIMATES, estimates.items(), strict=False):
+            axes.plot(grid, values[row, col], color=colour, linewidth=1.2, label=name)
+        axes.set(title=letter, xlabel="nm")
+    plots[0].set_ylim(bottom=0)
+    bottom.legend(*plots[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def _varied_pixels(truth: np.ndarray) -> np.ndarray:
+    """Pixels whose spectra are far apart. They are chosen without looking at any estimate."""
+    shape = np.array(truth.shape[:2])
+    where = ((np.indices((12, 12)).reshape(2, -1).T + 0.5) * shape / 12).astype(int)
+    spectra = truth[where[:, 0], where[:, 1]]
+    distance = np.linalg.norm(spectra, axis=1)
+    chosen = []
+    for _ in range(_SAMPLES):
+        chosen.append(distance.argmax())
+        distance = np.minimum(distance, np.linalg.norm(spectra - spectra[chosen[-1]], axis=1))
+    return where[chosen]

@@ -1,0 +1,1 @@
+"""Training networks: batches, the step and the loop."""

@@ -1,0 +1,1 @@
+"""What the commands do: the numerical core, joined to files and progress."""

@@ -1,0 +1,139 @@
+"""A design run: search a catalogue, fit a reconstructor, and verify both on unseen scenes."""
+
+import dataclasses
+import functools
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxspec.datasets import standards
+from jaxspec.datasets.catalogues import Catalogue, load_catalogue
+from jaxspec.datasets.scene import digests
+from jaxspec.design import Designs, Objective, make_objective, periodic_prior, score, support_prior
+from jaxspec.errors import require
+from jaxspec.imaging import Camera, Noise, build_camera, channel_responses, noise_for_snr
+from jaxspec.imaging.mosaic import BAYER
+from jaxspec.io.folder import produce
+from jaxspec.io.run import Run, new_record, write_run
+from jaxspec.report.page import render_report
+from jaxspec.settings import DesignSettings, parse_wavelengths
+from jaxspec.spectra import Curves, Grid, band_edges, covers
+from jaxspec.workflows.evaluation import System, examples, verify
+from jaxspec.workflows.knowledge import Knowledge
+from jaxspec.workflows.search import draw_designs, run_search
+
+_RANDOM_DESIGNS = 5
+
+
+def run_design(settings: DesignSettings, out: Path | None = None, overwrite: bool = False) -> Path:
+    """Make the run folder for these settings, unless it is finished already, and return it."""
+    settings = settings.resolved()
+    grid = parse_wavelengths(settings.wavelengths)
+    catalogue = load_catalogue(settings.filters, grid)
+    require(
+        settings.count <= len(catalogue.filters.names),
+        f"--count {settings.count}: the catalogue has only {len(catalogue.filters.names)} filters",
+    )
+    knowledge = Knowledge(settings, grid)
+    data = {
+        "filters": hashlib.sha256(np.float32(catalogue.filters.values).tobytes()).hexdigest(),
+        "fitted": knowledge.fitted_on,
+        "test": digests(knowledge.test),
+    }
+    record = new_record("design", settings, data)
+    name = "-".join([*settings.filters, settings.tile, *["paper"] * settings.paper])
+    make = functools.partial(_design, settings, catalogue, knowledge, record)
+    return produce(name, record, make, out, overwrite)
+
+
+def _design(
+    settings: DesignSettings,
+    catalogue: Catalogue,
+    knowledge: Knowledge,
+    record: dict[str, Any],
+    folder: Path,
+) -> None:
+    search_key, rival_key = jax.random.split(jax.random.key(settings.seed))
+    filters, grid = catalogue.filters, catalogue.filters.wavelengths
+    responses = np.asarray(channel_responses(filters.values))
+    objective = _objective(settings, knowledge, responses)
+    found = run_search(search_key, objective, responses, settings)
+
+    def build(design: Designs) -> Camera:
+        chosen, tile = _arrange(design, settings.tile_shape)
+        return _camera(filters.take(chosen), tile, settings, knowledge)
+
+    camera = build(found.best)
+    validation = knowledge.validate(camera) if settings.reconstruct == "best" else {}
+    method = max(validation, key=validation.__getitem__, default=str(settings.reconstruct))
+
+    random = jax.device_get(draw_designs(rival_key, _RANDOM_DESIGNS, len(responses), settings))
+    rivals = {f"random_{n + 1}": build(random[n]) for n in range(_RANDOM_DESIGNS)}
+    estimates = dict(zip(rivals, np.sqrt(score(objective, random.tiles)).tolist(), strict=True))
+    if covers(standards.MEASURED, grid):
+        bayer = _camera(standards.nikon_5100().resample(grid), BAYER, settings, knowledge)
+        rivals = {"bayer": bayer, **rivals}
+    system = System(camera, knowledge.reconstructor(method, camera))
+    baselines = {name: System(c, knowledge.reconstructor(method, c)) for name, c in rivals.items()}
+
+    metrics = verify(system, baselines, knowledge.test, settings.seed)
+    for name, estimate in estimates.items():
+        metrics["baselines"][name]["estimated_rmse"] = estimate
+    leaks = catalogue.leaks[_arrange(found.best, None)[0]]
+    metrics |= {
+        "estimated_rmse": found.mse**0.5,
+        "search": {"candidates": found.candidates, "seconds": found.seconds, **found.history},
+        "reconstructor": method,
+        "validation": validation,
+        "cut_filter": {"passes": _passband(grid), "leaks": leaks.tolist()},
+        "summary": knowledge.summary,
+    }
+    run = Run(record, camera, metrics)
+    shown = {"this design": system} | ({"Bayer": baselines["bayer"]} if "bayer" in rivals else {})
+    report = render_report(run, examples(shown, knowledge.test, settings.seed))
+    write_run(folder, run, system.reconstructor, report)
+
+
+def _objective(settings: DesignSettings, knowledge: Knowledge, responses: np.ndarray) -> Objective:
+    prior = (
+        support_prior(knowledge.dictionary, settings.tile_shape)
+        if settings.objective == "sparse"
+        else periodic_prior(knowledge.priors.gaussian, settings.tile_shape)
+    )
+    return make_objective(
+        prior,
+        responses,
+        knowledge.signal,
+        Noise(settings.noise or 0.0),
+        snr=np.inf if settings.snr is None else settings.snr,
+        max_exposure=settings.max_exposure,
+    )
+
+
+def _arrange(
+    design: Designs, shape: tuple[int, int] | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The design's filters in catalogue order, and its tile of indices into them."""
+    chosen, tile = np.unique(np.asarray(design.tiles), return_inverse=True)
+    return chosen, None if shape is None else tile.reshape(shape)
+
+
+def _camera(
+    filters: Curves, tile: np.ndarray | None, settings: DesignSettings, knowledge: Knowledge
+) -> Camera:
+    camera = build_camera(filters, tile, max_exposure=settings.max_exposure)
+    read = settings.noise or 0.0
+    if settings.snr is not None:
+        cells = np.asarray(camera.responses if tile is None else camera.responses[tile.ravel()])
+        mean_square = np.sum(cells @ knowledge.signal.moment * cells, axis=1).mean()
+        read = float(noise_for_snr(mean_square, settings.snr))
+    cut = "UV/IR cut, passing {:g}-{:g} nm".format(*_passband(filters.wavelengths))
+    parts = tuple((*channel, cut) for channel in camera.parts)
+    return dataclasses.replace(camera, noise=Noise(read), parts=parts)
+
+
+def _passband(grid: Grid) -> list[float]:
+    return band_edges(grid)[[0, -1]].tolist()

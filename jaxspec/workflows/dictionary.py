@@ -1,0 +1,61 @@
+"""Learning the filter paper's dictionary from scenes."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxspec.console import track
+from jaxspec.datasets.scene import Scene, digests
+from jaxspec.errors import require
+from jaxspec.io.cache import cached
+from jaxspec.priors import DictionaryPrior, frequent_supports, spread_patches
+from jaxspec.settings import DictionarySettings
+from jaxspec.sparse import initial_dictionary, ksvd_step, omp, select_by_volume
+from jaxspec.spectra import Grid
+
+_RECIPE = 1  # Part of the cache's key: raise it when the fit changes.
+_GROUP, _KEPT = 256, 128  # Volume maximisation keeps this many patches of each group.
+_GROUPS_A_ROUND = 160  # Candidates are cut in rounds, so that memory holds only one round's.
+
+
+def patch_shape(tile: tuple[int, int] | None) -> tuple[int, int]:
+    """Whole tiles, and at least 8 pixels: the paper's 8x8 for 2x2 and 9x9 for 3x3."""
+    rows, cols = (side * math.ceil(8 / side) for side in tile or (1, 1))
+    return rows, cols
+
+
+def fit_dictionary(
+    scenes: Sequence[Scene], grid: Grid, shape: tuple[int, int], settings: DictionarySettings
+) -> DictionaryPrior:
+    def fit() -> DictionaryPrior:
+        patches = jnp.asarray(training_patches(scenes, shape, settings.patches))
+        require(patches.any(), "--scenes: the training scenes are entirely black")
+        dictionary = initial_dictionary(jax.random.key(0), patches, settings.atoms)
+        for _ in track(range(settings.iterations), "Learning the dictionary"):
+            dictionary, _ = jax.block_until_ready(ksvd_step(dictionary, patches, settings.sparsity))
+        atoms = np.asarray(dictionary).reshape(*shape, len(grid), -1)
+        return frequent_supports(atoms, *omp(dictionary, patches, settings.sparsity))
+
+    inputs = ["dictionary", _RECIPE, grid, shape, dataclasses.asdict(settings), digests(scenes)]
+    return cached(inputs, [DictionaryPrior], fit)
+
+
+def training_patches(scenes: Sequence[Scene], shape: tuple[int, int], count: int) -> np.ndarray:
+    """Flattened patches, chosen by volume from random groups that mix all the scenes."""
+    random = np.random.default_rng(0)
+    groups = math.ceil(count / _KEPT)
+    chosen = []
+    for first in track(range(0, groups, _GROUPS_A_ROUND), "Selecting patches"):
+        size = min(_GROUPS_A_ROUND, groups - first) * _GROUP
+        each = math.ceil(size / len(scenes))
+        pool = np.concatenate(
+            [spread_patches(scene.load().values, shape, each, first * _GROUP) for scene in scenes]
+        )
+        for members in random.permutation(len(pool))[:size].reshape(-1, _GROUP):
+            group = pool[members].reshape(_GROUP, -1)
+            chosen.append(group[np.asarray(select_by_volume(group, _KEPT))])
+    return np.concatenate(chosen)[:count]

@@ -1,0 +1,79 @@
+"""What a design run knows about scenes: its priors, and the scenes that may be used for what."""
+
+import functools
+from collections.abc import Sequence
+
+from jaxspec.console import progress
+from jaxspec.datasets.scene import Scene, digests
+from jaxspec.datasets.scenes import split_scenes
+from jaxspec.datasets.synthetic import VALIDATION_SEEDS, synthetic_scenes
+from jaxspec.imaging import Camera
+from jaxspec.priors import DictionaryPrior, GaussianPrior
+from jaxspec.reconstruct import Reconstructor, sparse
+from jaxspec.settings import DesignSettings
+from jaxspec.spectra import Grid
+from jaxspec.workflows.dictionary import fit_dictionary, patch_shape
+from jaxspec.workflows.priors import PriorFitter, Priors, packaged_priors, signal_level
+from jaxspec.workflows.validation import METHODS, folds, validate
+
+
+class Knowledge:
+    """Each prior is fitted when it is first asked for, so a run pays only for those it uses."""
+
+    def __init__(self, settings: DesignSettings, grid: Grid) -> None:
+        self._settings, self._grid = settings, grid
+        self._split = split_scenes(settings.scenes or "synthetic", grid, settings.test)
+        self._fitter = PriorFitter(self._split.train, grid)
+        only_sparse = settings.objective == settings.reconstruct == "sparse"
+        self._synthetic = () if only_sparse else self._fitter.synthetic
+        self._packaged = settings.scenes is None and not only_sparse
+
+    @property
+    def test(self) -> Sequence[Scene]:
+        return self._split.test
+
+    @property
+    def fitted_on(self) -> dict[str, str]:
+        if self._packaged:
+            return self.priors.fitted_on
+        return digests([*self._split.train, *self._synthetic])
+
+    @property
+    def summary(self) -> str:
+        if self._packaged:
+            return (
+                "No --scenes given: this design uses the packaged prior and is checked on "
+                "synthetic scenes, so errors on real scenes will differ."
+            )
+        return self._split.summary(len(self._synthetic))
+
+    @functools.cached_property
+    def priors(self) -> Priors:
+        if self._packaged:
+            return packaged_priors(self._grid)
+        with progress("Fitting the prior"):
+            return self._fitter.fit()
+
+    @functools.cached_property
+    def dictionary(self) -> DictionaryPrior:
+        shape = patch_shape(self._settings.tile_shape)
+        return fit_dictionary(self._split.train, self._grid, shape, self._settings.dictionary)
+
+    @functools.cached_property
+    def signal(self) -> GaussianPrior:
+        return signal_level(self._unseen if self._packaged else self._split.train)
+
+    @functools.cached_property
+    def _unseen(self) -> Sequence[Scene]:
+        return synthetic_scenes(VALIDATION_SEEDS, self._grid)
+
+    def validate(self, camera: Camera) -> dict[str, float]:
+        seed = self._settings.seed
+        if self._packaged:
+            return validate(camera, [self._unseen], lambda _: self.priors, seed)
+        return validate(camera, folds(self._split.train), self._fitter.fit, seed)
+
+    def reconstructor(self, method: str, camera: Camera) -> Reconstructor:
+        if method == "sparse":
+            return sparse(self.dictionary, camera)
+        return METHODS[method](self.priors, camera)

@@ -1,0 +1,115 @@
+"""Fitting the Gaussian and mixture priors on scenes, and the packaged copy of them."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from jaxspec.datasets.scene import Scene, digests
+from jaxspec.datasets.synthetic import companions
+from jaxspec.errors import require
+from jaxspec.io import hdf5
+from jaxspec.io.cache import cached
+from jaxspec.priors import (
+    GaussianPrior,
+    MixturePrior,
+    fit_gaussian,
+    fit_mixture,
+    gaussian,
+    mixture,
+    spread_patches,
+)
+from jaxspec.spectra import Grid, covers, describe, resampling_matrix
+
+PACKAGED = Path(__file__).parents[1] / "datasets" / "prior.h5"
+
+_RECIPE = 1  # Part of the cache's key: raise it when the fits change.
+_GAUSSIAN_PATCHES = 128  # From each scene.
+_MIXTURE_PATCHES = 16_000  # In all.
+
+
+@dataclasses.dataclass(frozen=True)
+class Priors:
+    gaussian: GaussianPrior
+    mixture: MixturePrior
+    wavelengths: Grid
+    fitted_on: dict[str, str]
+    """The digest of each scene, by name."""
+
+
+_TYPES = (Priors, GaussianPrior, MixturePrior)
+
+
+def packaged_priors(grid: Grid) -> Priors:
+    priors = hdf5.load(PACKAGED, _TYPES)
+    require(
+        covers(priors.wavelengths, grid),
+        f"--wavelengths: the packaged prior has {describe(priors.wavelengths)}; give --scenes to "
+        "fit one on a wider range",
+    )
+    matrix = resampling_matrix(priors.wavelengths, grid)
+    return Priors(
+        priors.gaussian.transform(matrix), priors.mixture.transform(matrix), grid, priors.fitted_on
+    )
+
+
+class PriorFitter:
+    """Fits priors on a set of scenes, or on parts of it, reading each scene at most once.
+
+    Half the weight goes to synthetic scenes scaled to the same brightness.
+    """
+
+    def __init__(self, scenes: Sequence[Scene], grid: Grid) -> None:
+        self._scenes, self._grid = scenes, grid
+        self.synthetic = companions(scenes, grid)
+        self._sample = functools.cache(self._read)
+
+    def fit(self, without: Sequence[Scene] = ()) -> Priors:
+        scenes = [scene for scene in self._scenes if scene not in without]
+        inputs = ["priors", _RECIPE, self._grid, digests(scenes), digests(self.synthetic)]
+        return cached(inputs, _TYPES, lambda: self._fit(scenes))
+
+    def _fit(self, scenes: Sequence[Scene]) -> Priors:
+        count = _MIXTURE_PATCHES // (2 if self.synthetic else 1)
+        prior, patches = self._pool(scenes, count)
+        require(prior.moment.any(), "--scenes: the training scenes are entirely black")
+        if self.synthetic:
+            extra, extra_patches = self._pool(self.synthetic, count)
+            gain = math.sqrt(np.trace(prior.moment) / np.trace(extra.moment))
+            prior = _average([prior, extra.transform(gain * np.eye(len(self._grid)))])
+            patches = np.concatenate([patches, gain * extra_patches])
+        fitted = jax.device_get(fit_mixture(jax.random.key(0), patches))
+        return Priors(prior, fitted, self._grid, digests([*scenes, *self.synthetic]))
+
+    def _pool(self, scenes: Sequence[Scene], count: int) -> tuple[GaussianPrior, np.ndarray]:
+        priors, patches = zip(*map(self._sample, scenes), strict=True)
+        each = math.ceil(count / len(scenes))
+        interleaved = np.stack([part[:each] for part in patches], axis=1)
+        return _average(priors), interleaved.reshape(-1, *interleaved.shape[2:])[:count]
+
+    def _read(self, scene: Scene) -> tuple[GaussianPrior, np.ndarray]:
+        values = scene.load().values
+        peers = self.synthetic if scene in self.synthetic else self._scenes
+        # Enough for any fit that leaves out at most half of the scenes.
+        count = math.ceil(_MIXTURE_PATCHES / (2 if self.synthetic else 1) / max(len(peers) // 2, 1))
+        large = spread_patches(values, (gaussian.PATCH, gaussian.PATCH), _GAUSSIAN_PATCHES)
+        small = spread_patches(values, (mixture.PATCH, mixture.PATCH), count)
+        return jax.device_get(fit_gaussian(large)), np.asarray(small)
+
+
+def _average(priors: Sequence[GaussianPrior]) -> GaussianPrior:
+    return jax.tree.map(lambda *fields: np.mean(fields, axis=0, dtype=np.float32), *priors)
+
+
+def signal_level(scenes: Sequence[Scene]) -> GaussianPrior:
+    """The mean and second moment of these scenes alone, which set a signal-to-noise ratio."""
+
+    def moments(scene: Scene) -> GaussianPrior:
+        spectra = np.concatenate(scene.load().values, dtype=float)
+        return GaussianPrior(spectra.mean(axis=0), (spectra.T @ spectra / len(spectra))[None])
+
+    return _average([moments(scene) for scene in scenes])
