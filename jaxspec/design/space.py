@@ -37,7 +37,7 @@ def replace_filter(design: Designs, slot: Array, new: Array) -> Designs:
     """Change a filter in all its cells, unless the design has the new one already."""
     filters = jnp.asarray(design.filters)
     change = (jnp.arange(len(filters)) == slot) & jnp.all(filters != new)
-    return Designs(jnp.where(change, new, filters), design.pattern)
+    return Designs(jnp.where(change, new.astype(filters.dtype), filters), design.pattern)
 
 
 def swap_cells(design: Designs, first: Array, second: Array) -> Designs:

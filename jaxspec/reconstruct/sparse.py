@@ -14,7 +14,7 @@ from jaxspec.sparse import omp, synthesise
 
 @pytree
 class Sparse:
-    atoms: Float[AnyArray, "patch_values atoms"]
+    atoms: Float[AnyArray, "atoms patch_values"]
     sensed: Float[AnyArray, "readings atoms"]
     """What the camera reads of each atom, times `weights`."""
     weights: Float[AnyArray, " readings"]
@@ -28,7 +28,7 @@ class Sparse:
 
     def _estimate(self, windows: Array) -> Array:
         codes = omp(jnp.asarray(self.sensed), windows * self.weights, self.sparsity)
-        return synthesise(self.atoms, *codes)
+        return synthesise(self.atoms.T, *codes)
 
 
 def sparse(prior: DictionaryPrior, camera: Camera) -> Sparse:
@@ -45,5 +45,5 @@ def sparse(prior: DictionaryPrior, camera: Camera) -> Sparse:
     sensed = responses.reshape(height, width, -1, bands) @ atoms
     sparsity = prior.supports.shape[1]
     return Sparse(
-        atoms.reshape(-1, count), sensed.reshape(-1, count), weights, sparsity, rows, cols
+        atoms.reshape(-1, count).T.copy(), sensed.reshape(-1, count), weights, sparsity, rows, cols
     )
