@@ -35,7 +35,7 @@ def sam(estimate: Values, truth: Values) -> Scalar:
 
     def direction(values: AnyArray) -> Array:
         length = jnp.linalg.norm(values, axis=-1, keepdims=True)
-        return values / jnp.where(length > 0, length, 1)
+        return jnp.divide(values, jnp.where(length > 0, length, 1))
 
     first, second = direction(estimate), direction(truth)
     # Unlike the arc cosine, this form is accurate for small angles.

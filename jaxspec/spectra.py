@@ -1,7 +1,7 @@
 """Cubes and curves, which carry their wavelengths, and resampling between grids."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -100,7 +100,7 @@ class Curves:
     def resample(self, grid: Grid) -> "Curves":
         return Curves(_resample(self.values, self.wavelengths, grid), grid, self.names)
 
-    def take(self, indices: Iterable[int]) -> "Curves":
-        rows = np.fromiter(indices, int)
+    def take(self, indices: Sequence[int] | AnyArray) -> "Curves":
+        rows = np.asarray(indices)
         names = tuple(self.names[row] for row in rows)
         return dataclasses.replace(self, values=self.values[rows], names=names)

@@ -31,7 +31,7 @@ def trace_of_solve(
 
 
 def _unrolled(matrix: Array, other: AnyArray, size: int) -> Array:
-    positions = list(zip(*np.tril_indices(size), strict=True))
+    positions = [(i, j) for i in range(size) for j in range(i + 1)]
     m, h = (dict(zip(positions, entries, strict=True)) for entries in (matrix, other))
     trace = jnp.zeros_like(matrix[0])
     for k in range(size):

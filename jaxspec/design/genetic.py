@@ -36,7 +36,7 @@ def nearest_filters(
     return np.argsort(-unit @ unit.T, axis=1, kind="stable")[:, : _NEIGHBOURS + count]
 
 
-def roulette(key: Array, errors: Float[Array, " designs"], number: int) -> Int[Array, " number"]:
+def roulette(key: Array, errors: Float[AnyArray, " designs"], number: int) -> Int[Array, " number"]:
     """Draw designs with chances in proportion to their fitness, 1 / error (Eq. 10)."""
     errors = jnp.maximum(errors, jnp.finfo(errors.dtype).tiny)
     return jax.random.choice(key, len(errors), (number,), p=errors.min() / errors)
@@ -91,7 +91,7 @@ def _pick(draw: Array, allowed: Array) -> Array:
 def breed(
     key: Array,
     population: Designs,
-    errors: Float[Array, " designs"],
+    errors: Float[AnyArray, " designs"],
     neighbours: Int[AnyArray, "filters near"],
     rates: Rates,
 ) -> Designs:

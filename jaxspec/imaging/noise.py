@@ -29,7 +29,7 @@ def add_noise(
     variance = noise.variance(signal)
     # The inner `where` keeps the square root's gradient finite on noiseless black pixels.
     deviation = jnp.where(variance > 0, jnp.sqrt(jnp.where(variance > 0, variance, 1)), 0)
-    return signal + deviation * jax.random.normal(key, signal.shape, deviation.dtype)
+    return deviation * jax.random.normal(key, signal.shape, deviation.dtype) + signal
 
 
 def noise_for_snr(mean_square_reading: ArrayLike, snr_db: ArrayLike) -> Array:

@@ -1,6 +1,6 @@
 """The figures of a report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +64,7 @@ def curves(camera: Camera, colours: np.ndarray, transmittance: bool) -> Figure:
     return figure
 
 
-def convergence(search: Mapping[str, Sequence[float]]) -> Figure:
+def convergence(search: Mapping[str, Any]) -> Figure:
     figure = Figure((_WIDTH, 2.8))
     axes = figure.subplots()
     axes.plot(search["median"], color="0.6", marker=".", label="Median of the generation")
@@ -78,7 +78,7 @@ def convergence(search: Mapping[str, Sequence[float]]) -> Figure:
     return figure
 
 
-def learning_curve(training: Mapping[str, Sequence[float]]) -> Figure:
+def learning_curve(training: Mapping[str, Any]) -> Figure:
     figure = Figure((_WIDTH, 2.8))
     axes = figure.subplots()
     axes.plot(training["step"], training["loss"], color=_ESTIMATES[1])
@@ -95,7 +95,7 @@ def scene(example: Example) -> Figure:
         for name, cube in example.estimates.items()
     }
     figure = Figure((_WIDTH, 5.0))
-    top, bottom = np.ravel(figure.subfigures(2, height_ratios=(3, 2)))
+    top, bottom = figure.subfigures(2, squeeze=False, height_ratios=(3, 2))[:, 0]
     picture, *maps = top.subplots(1, 1 + len(estimates))
 
     rgb = _linear_rgb(truth, grid)
@@ -128,6 +128,10 @@ def _varied_pixels(truth: np.ndarray) -> np.ndarray:
     shape = np.array(truth.shape[:2])
     where = ((np.indices((12, 12)).reshape(2, -1).T + 0.5) * shape / 12).astype(int)
     spectra = truth[where[:, 0], where[:, 1]]
+    lengths = np.linalg.norm(spectra, axis=1, keepdims=True)
+    spectra = spectra / (
+        lengths + 0.3 * lengths.max() + 1e-12
+    )  # Colour counts for more than level.
     distance = np.linalg.norm(spectra, axis=1)
     chosen = []
     for _ in range(_SAMPLES):

@@ -12,7 +12,6 @@ from jaxspec.errors import require
 from jaxspec.sparse.pursuit import omp, synthesise
 
 _USERS = 32  # Signals read at once while an atom is refitted.
-_TWIN_COHERENCE = 0.999
 
 
 def ksvd(
@@ -39,17 +38,24 @@ def initial_dictionary(
 
 @functools.partial(jax.jit, static_argnames="sparsity")
 def ksvd_step(
-    dictionary: Float[AnyArray, "m atoms"], signals: Float[AnyArray, "n m"], sparsity: int
+    dictionary: Float[AnyArray, "m atoms"],
+    signals: Float[AnyArray, "n m"],
+    sparsity: int,
+    twin: float = 0.99,
 ) -> tuple[Float[Array, "m atoms"], Float[Array, ""]]:
     """Code the signals, refit each atom in turn and replace the dead ones.
 
+    An atom is dead if nothing uses it, or if its cosine with an earlier one passes `twin`.
     Returns the new dictionary, and the RMS error left after the refit.
     """
+    dictionary, signals = jnp.asarray(dictionary), jnp.asarray(signals)
     indices, coefficients = omp(dictionary, signals, sparsity)
     residuals = signals - synthesise(dictionary, indices, coefficients)
     atoms, residuals = _refit_atoms(dictionary.T, residuals, indices, coefficients)
     energy = jnp.zeros(len(atoms)).at[indices].add(coefficients**2)
-    return _replace_dead(atoms, energy, residuals).T, jnp.sqrt(jnp.mean(residuals**2))
+    coherence = jnp.abs(jnp.tril(matmul(atoms, atoms.T), -1)).max(axis=1)
+    dead = (energy == 0) | (coherence > twin)
+    return _replace(atoms, dead, residuals).T, jnp.sqrt(jnp.mean(residuals**2))
 
 
 def _unit(vectors: Array, fallback: Array) -> Array:
@@ -98,10 +104,8 @@ def _refit_atoms(
     return atoms, residuals
 
 
-def _replace_dead(atoms: Array, energy: Array, residuals: Array) -> Array:
-    """Swap unused atoms, and twins of earlier ones, for the largest residuals."""
-    coherence = jnp.abs(jnp.tril(matmul(atoms, atoms.T), -1)).max(axis=1)
-    dead = (energy == 0) | (coherence > _TWIN_COHERENCE)
+def _replace(atoms: Array, dead: Array, residuals: Array) -> Array:
+    """Swap the dead atoms for the largest residuals."""
     worst_first = jnp.argsort(-jnp.sum(residuals**2, axis=1))
     replacements = residuals[worst_first[jnp.cumsum(dead) - 1]]
     return jnp.where(dead[:, None], _unit(replacements, atoms), atoms)

@@ -66,7 +66,7 @@ def _pursue(gram: Array, correlations: Array, sparsity: int) -> tuple[Array, Arr
     signal = jnp.arange(len(correlations))
     tolerance = 16 * jnp.finfo(gram.dtype).eps
 
-    def choose(state: _Pursuit, step: Array) -> tuple[_Pursuit, tuple[Array, Array, Array]]:
+    def choose(state: _Pursuit, step: Array) -> tuple[_Pursuit, tuple[Array, ...]]:
         directions = state.directions.at[step - 1].set(state.newest)
         atom = _argmax(jnp.where(state.used, -1, jnp.abs(state.correlations)))
         overlaps = directions[:, signal, atom]
@@ -82,7 +82,7 @@ def _pursue(gram: Array, correlations: Array, sparsity: int) -> tuple[Array, Arr
 
     zeros = jnp.zeros_like(correlations)
     start = _Pursuit(correlations, zeros.astype(bool), jnp.stack([zeros] * sparsity), zeros)
-    _, (chosen, columns, projections) = jax.lax.scan(choose, start, jnp.arange(sparsity))
+    chosen, columns, projections = jax.lax.scan(choose, start, jnp.arange(sparsity))[1]
     return chosen.T, solve_triangular(columns.T, projections.T[..., None])[..., 0]
 
 

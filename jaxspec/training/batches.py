@@ -19,7 +19,7 @@ def draw_batch(
     mixed_in = round(settings.batch * settings.synthetic) if synthetic else 0
 
     def patch(pool: Sequence[np.ndarray]) -> np.ndarray:
-        values = pool[random.integers(len(pool))]
+        values = pool[int(random.integers(len(pool)))]
         top, left = random.integers(np.array(values.shape[:2]) - settings.patch + 1)
         down, across = 2 * random.integers(2, size=2) - 1
         return values[top : top + settings.patch, left : left + settings.patch][::down, ::across]

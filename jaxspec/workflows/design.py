@@ -12,7 +12,7 @@ import numpy as np
 from jaxspec.datasets import standards
 from jaxspec.datasets.catalogues import Catalogue, load_catalogue
 from jaxspec.datasets.scene import digests
-from jaxspec.design import Designs, Objective, make_objective, periodic_prior, score, support_prior
+from jaxspec.design import Designs, Objective, make_objective, periodic_prior, support_prior
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Noise, build_camera, channel_responses, noise_for_snr
 from jaxspec.imaging.mosaic import BAYER
@@ -23,9 +23,9 @@ from jaxspec.settings import DesignSettings, parse_wavelengths
 from jaxspec.spectra import Curves, Grid, band_edges, covers
 from jaxspec.workflows.evaluation import System, examples, verify
 from jaxspec.workflows.knowledge import Knowledge
-from jaxspec.workflows.search import draw_designs, run_search
+from jaxspec.workflows.search import run_search
 
-_RANDOM_DESIGNS = 5
+_RANDOM_DESIGNS = 3
 
 
 def run_design(settings: DesignSettings, out: Path | None = None, overwrite: bool = False) -> Path:
@@ -56,11 +56,10 @@ def _design(
     record: dict[str, Any],
     folder: Path,
 ) -> None:
-    search_key, rival_key = jax.random.split(jax.random.key(settings.seed))
     filters, grid = catalogue.filters, catalogue.filters.wavelengths
     responses = np.asarray(channel_responses(filters.values))
     objective = _objective(settings, knowledge, responses)
-    found = run_search(search_key, objective, responses, settings)
+    found = run_search(jax.random.key(settings.seed), objective, responses, settings)
 
     def build(design: Designs) -> Camera:
         chosen, tile = _arrange(design, settings.tile_shape)
@@ -70,9 +69,8 @@ def _design(
     validation = knowledge.validate(camera) if settings.reconstruct == "best" else {}
     method = max(validation, key=validation.__getitem__, default=str(settings.reconstruct))
 
-    random = jax.device_get(draw_designs(rival_key, _RANDOM_DESIGNS, len(responses), settings))
-    rivals = {f"random_{n + 1}": build(random[n]) for n in range(_RANDOM_DESIGNS)}
-    estimates = dict(zip(rivals, np.sqrt(score(objective, random.tiles)).tolist(), strict=True))
+    random = {f"random_{n + 1}": n for n in range(min(_RANDOM_DESIGNS, settings.population))}
+    rivals = {name: build(found.random[n]) for name, n in random.items()}
     if covers(standards.MEASURED, grid):
         bayer = _camera(standards.nikon_5100().resample(grid), BAYER, settings, knowledge)
         rivals = {"bayer": bayer, **rivals}
@@ -80,8 +78,8 @@ def _design(
     baselines = {name: System(c, knowledge.reconstructor(method, c)) for name, c in rivals.items()}
 
     metrics = verify(system, baselines, knowledge.test, settings.seed)
-    for name, estimate in estimates.items():
-        metrics["baselines"][name]["estimated_rmse"] = estimate
+    for name, n in random.items():
+        metrics["baselines"][name]["estimated_rmse"] = float(found.random_mse[n]) ** 0.5
     leaks = catalogue.leaks[_arrange(found.best, None)[0]]
     metrics |= {
         "estimated_rmse": found.mse**0.5,

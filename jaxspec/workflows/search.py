@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import time
 
 import jax
@@ -22,11 +23,9 @@ class SearchResult:
     """Without compilation."""
     history: dict[str, list[float]]
     """Estimated RMSE: `best` and `median` after each generation, `polish` after each move."""
-
-
-def draw_designs(key: jax.Array, number: int, catalogue: int, settings: DesignSettings) -> Designs:
-    cells = int(np.prod(settings.tile_shape or settings.count))
-    return random_designs(key, number, catalogue, settings.count, cells)
+    random: Designs
+    """The first population, which is drawn at random."""
+    random_mse: np.ndarray
 
 
 def run_search(
@@ -36,8 +35,11 @@ def run_search(
     neighbours = nearest_filters(responses, settings.count)
     rates = PAPER_RATES if settings.paper else Rates()
     with progress("Compiling the search"):
-        first = draw_designs(first_key, settings.population, len(responses), settings)
-        state = next(evolve(search_key, objective, first, neighbours, rates))
+        cells = math.prod(settings.tile_shape or [settings.count])
+        first = random_designs(
+            first_key, settings.population, len(responses), settings.count, cells
+        )
+        state = start = next(evolve(search_key, objective, first, neighbours, rates))
         jax.block_until_ready(state if settings.paper else next(polish(objective, state)))
 
     history: dict[str, list[float]] = {"best": [], "median": [], "polish": []}
@@ -51,5 +53,13 @@ def run_search(
         for state in track(polish(objective, state), "Polishing"):  # noqa: B020 (it goes on)
             history["polish"].append(float(state.best_error) ** 0.5)
     seconds = time.perf_counter() - started
-    best = jax.device_get(state.best)
-    return SearchResult(best, float(state.best_error), int(state.scored), seconds, history)
+    state, start = jax.device_get((state, start))
+    return SearchResult(
+        best=state.best,
+        mse=float(state.best_error),
+        candidates=int(state.scored),
+        seconds=seconds,
+        history=history,
+        random=start.population,
+        random_mse=np.asarray(start.errors),
+    )

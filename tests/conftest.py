@@ -1,0 +1,81 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import jax
+import numpy as np
+import pytest
+
+from jaxspec.datasets.catalogues import load_catalogue
+from jaxspec.datasets.synthetic import synthetic_scenes
+from jaxspec.imaging import channel_responses
+from jaxspec.priors import fit_gaussian, fit_mixture, spread_patches
+from jaxspec.settings import DictionarySettings
+from jaxspec.spectra import even_grid
+from jaxspec.workflows.dictionary import fit_dictionary, patch_shape
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+REAL_DATA = os.environ.get("JAXSPEC_DATA")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """No test touches the user's cache, or sees real data unless it asks for it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXSPEC_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("JAXSPEC_DATA", raising=False)
+        yield
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    names = ("cave", "roscolux", "lee", "camspec", "rawtoaces")
+    if not (REAL_DATA and all((Path(REAL_DATA) / name).is_dir() for name in names)):
+        pytest.skip("JAXSPEC_DATA does not hold the published data sets")
+    monkeypatch.setenv("JAXSPEC_DATA", REAL_DATA)
+    return Path(REAL_DATA)
+
+
+@pytest.fixture(scope="session")
+def grid():
+    """Not the default grid, so that nothing can assume it."""
+    return even_grid(400.0, 700.0, 20.0)
+
+
+@pytest.fixture(scope="session")
+def scenes(grid):
+    return synthetic_scenes(range(2), grid)
+
+
+@pytest.fixture(scope="session")
+def catalogue(grid):
+    return load_catalogue(["generic"], grid).filters
+
+
+@pytest.fixture(scope="session")
+def responses(catalogue):
+    return np.asarray(channel_responses(catalogue.values), float)
+
+
+def patches_of(scenes, side, count):
+    return np.concatenate([spread_patches(s.load().values, (side, side), count) for s in scenes])
+
+
+@pytest.fixture(scope="session")
+def gaussian_prior(scenes):
+    return jax.device_get(fit_gaussian(patches_of(scenes, 64, 32)))
+
+
+@pytest.fixture(scope="session")
+def mixture_prior(scenes):
+    return jax.device_get(fit_mixture(jax.random.key(0), patches_of(scenes, 12, 900), 8))
+
+
+@pytest.fixture(scope="session")
+def dictionary_for(scenes, grid, private_folders):
+    settings = DictionarySettings(patches=1024, atoms=128, sparsity=6, iterations=2)
+    return lambda tile: fit_dictionary(scenes, grid, patch_shape(tile), settings)

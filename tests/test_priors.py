@@ -1,0 +1,78 @@
+import jax
+import numpy as np
+import pytest
+from scipy.ndimage import convolve
+
+from jaxspec.datasets.scene import Scene
+from jaxspec.datasets.scenes import split_scenes
+from jaxspec.priors import fit_gaussian, fit_mixture, gaussian, mixture, spread_patches
+from jaxspec.spectra import VISIBLE, Cube, even_grid
+from jaxspec.workflows.priors import PACKAGED, PriorFitter, packaged_priors
+
+
+def test_the_gaussian_fit_finds_a_known_covariance():
+    """Blurred noise in one spectrum, on top of another that is constant."""
+    detail, level = np.array([1.0, -0.5]), np.array([2.0, 1.0])
+    kernel = np.outer([1, 4, 6, 4, 1], [1, 4, 6, 4, 1]) / 70
+    field = convolve(np.random.default_rng(0).standard_normal((700, 700)), kernel, mode="wrap")
+    prior = fit_gaussian(spread_patches(field[..., None] * detail + level, (64, 64), 400))
+    lags = np.array([[0, 0], [0, 1], [2, 0], [0, 9]])
+    actual = np.einsum(
+        "jp,jab->pab", gaussian.ring_correlations(lags, lags[:1])[..., 0], prior.rings
+    )
+    expected = [np.outer(level, level) + c / 70 * np.outer(detail, detail) for c in (70, 56, 28, 0)]
+    np.testing.assert_allclose(actual, expected, atol=0.04)
+    np.testing.assert_allclose(prior.mean, level, atol=0.02)
+
+
+def test_the_mixture_separates_planted_colours_and_survives_black_patches():
+    random = np.random.default_rng(0)
+    colours = np.repeat(np.eye(3) * [1, 1, 0], [600, 300, 100], axis=0)
+    patches = random.standard_normal((1000, 12, 12, 1)) * colours[:, None, None]
+    prior = fit_mixture(jax.random.key(0), patches, 32)
+    pixel = np.array([[3, 7]])
+    shares = mixture.ring_correlations(pixel, pixel).ravel()
+    powers = np.einsum("j,kjbb->kb", shares, prior.covariances)
+    for band, weight in ((0, 0.6), (1, 0.3)):
+        assert prior.weights[powers[:, band] > 0.8].sum() == pytest.approx(weight, abs=0.03)
+    np.testing.assert_allclose(np.asarray(prior.weights) @ powers, [0.6, 0.3, 0], atol=0.03)
+
+
+def test_patches_cover_a_scene_evenly_and_mirror_a_small_one():
+    scene = np.indices((100, 60), float).transpose(1, 2, 0)
+    corners = spread_patches(scene, (1, 1), 1600)[:, 0, 0]
+    np.testing.assert_allclose(np.histogram2d(*corners.T, bins=4)[0], 100, atol=5)
+    small = spread_patches(scene[:2, :3], (4, 3), 1)
+    assert small[0, :, 0, 0].tolist() == [0, 1, 1, 0]
+
+
+def test_priors_are_cached_by_content():
+    grid, loads = even_grid(800.0, 900.0, 50.0), []
+
+    def scene(seed):
+        def load():
+            loads.append(seed)
+            return Cube(np.random.default_rng(seed).random((20, 20, 3), np.float32), grid)
+
+        return Scene("same name", str(seed), load)
+
+    first, again, other = (PriorFitter([scene(seed)], grid).fit() for seed in (1, 1, 2))
+    assert loads == [1, 2]
+    np.testing.assert_array_equal(first.mixture.covariances, again.mixture.covariances)
+    assert not np.array_equal(first.gaussian.rings, other.gaussian.rings)
+
+
+def test_the_packaged_prior_is_small_and_never_saw_a_test_scene(grid):
+    priors = packaged_priors(grid)
+    assert PACKAGED.stat().st_size < 2_000_000
+    assert priors.gaussian.moment.shape == (16, 16)
+    tested = {scene.name for scene in split_scenes("synthetic", grid).test}
+    assert not priors.fitted_on.keys() & (tested | {"chart_and_stuffed_toy", "clay", "flowers"})
+
+
+def test_the_packaged_prior_is_what_its_command_fits(real_data):
+    packaged = packaged_priors(VISIBLE)
+    train = [s for s in split_scenes("cave", VISIBLE).train if s.name in packaged.fitted_on]
+    refitted = PriorFitter(train, VISIBLE).fit()
+    assert refitted.fitted_on == packaged.fitted_on
+    np.testing.assert_allclose(refitted.gaussian.rings, packaged.gaussian.rings, atol=1e-6)
