@@ -58,7 +58,8 @@ def measure(
 
     peer, expected = timed(lambda: np.array([in_numpy(tile) for tile in tiles[:sample]]), 3)
     peer *= POPULATION / sample
-    np.testing.assert_allclose(errors[:sample], expected, rtol=1e-3)
+    errors = np.asarray(errors[:sample], float)
+    np.testing.assert_allclose(errors, expected, rtol=1e-3)
 
     def search() -> design.SearchState:
         near = nearest_filters(responses, count)
@@ -69,7 +70,7 @@ def measure(
         f"{ours * 1e3:.1f} ms",
         f"{peer:.1f} s",
         f"{peer / ours:,.0f}x",
-        f"{np.max(np.abs(errors[:sample] / expected - 1)):.0e}",
+        f"{np.max(np.abs(errors / expected - 1)):.0e}",
         f"{timed(search, 3)[0]:.2f} s",
     ]
 

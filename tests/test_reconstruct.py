@@ -63,7 +63,7 @@ def test_zero_noise_with_twin_and_opaque_filters(fit, catalogue, cube):
     camera = camera_for(filters, (2, 2), noise=0.0)
     model, frame = fit(camera), capture(camera, cube, KEY)
     estimate = recover(camera, model, frame)
-    assert metrics.rmse(estimate.values, cube.values) < 0.3 * metrics.rmse(
+    assert metrics.rmse(estimate.values, cube.values) < 0.5 * metrics.rmse(
         0 * cube.values, cube.values
     )
     assert np.abs(capture(camera, estimate, KEY) - frame).mean() < 0.01

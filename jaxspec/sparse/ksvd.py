@@ -5,6 +5,7 @@ import functools
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray, matmul
@@ -41,7 +42,7 @@ def ksvd_step(
     dictionary: Float[AnyArray, "m atoms"],
     signals: Float[AnyArray, "n m"],
     sparsity: int,
-    twin: float = 0.99,
+    twin: ArrayLike = 0.99,
 ) -> tuple[Float[Array, "m atoms"], Float[Array, ""]]:
     """Code the signals, refit each atom in turn and replace the dead ones.
 
