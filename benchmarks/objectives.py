@@ -98,7 +98,9 @@ def main(filters: str = "generic", scenes: str | None = None, sample: int = 200)
             design.support_prior(dictionary, tile),
         ]
         for (name, formula), model in zip(formulas.items(), models, strict=True):
-            objective = design.make_objective(model, responses, gaussian, Noise(DEFAULT_NOISE))
+            objective = design.make_objective(
+                model, responses, gaussian.signal, Noise(DEFAULT_NOISE)
+            )
             figures = measure(objective, formula, responses, side, count, sample)
             rows.append([f"{name}, {side}x{side}", *figures])
     header = ["5000 designs", "jaxspec", "NumPy", "Ratio", "Differ by", "30 generations"]

@@ -27,6 +27,11 @@ def pytree[T](cls: type[T]) -> type[T]:
     return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
 
 
+def safe_sqrt(values: jax.Array) -> jax.Array:
+    """A square root whose gradient at zero is zero, not NaN."""
+    return jnp.where(values > 0, jnp.sqrt(jnp.where(values > 0, values, 1)), 0)
+
+
 def chunks(rows: AnyArray, size: int) -> jax.Array:
     """Split the first axis into (chunks, size), repeating the last row to fill the last chunk."""
     padding = [(0, -len(rows) % size)] + [(0, 0)] * (rows.ndim - 1)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray
+from jaxspec.arrays import AnyArray, safe_sqrt
 from jaxspec.errors import require
 
 Values = Float[AnyArray, "height width bands"]
@@ -33,15 +33,17 @@ def mrae(estimate: Values, truth: Values, floor: float = MRAE_FLOOR) -> Scalar:
 def sam(estimate: Values, truth: Values) -> Scalar:
     """The mean spectral angle in degrees, over the pixels that are not truly black."""
 
+    def length(values: AnyArray) -> Array:
+        return safe_sqrt(jnp.sum(values**2, axis=-1))
+
     def direction(values: AnyArray) -> Array:
-        length = jnp.linalg.norm(values, axis=-1, keepdims=True)
-        return jnp.divide(values, jnp.where(length > 0, length, 1))
+        return jnp.divide(values, jnp.where(length(values) > 0, length(values), 1)[..., None])
 
     first, second = direction(estimate), direction(truth)
     # Unlike the arc cosine, this form is accurate for small angles.
-    chords = (jnp.linalg.norm(chord, axis=-1) for chord in (first - second, first + second))
-    lit = jnp.any(truth != 0, axis=-1)
-    return jnp.degrees(jnp.sum(2 * jnp.arctan2(*chords) * lit) / jnp.maximum(lit.sum(), 1))
+    lit = length(truth) > 0
+    angles = 2 * jnp.arctan2(length(first - second), jnp.where(lit, length(first + second), 1))
+    return jnp.degrees(jnp.sum(angles * lit) / jnp.maximum(lit.sum(), 1))
 
 
 def ssim(estimate: Values, truth: Values) -> Scalar:

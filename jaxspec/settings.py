@@ -139,7 +139,7 @@ class DesignSettings:
 class NetworkSettings:
     width: int = 32
     """Features at each pixel."""
-    depth: int = 4
+    depth: int = 2
     """Residual 3x3 convolutions."""
     basis: int | None = None
     """Basis vectors whose coefficients are the input; as many as the channels unless given."""
@@ -153,14 +153,18 @@ class NetworkSettings:
 @dataclasses.dataclass(frozen=True)
 class TrainingSettings:
     steps: int = 2000
-    batch: int = 32
+    batch: int = 64
     """Patches a step."""
-    patch: int = 24
+    patch: int = 10
     """Their side, in pixels."""
     learning_rate: float = 3e-3
     """Adam's, at its peak: it warms up, then falls along a cosine."""
-    synthetic: float = 0.25
+    synthetic: float = 0.75
     """The part of each batch that comes from synthetic scenes, which add colours."""
+    exposure: float = 1.0
+    """Each patch is brightened or dimmed by up to this many stops."""
+    tint: float = 0.15
+    """The strength of a smooth random change to each patch's spectra."""
 
     def __post_init__(self) -> None:
         _within("training.steps", self.steps, 1, 100_000_000)
@@ -168,6 +172,8 @@ class TrainingSettings:
         _within("training.patch", self.patch, 1, 1024)
         _within("training.learning-rate", self.learning_rate, 0, 1)
         _within("training.synthetic", self.synthetic, 0, 1)
+        _within("training.exposure", self.exposure, 0, 10)
+        _within("training.tint", self.tint, 0, 1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -17,7 +17,7 @@ Quantity = Literal["reflectance", "radiance", "unknown"]
 
 
 def as_grid(wavelengths: Iterable[float]) -> Grid:
-    centres = tuple(float(wavelength) for wavelength in wavelengths)
+    centres = tuple(round(float(wavelength), 6) for wavelength in wavelengths)
     require(
         len(centres) > 1 and np.all(np.diff(centres) > 0),
         "wavelengths must be two or more values in ascending order",

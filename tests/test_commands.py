@@ -7,18 +7,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 from jaxspec.cli import main
 from jaxspec.datasets.standards import reflectances
 from jaxspec.datasets.synthetic import dead_leaves
-from jaxspec.io.run import read_run
+from jaxspec.io.run import read_reconstructor, read_run
 from jaxspec.report.page import render_report
 
 ROOT = Path(__file__).parents[1]
 GRID = ["--wavelengths", "400:700:20"]
 QUICK = [*GRID, "--population", "200", "--generations", "5"]
+TRAIN = ["train", "--config", "demo", *GRID, "--training.steps", 300, "--training.patch", 8]
 
 
 def run(*arguments):
@@ -54,8 +56,7 @@ def designed(tmp_path_factory, cubes):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, cubes):
     folder = tmp_path_factory.mktemp("train")
-    small = ["--training.steps", 300, "--training.patch", 8, "--network.depth", 2]
-    run("train", "--config", "demo", "--scenes", cubes, *GRID, *small, "--out", folder)
+    run(*TRAIN, "--scenes", cubes, "--out", folder)
     return folder
 
 
@@ -130,6 +131,28 @@ def test_the_same_seed_gives_the_same_design(designed, cubes, tmp_path, capsys):
     assert "already finished" in repeated.err
 
 
+def test_the_test_scene_shapes_nothing_but_its_own_score(finished, cubes, tmp_path):
+    scenes = shutil.copytree(cubes, tmp_path / "scenes")
+    np.save(scenes / "test.npy", np.load(cubes / "test.npy")[..., ::-1])
+    command = ["design", *QUICK] if read(finished, "run")["command"] == "design" else TRAIN
+    run(*command, "--scenes", scenes, "--out", tmp_path / "run")
+    before, after = read(finished, "metrics"), read(tmp_path / "run", "metrics")
+    assert before["test"] != after["test"]
+    assert before.get("validation") == after.get("validation")
+    assert read(finished, "camera") == read(tmp_path / "run", "camera")
+    jax.tree.map(
+        np.testing.assert_array_equal, *map(read_reconstructor, (finished, tmp_path / "run"))
+    )
+
+
+def test_simulate_with_a_named_camera_stores_eight_bits(cubes, tmp_path):
+    run("simulate", cubes / "a.npy", "--camera", "nikon5100", *GRID, "--out", tmp_path)
+    codes = 255 * np.load(tmp_path / "a.npy")
+    assert codes.shape == (96, 91, 3)
+    assert len(np.unique(codes)) > 50
+    np.testing.assert_allclose(codes, codes.round(), atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("tile", "count", "shape"),
     [("3x3", 5, (3, 3)), ("2x3", 4, (2, 3)), ("5x5", 6, (5, 5)), ("none", 5, ())],
@@ -163,8 +186,7 @@ def test_without_scenes_a_design_says_that_it_is_synthetic(tmp_path, capsys):
 
 
 def test_a_design_on_real_data_meets_its_target(real_data, tmp_path):
-    flags = ["--filters", "roscolux", "--scenes", "cave", "--reconstruct", "mixture"]
-    run("design", *flags, "--out", tmp_path)
+    run("design", "--filters", "roscolux", "--scenes", "cave", "--out", tmp_path)
     assert read(tmp_path, "metrics")["test"]["psnr"] > 32.3
 
 

@@ -104,3 +104,8 @@ def test_cie1964_is_ntires_response(real_data):
         pytest.skip("NTIRE's response is not in JAXSPEC_DATA")
     responses = load_camera("cie1964", VISIBLE).responses
     np.testing.assert_allclose(255 * responses, np.load(path)["filters"].T, atol=1e-5)
+
+
+def test_held_out_synthetic_scenes_do_not_come_back_as_companions(grid):
+    split = split_scenes("synthetic", grid, [f"synthetic_{seed}" for seed in range(16)])
+    assert not {s.digest for s in split.train + split.synthetic} & {s.digest for s in split.test}

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from benchmarks import dense
 from jaxspec.errors import InputError
 from jaxspec.imaging import (
     Encoding,
@@ -15,7 +16,6 @@ from jaxspec.imaging import (
     decode,
     encode,
     sense,
-    sensing_matrix,
 )
 from jaxspec.spectra import Cube, Curves, even_grid
 
@@ -39,7 +39,7 @@ def test_capture_is_the_literal_sum(tile):
 
 
 def test_sensing_matrix_and_its_adjoint_agree_with_sense():
-    matrix = sensing_matrix(FILTERS.values[TILE], 7, 8)
+    matrix = dense.sensing_matrix(FILTERS.values[TILE], 7, 8)
     frame, adjoint = jax.vjp(lambda cube: sense(FILTERS.values, TILE, cube), CUBE.values)
     np.testing.assert_allclose(matrix @ CUBE.values.ravel(), frame.ravel(), rtol=1e-5)
     np.testing.assert_allclose(matrix.T @ frame.ravel(), adjoint(frame)[0].ravel(), rtol=1e-5)
@@ -86,6 +86,8 @@ def test_gradients_pass_through_quantisation_and_black_pixels():
 
 
 def test_mismatches_are_refused():
+    with pytest.raises(InputError, match="black level"):
+        Encoding(black=64.0)
     with pytest.raises(InputError, match="resample"):
         capture(build_camera(FILTERS), Cube(CUBE.values, even_grid(420.0, 720.0, 50.0)), KEY)
     with pytest.raises(InputError, match="radiance"):

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
@@ -27,3 +28,4 @@ def test_black_scenes_and_black_estimates_are_finite():
     perfect = {"psnr": 200, "rmse": 0, "mrae": 0, "ssim": 1, "sam": 0}
     assert {k: float(v) for k, v in metrics.score(black, black).items()} == pytest.approx(perfect)
     assert metrics.sam(black, black + 1) == pytest.approx(90)
+    assert np.isfinite(jax.grad(metrics.sam)(black, black)).all()

@@ -54,7 +54,7 @@ def test_posterior_matches_the_dense_formula(gaussian_prior, responses, shape, c
     for noise in (0.05, 0.005, 0.0):
         sensing = [dense.sensing_matrix(cells, *size) for cells in cameras]
         expected = [dense.posterior_mse(covariance, matrix, noise**2) for matrix in sensing]
-        objective = design.make_objective(model, responses, gaussian_prior, Noise(noise))
+        objective = design.make_objective(model, responses, gaussian_prior.signal, Noise(noise))
         np.testing.assert_allclose(design.score(objective, tiles), expected, rtol=1e-3)
         np.testing.assert_allclose(direct(model, cameras, noise**2), expected, rtol=1e-3)
 
@@ -68,7 +68,7 @@ def test_eq9_matches_the_dense_formula(dictionary_for, gaussian_prior, responses
     direct = jax.jit(jax.vmap(design.sparse_mse, (None, 0, None)))
     for noise in (0.05, 0.005, 0.0):
         expected = [dense_eq9(prior, cells, noise**2) for cells in cameras]
-        objective = design.make_objective(model, responses, gaussian_prior, Noise(noise))
+        objective = design.make_objective(model, responses, gaussian_prior.signal, Noise(noise))
         for actual in (design.score(objective, tiles), direct(model, cameras, noise**2)):
             np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-15)
 
@@ -87,8 +87,10 @@ def test_posterior_is_the_simulated_error(gaussian_prior, responses, noise):
     readings = patches @ sensing.T + noise * random.standard_normal((len(patches), len(sensing)))
     # The estimator is learned from the samples, so no part of the formula is reused.
     residual = patches - readings @ np.linalg.lstsq(readings, patches)[0]
+    residual *= (1 - len(sensing) / len(patches)) ** -0.5  # Undoes the fit's optimism.
     estimate = design.posterior_mse(design.periodic_prior(gaussian_prior, (2, 2)), cells, noise**2)
-    assert estimate == pytest.approx(np.mean(residual**2), rel=0.02)
+    errors = np.mean(residual**2, axis=1)
+    assert estimate == pytest.approx(errors.mean(), abs=4 * errors.std() / len(errors) ** 0.5)
 
 
 def test_eq9_is_the_simulated_error(dictionary_for, responses):
@@ -107,7 +109,7 @@ def test_eq9_is_the_simulated_error(dictionary_for, responses):
 def test_periodic_model_keeps_the_priors_power(gaussian_prior):
     for size in ((8, 8), (8, 6), (10, 14)):
         pixel = periodic_density(gaussian_prior, *size).mean(axis=(0, 1))
-        np.testing.assert_allclose(pixel, gaussian_prior.moment, rtol=1e-5)
+        np.testing.assert_allclose(pixel, gaussian_prior.signal.moment, rtol=1e-5)
 
 
 def test_shot_noise_and_snr_follow_each_designs_signal(gaussian_prior, responses):
@@ -121,7 +123,7 @@ def test_shot_noise_and_snr_follow_each_designs_signal(gaussian_prior, responses
         (Noise(0.01, 0.004), np.inf, 0.01**2 + 0.004 * mean),
         (Noise(), 20.0, mean_square / 100),
     ):
-        objective = design.make_objective(model, responses, gaussian_prior, noise, snr=snr)
+        objective = design.make_objective(model, responses, gaussian_prior.signal, noise, snr=snr)
         expected = dense.posterior_mse(covariance, sensing, variance)
         assert design.score(objective, tile[None])[0] == pytest.approx(expected, rel=1e-3)
 
@@ -130,7 +132,7 @@ def test_shot_noise_and_snr_follow_each_designs_signal(gaussian_prior, responses
 def test_opaque_and_twin_filters_add_nothing(gaussian_prior, responses, noise):
     table = np.stack([responses[70], responses[70], responses[85], 0 * responses[0]])
     wheel = design.periodic_prior(gaussian_prior, None)
-    objective = design.make_objective(wheel, table, gaussian_prior, Noise(noise))
+    objective = design.make_objective(wheel, table, gaussian_prior.signal, Noise(noise))
     with_opaque, with_twin, blind = design.score(
         objective, np.array([[0, 2, 3], [0, 1, 2], [3, 3, 3]])
     ).tolist()
@@ -140,7 +142,7 @@ def test_opaque_and_twin_filters_add_nothing(gaussian_prior, responses, noise):
     )
     twice_read = design.posterior_mse(wheel, pair, noise**2 * np.array([0.5, 1]))
     assert with_twin == pytest.approx(float(twice_read), rel=1e-3)
-    assert blind == pytest.approx(np.diag(gaussian_prior.moment).mean(), rel=1e-3)
+    assert blind == pytest.approx(np.diag(gaussian_prior.signal.moment).mean(), rel=1e-3)
     for tile, expected in (([0, 2, 3], with_opaque), ([0, 1, 2], with_twin)):
         cells = exposed(table, np.array(tile), None)
         assert design.posterior_mse(wheel, cells, noise**2) == pytest.approx(expected, rel=1e-3)
@@ -159,7 +161,9 @@ def test_eq9_charges_for_what_a_camera_cannot_see(dictionary_for, gaussian_prior
         for matrix in sensing
     ]
     model = design.support_prior(prior, (4, 4))
-    objective = design.make_objective(model, table, gaussian_prior, Noise(0.001), max_exposure=1.0)
+    objective = design.make_objective(
+        model, table, gaussian_prior.signal, Noise(0.001), max_exposure=1.0
+    )
     np.testing.assert_allclose(design.score(objective, tiles), expected, rtol=1e-3)
     assert expected[1] > expected[2]
 
@@ -204,10 +208,22 @@ def test_gradients_match_differences_of_the_dense_formulas(
         assert np.isfinite(gradient(model, one_opaque, 0.0)).all()
 
 
-def test_a_prior_for_another_tile_is_refused(gaussian_prior, responses):
-    model = design.periodic_prior(gaussian_prior, (2, 3))
+def test_a_prior_for_another_tile_is_refused(gaussian_prior, dictionary_for, responses):
+    transposed = responses[:6].reshape(3, 2, -1)
     with pytest.raises(InputError, match="2x3 tile"):
-        design.posterior_mse(model, responses[:6].reshape(3, 2, -1), 0.0)
+        design.posterior_mse(design.periodic_prior(gaussian_prior, (2, 3)), transposed, 0.0)
+    with pytest.raises(InputError, match="2x3 tile"):
+        design.sparse_mse(design.support_prior(dictionary_for((2, 3)), (2, 3)), transposed, 0.0)
+
+
+def test_eq9_ranks_designs_at_zero_noise_as_at_any_other(dictionary_for, gaussian_prior, responses):
+    model = design.support_prior(dictionary_for((2, 2)), (2, 2))
+    tiles = design.random_designs(jax.random.key(0), 50, len(responses), 4, 4).tiles
+    quiet, noisy = (
+        design.score(design.make_objective(model, responses, gaussian_prior.signal, noise), tiles)
+        for noise in (Noise(0.0), Noise(0.005))
+    )
+    np.testing.assert_array_equal(np.argsort(quiet), np.argsort(noisy))
 
 
 @pytest.mark.parametrize("size", [1, 4, 11, 18])

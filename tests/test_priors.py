@@ -1,10 +1,12 @@
+import h5py
 import jax
 import numpy as np
 import pytest
 from scipy.ndimage import convolve
 
+from jaxspec.cli import main
 from jaxspec.datasets.scene import Scene
-from jaxspec.datasets.scenes import split_scenes
+from jaxspec.datasets.scenes import load_scenes, split_scenes
 from jaxspec.priors import fit_gaussian, fit_mixture, gaussian, mixture, spread_patches
 from jaxspec.spectra import VISIBLE, Cube, even_grid
 from jaxspec.workflows.priors import PACKAGED, PriorFitter, packaged_priors
@@ -46,7 +48,7 @@ def test_patches_cover_a_scene_evenly_and_mirror_a_small_one():
     assert small[0, :, 0, 0].tolist() == [0, 1, 1, 0]
 
 
-def test_priors_are_cached_by_content():
+def test_priors_are_cached_by_content_and_leave_out_what_they_are_told_to():
     grid, loads = even_grid(800.0, 900.0, 50.0), []
 
     def scene(seed):
@@ -56,23 +58,29 @@ def test_priors_are_cached_by_content():
 
         return Scene("same name", str(seed), load)
 
-    first, again, other = (PriorFitter([scene(seed)], grid).fit() for seed in (1, 1, 2))
+    first, again, other = (PriorFitter([scene(seed)], (), grid).fit() for seed in (1, 1, 2))
     assert loads == [1, 2]
     np.testing.assert_array_equal(first.mixture.covariances, again.mixture.covariances)
     assert not np.array_equal(first.gaussian.rings, other.gaussian.rings)
+    both = [scene(1), scene(3)]
+    only_third = PriorFitter(both, (), grid).fit(without=both[:1])
+    assert loads == [1, 2, 3]
+    assert list(only_third.fitted_on.values()) == ["3"]
 
 
 def test_the_packaged_prior_is_small_and_never_saw_a_test_scene(grid):
     priors = packaged_priors(grid)
     assert PACKAGED.stat().st_size < 2_000_000
-    assert priors.gaussian.moment.shape == (16, 16)
+    assert priors.gaussian.signal.moment.shape == (16, 16)
     tested = {scene.name for scene in split_scenes("synthetic", grid).test}
     assert not priors.fitted_on.keys() & (tested | {"chart_and_stuffed_toy", "clay", "flowers"})
 
 
-def test_the_packaged_prior_is_what_its_command_fits(real_data):
-    packaged = packaged_priors(VISIBLE)
-    train = [s for s in split_scenes("cave", VISIBLE).train if s.name in packaged.fitted_on]
-    refitted = PriorFitter(train, VISIBLE).fit()
-    assert refitted.fitted_on == packaged.fitted_on
-    np.testing.assert_allclose(refitted.gaussian.rings, packaged.gaussian.rings, atol=1e-6)
+def test_the_packaged_prior_is_what_its_command_fits(real_data, tmp_path):
+    if len(load_scenes("cave", VISIBLE)) != 9:
+        pytest.skip("the packaged prior was fitted with nine CAVE scenes at hand")
+    assert main(["fit-prior", "--out", str(tmp_path / "prior.h5")]) == 0
+    with h5py.File(PACKAGED) as packaged, h5py.File(tmp_path / "prior.h5") as refitted:
+        assert refitted.attrs["fitted_on"] == packaged.attrs["fitted_on"]
+        rings = "gaussian/rings"
+        np.testing.assert_allclose(refitted[rings], packaged[rings], atol=1e-6)

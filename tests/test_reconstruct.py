@@ -14,7 +14,7 @@ from jaxspec.imaging import Noise, build_camera, capture
 from jaxspec.io import hdf5
 from jaxspec.priors import GaussianPrior, gaussian
 from jaxspec.priors.mixture import ring_correlations
-from jaxspec.reconstruct import mixture, recover, sparse, wiener
+from jaxspec.reconstruct import build_mixture, build_sparse, build_wiener, recover
 from jaxspec.reconstruct.windows import Span, map_windows, pixels
 from jaxspec.spectra import Cube, Curves
 
@@ -31,9 +31,9 @@ def cube(grid):
 @pytest.fixture(params=["wiener", "mixture", "sparse"])
 def fit(request, gaussian_prior, mixture_prior, dictionary_for):
     return {
-        "wiener": lambda camera: wiener(gaussian_prior, camera),
-        "mixture": lambda camera: mixture(mixture_prior, camera),
-        "sparse": lambda camera: sparse(
+        "wiener": lambda camera: build_wiener(gaussian_prior, camera),
+        "mixture": lambda camera: build_mixture(mixture_prior, camera),
+        "sparse": lambda camera: build_sparse(
             dictionary_for(None if camera.tile is None else camera.tile.shape), camera
         ),
     }[request.param]
@@ -96,7 +96,7 @@ def test_wiener_is_the_dense_estimate_from_its_window(gaussian_prior, catalogue,
     sensing = dense.sensing_matrix(np.asarray(camera.responses)[camera.tile], 10, 10)
     readings = sensing @ scene @ sensing.T + 0.005**2 * np.eye(100)
     expected = scene @ sensing.T @ np.linalg.solve(readings, frame[20:30, 30:40].ravel())
-    actual = recover(camera, wiener(gaussian_prior, camera), frame).values
+    actual = recover(camera, build_wiener(gaussian_prior, camera), frame).values
     np.testing.assert_allclose(
         actual[24:26, 34:36], expected.reshape(10, 10, -1)[4:6, 4:6], atol=1e-4
     )
@@ -115,7 +115,7 @@ def test_mixture_is_the_tempered_posterior_mean(mixture_prior, catalogue, cube):
             evidence.append(np.log(weight) + multivariate_normal.logpdf(window, cov=readings))
             estimates.append(scale * cross @ np.linalg.solve(readings, window))
     expected = (softmax(np.array(evidence) / 8) @ estimates).reshape(12, 12, -1)[2:10, 2:10]
-    model = mixture(mixture_prior, camera)
+    model = build_mixture(mixture_prior, camera)
     actual = model._estimate(jax.numpy.asarray(window[None])).reshape(8, 8, -1) @ model.spectra
     np.testing.assert_allclose(actual, expected, atol=2e-3)
 
@@ -126,7 +126,7 @@ def test_wiener_averages_noise_as_theory_says(grid):
     rings[0] = 0.04
     camera = build_camera(Curves(np.ones((1, 16)), grid, ("clear",)), noise=Noise(1.0))
     estimate = recover(
-        camera, wiener(GaussianPrior(np.zeros(16), rings), camera), np.ones((9, 9, 1))
+        camera, build_wiener(GaussianPrior(np.zeros(16), rings), camera), np.ones((9, 9, 1))
     )
     np.testing.assert_allclose(estimate.values, 0.5, rtol=1e-5)
 

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -13,8 +14,8 @@ def record(seed):
 def run(out, seed, overwrite=False, during=lambda: None):
     def make(folder):
         (folder / "run.json").write_text(json.dumps(record(seed)))
-        (folder / "weights").mkdir()
-        (folder / "weights" / str(seed)).touch()
+        (folder / "reconstructor.orbax").mkdir()
+        (folder / "reconstructor.orbax" / str(seed)).touch()
         during()
 
     return produce("name", record(seed), make, out, overwrite)
@@ -25,7 +26,7 @@ def fail():
 
 
 def seeds_in(folder):
-    return [path.name for path in (folder / "weights").iterdir()]
+    return [path.name for path in (folder / "reconstructor.orbax").iterdir()]
 
 
 def test_the_default_folder_depends_on_the_settings(tmp_path, monkeypatch):
@@ -60,7 +61,8 @@ def test_a_failed_run_leaves_no_folder_and_a_killed_one_is_repeated(tmp_path):
     with pytest.raises(RuntimeError):
         run(tmp_path / "run", 1, during=fail)
     assert not (tmp_path / "run").exists()
-    (tmp_path / "run/.partial/weights").mkdir(parents=True)
+    (tmp_path / "run/.jaxspec.partial/reconstructor.orbax").mkdir(parents=True)
+    (tmp_path / "run/.jaxspec.lock").touch()
     assert seeds_in(run(tmp_path / "run", 1)) == ["1"]
 
 
@@ -70,3 +72,25 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
             run(tmp_path, 2)
 
     assert seeds_in(run(tmp_path, 1, during=intrude)) == ["1"]
+
+
+def test_an_interruption_while_publishing_restores_the_older_run(tmp_path, monkeypatch):
+    run(tmp_path, 1)
+    replace, moves = Path.replace, []
+
+    def interrupt_the_last_move(source, target):
+        moves.append(target)
+        if len(moves) == 4:
+            raise KeyboardInterrupt
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", interrupt_the_last_move)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, 2, overwrite=True)
+    assert seeds_in(run(tmp_path, 1, during=fail)) == ["1"]
+
+
+def test_a_damaged_run_can_be_overwritten(tmp_path):
+    run(tmp_path, 1)
+    (tmp_path / "run.json").write_text("{")
+    assert seeds_in(run(tmp_path, 2, overwrite=True)) == ["2"]

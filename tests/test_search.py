@@ -81,7 +81,7 @@ def test_each_mutation_happens_at_its_rate():
 def small(gaussian_prior, responses):
     table = responses[::10]
     model = design.periodic_prior(gaussian_prior, (2, 2))
-    return design.make_objective(model, table, gaussian_prior, Noise(0.005)), table
+    return design.make_objective(model, table, gaussian_prior.signal, Noise(0.005)), table
 
 
 def search(small, seed, count, rates, generations=10):

@@ -108,3 +108,9 @@ def test_frequent_supports_ignore_order_and_black_patches():
     np.testing.assert_allclose(prior.probabilities, [2 / 3, 1 / 3])
     np.testing.assert_allclose(prior.correlations[0], [[10, 7], [7, 5]])
     np.testing.assert_allclose(prior.mean, coefficients.sum(axis=1).mean())
+
+
+def test_a_twin_atom_is_replaced():
+    signals = np.array([[1.0, 0.01, 0], [1, -0.01, 0], [0, 0, 0.5]])
+    dictionary, _ = ksvd_step(signals[:2].T, signals, 1)
+    np.testing.assert_allclose(dictionary[:, 1], [0, 0, 1], atol=1e-6)

@@ -28,8 +28,8 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec.spectra import VISIBLE
     from jaxspec.workflows.priors import PriorFitter
 
-    fitter = PriorFitter(split_scenes(flags.scenes, VISIBLE).train, VISIBLE)
+    split = split_scenes(flags.scenes, VISIBLE)
     with progress("Fitting the prior"):
-        priors = fitter.fit()
+        priors = PriorFitter(split.train, split.synthetic, VISIBLE).fit()
     hdf5.save(flags.out, priors)
     print(f"{flags.out}: {len(priors.fitted_on)} scenes, {flags.out.stat().st_size:,} bytes")

@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxspec.console import say
 from jaxspec.datasets import cave
 from jaxspec.datasets.scene import Scene
-from jaxspec.datasets.synthetic import TEST_SEEDS, TRAINING_SEEDS, synthetic_scenes
+from jaxspec.datasets.synthetic import TEST_SEEDS, TRAINING_SEEDS, companions, synthetic_scenes
 from jaxspec.errors import require
 from jaxspec.io.files import file_digest
 from jaxspec.io.npy import read_cube
@@ -22,6 +22,8 @@ class Split:
     source: str
     train: tuple[Scene, ...]
     test: tuple[Scene, ...]
+    synthetic: tuple[Scene, ...]
+    """Scenes that may be fitted on beside `train`."""
 
     def summary(self, synthetic: int) -> str:
         added = f" and {synthetic} synthetic ones" if synthetic else ""
@@ -66,10 +68,10 @@ def split_scenes(source: str, grid: Grid, test: Sequence[str] = ()) -> Split:
     train = tuple(scene for scene in scenes if scene.digest not in {s.digest for s in tested})
     require(
         len(train) >= 2,
-        f"--scenes {source}: {len(scenes)} found, too few to split; it takes two different scenes "
-        "to train on and one to test",
+        f"--scenes {source}: too few scenes to split; holding out {', '.join(held_out)} leaves "
+        f"{len(train)} to train on, and it takes 2; add scenes, or name fewer with --test",
     )
-    return Split(source, train, tested)
+    return Split(source, train, tested, companions(scenes, grid))
 
 
 def _read(file: Path, grid: Grid) -> Cube:

@@ -1,5 +1,6 @@
 """Scoring designs from one catalogue: tabulated errors, under the camera's exposure and noise."""
 
+import math
 from typing import Protocol, runtime_checkable
 
 import jax
@@ -9,10 +10,9 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, chunks, pytree, unchunk
-from jaxspec.imaging import MAX_EXPOSURE, Noise, auto_exposure, noise_for_snr
-from jaxspec.priors import GaussianPrior
+from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal, auto_exposure, noise_for_snr
 
-_CHUNK = 128  # Designs scored together: their systems should fit in cache.
+_CHUNK, _CHUNK_ENTRIES = 128, 2**15  # Designs scored together: their systems should fit in cache.
 
 
 @runtime_checkable
@@ -45,19 +45,19 @@ class Objective:
 def make_objective(
     model: Model,
     responses: Float[AnyArray, "filters bands"],
-    scenes: GaussianPrior,
+    signal: Signal,
     noise: Noise,
     *,
     snr: float = np.inf,
     max_exposure: float = MAX_EXPOSURE,
 ) -> Objective:
-    """Tabulate a catalogue, given its `channel_responses`. `scenes` sets the signal's level."""
+    """Tabulate a catalogue, given its `channel_responses`."""
     responses = np.asarray(responses, float)
     objective = Objective(
         tables=model.tabulate(responses),
         white=responses.sum(axis=1),
-        mean=responses @ np.asarray(scenes.mean),
-        mean_square=np.sum(responses @ np.asarray(scenes.moment) * responses, axis=1),
+        mean=responses @ np.asarray(signal.mean),
+        mean_square=signal.mean_square(responses),
         noise=noise,
         snr=np.asarray(snr, float),
         max_exposure=np.asarray(max_exposure, float),
@@ -85,5 +85,6 @@ def _score(objective: Objective, tiles: Array) -> Array:
         variance += noise_for_snr(objective.mean_square[cells].mean(axis=0), objective.snr) ** 2
         return objective.tables.mse(cells, variance)
 
-    errors = unchunk(jax.lax.map(score_chunk, chunks(tiles, _CHUNK)), len(tiles))
+    size = min(_CHUNK, math.ceil(_CHUNK_ENTRIES / tiles.shape[1] ** 2))
+    errors = unchunk(jax.lax.map(score_chunk, chunks(tiles, size)), len(tiles))
     return errors.astype(jnp.float32)

@@ -19,7 +19,7 @@ from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, einsum, pytree
 from jaxspec.design.elimination import trace_of_solve
-from jaxspec.errors import require
+from jaxspec.design.space import require_tile
 from jaxspec.priors import gaussian
 
 # Added to each reading's variance, so that noiseless twin or opaque channels stay solvable.
@@ -125,10 +125,7 @@ def posterior_mse(
     included. `noise_variance` is one number, or one for each cell or channel.
     """
     systems, rows, cols, aliases = prior.patterns.shape
-    require(
-        (responses.shape[:-1] if responses.ndim == 3 else (1, 1)) == (rows, cols),
-        f"responses of shape {responses.shape} do not fit a prior made for a {rows}x{cols} tile",
-    )
+    require_tile(responses, (rows, cols))
     variance = jnp.broadcast_to(noise_variance, responses.shape[:-1]).ravel()
     readings = len(variance)
     patterns = jnp.reshape(prior.patterns, (systems, -1, 1, aliases)).mT

@@ -29,6 +29,14 @@ class Designs:
         return Designs(self.filters[index], self.pattern[index])
 
 
+def require_tile(responses: AnyArray, tile: tuple[int, int]) -> None:
+    """Responses are (rows, cols, bands), or (channels, bands) for no mosaic, which is 1x1."""
+    require(
+        (responses.shape[:-1] if responses.ndim == 3 else (1, 1)) == tile,
+        f"responses of shape {responses.shape} do not fit a prior for a {tile[0]}x{tile[1]} tile",
+    )
+
+
 def join(*batches: Designs) -> Designs:
     return jax.tree.map(lambda *parts: jnp.concatenate(parts), *batches)
 

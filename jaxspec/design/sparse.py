@@ -18,8 +18,9 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
-from jaxspec.arrays import AnyArray, einsum, matmul, pytree
+from jaxspec.arrays import AnyArray, einsum, matmul, pytree, static
 from jaxspec.design.elimination import trace_of_solve
+from jaxspec.design.space import require_tile
 from jaxspec.errors import require
 from jaxspec.priors import DictionaryPrior
 
@@ -35,6 +36,7 @@ class SupportPrior:
     correlations: Float[AnyArray, "supports sparsity sparsity"]
     weights: Float[AnyArray, " supports"]
     """What a support's squared error adds to the mean squared error."""
+    tile: tuple[int, int] = static()
 
     def tabulate(self, responses: Float[np.ndarray, "filters bands"]) -> "SparseTables":
         """Precompute the Gram matrix of every filter of a catalogue on every cell."""
@@ -59,6 +61,7 @@ def support_prior(prior: DictionaryPrior, tile: tuple[int, int] | None) -> Suppo
         bases=by_cell.reshape(len(bases), rows * cols, -1, bands, bases.shape[-1]),
         correlations=triangles @ np.asarray(prior.correlations) @ triangles.mT,
         weights=np.asarray(prior.probabilities) / (height * width * bands),
+        tile=(rows, cols),
     )
 
 
@@ -67,10 +70,7 @@ def sparse_mse(
 ) -> Float[Array, ""]:
     """Eq. 9, for each value of the cube. The arguments are those of `posterior_mse`."""
     supports, cells, _, bands, sparsity = prior.bases.shape
-    require(
-        cells == (responses.size // bands if responses.ndim == 3 else 1),
-        f"responses of shape {responses.shape} do not fit a prior made for {cells} cells",
-    )
+    require_tile(responses, prior.tile)
     variance = jnp.broadcast_to(noise_variance, responses.shape[:-1]) + _NOISE_FLOOR
     scale = variance.max()
     weighted = (responses * jnp.sqrt(scale / variance)[..., None]).reshape(cells, -1, bands)
@@ -110,10 +110,8 @@ class SparseTables:
         full_rank = jnp.all((condition > 0) & (condition < _RANK_TOLERANCE**-2))
 
         def in_full() -> Array:
-            shape = (cells.shape[1], places, -1) if places > 1 else cells.T.shape
-            responses = self.responses[cells.T.reshape(shape)]
-            return jax.vmap(sparse_mse, (None, 0, 0))(
-                self.prior, responses, variance.T.reshape(shape)
-            )
+            shape = (-1, *self.prior.tile) if places > 1 else cells.T.shape
+            responses, variances = self.responses[cells.T.reshape(shape)], variance.T.reshape(shape)
+            return jax.vmap(sparse_mse, (None, 0, 0))(self.prior, responses, variances)
 
         return jax.lax.cond(full_rank, lambda: matmul(noise, self.prior.weights), in_full)

@@ -10,7 +10,7 @@ from jaxspec.arrays import AnyArray, einsum, pytree, static
 from jaxspec.errors import require
 from jaxspec.imaging.encoding import Encoding, encode
 from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses
-from jaxspec.imaging.mosaic import mosaic
+from jaxspec.imaging.mosaic import apply_tile
 from jaxspec.imaging.noise import Noise, add_noise
 from jaxspec.spectra import Cube, Curves, Grid, Quantity, describe
 
@@ -73,7 +73,7 @@ def sense(
 ) -> Float[Array, "height width ..."]:
     """Noiseless linear readings: Eq. 1 of the filter paper, Eq. 2 of the basis paper."""
     image = einsum("hwb,cb->hwc", values, responses)
-    return image if tile is None else mosaic(image, tile)
+    return image if tile is None else apply_tile(image, tile)
 
 
 def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height width ..."]:

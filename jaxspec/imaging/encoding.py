@@ -9,6 +9,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray
+from jaxspec.errors import require
 
 
 @jax.tree_util.register_static
@@ -21,6 +22,11 @@ class Encoding:
     """None keeps floats, neither rounded nor clipped."""
     black: float = 0.0
     white: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(self.transfer in ("linear", "srgb"), "the transfer must be linear or srgb")
+        require(self.bits is None or 1 <= self.bits <= 24, "bits must be from 1 to 24")
+        require(self.black < self.white, "the black level must be below the white level")
 
     @property
     def rounding_variance(self) -> float:

@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int, Shaped
 
-from jaxspec.arrays import AnyArray, einsum
+from jaxspec.arrays import AnyArray
 
 BAYER = np.array([[0, 1], [1, 2]])
 """RGGB, for channels in the order red, green, blue."""
@@ -19,21 +19,9 @@ def repeat_tile(
     return tile[np.arange(height) % rows][:, np.arange(width) % cols]
 
 
-def mosaic(
+def apply_tile(
     image: Float[AnyArray, "height width channels"], tile: Int[AnyArray, "rows cols"]
 ) -> Float[Array, "height width"]:
     """Keep at each pixel the one channel that the tile puts there."""
     channel = repeat_tile(tile, *image.shape[:2])
     return jnp.take_along_axis(image, channel[..., None], axis=-1)[..., 0]
-
-
-def sensing_matrix(
-    responses: Float[AnyArray, "rows cols bands"], height: int, width: int
-) -> Float[Array, "pixels values"]:
-    """The matrix that takes a flattened patch of a cube to its flattened frame.
-
-    This is Phi in Eq. 2 of the filter paper. It is dense, so it suits small patches only.
-    """
-    pixels = height * width
-    per_pixel = repeat_tile(responses, height, width).reshape(pixels, -1)
-    return einsum("pq,pb->pqb", jnp.eye(pixels), per_pixel).reshape(pixels, -1)

@@ -6,7 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, pytree
+from jaxspec.arrays import AnyArray, pytree, safe_sqrt
 
 
 @pytree
@@ -22,13 +22,24 @@ class Noise:
         return jnp.square(self.read) + jnp.maximum(signal, 0) * self.shot
 
 
+@pytree
+class Signal:
+    """How bright scenes are, which sets shot noise and signal-to-noise ratios."""
+
+    mean: Float[AnyArray, " bands"]
+    moment: Float[AnyArray, "bands bands"]
+    """The mean of ``outer(spectrum, spectrum)``."""
+
+    def mean_square(self, responses: Float[AnyArray, "n bands"]) -> Float[AnyArray, " n"]:
+        """Of each channel's noiseless readings."""
+        return (responses @ self.moment * responses).sum(axis=1)
+
+
 def add_noise(
     key: Array, noise: Noise, signal: Float[AnyArray, " *shape"]
 ) -> Float[Array, " *shape"]:
     """Add Gaussian noise. For shot noise that is Poisson's limit, which has a gradient."""
-    variance = noise.variance(signal)
-    # The inner `where` keeps the square root's gradient finite on noiseless black pixels.
-    deviation = jnp.where(variance > 0, jnp.sqrt(jnp.where(variance > 0, variance, 1)), 0)
+    deviation = safe_sqrt(noise.variance(signal))
     return deviation * jax.random.normal(key, signal.shape, deviation.dtype) + signal
 
 

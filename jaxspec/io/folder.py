@@ -11,9 +11,9 @@ import filelock
 from jaxspec.console import say
 from jaxspec.errors import InputError, require
 from jaxspec.io.files import fingerprint
-from jaxspec.io.run import RECORD, read_record
+from jaxspec.io.run import CONTENTS, RECORD, read_record
 
-_LOCK, _STAGING = ".lock", ".partial"
+_LOCK, _STAGING = ".jaxspec.lock", ".jaxspec.partial"
 
 
 def produce(
@@ -45,13 +45,15 @@ def _identity(record: dict[str, Any]) -> str:
 def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
     """Whether the run has yet to be made here. Refuses a folder that it must not go into."""
     require(folder.is_dir() or not folder.exists(), f"--out {folder}: is a file; name a folder")
+    # The lock file stays, and so marks a folder whose record is damaged or was never published.
+    ours = (folder / _LOCK).exists()
     if not (folder / RECORD).exists():
-        others = [path for path in folder.glob("*") if path.name not in (_LOCK, _STAGING)]
-        cut_short = (folder / _STAGING / RECORD).exists()
         require(
-            not others or cut_short,
+            ours or not any(folder.glob("*")),
             f"--out {folder}: holds other files and is not a run folder; name a new or empty one",
         )
+        return True
+    if overwrite and ours:
         return True
     finished = read_record(folder)
     if overwrite:
@@ -81,17 +83,20 @@ def _claim(folder: Path) -> Iterator[Path]:
             yield staging
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-            if created and not (folder / RECORD).exists():
+            if not any((folder / name).exists() for name in CONTENTS):
                 with contextlib.suppress(OSError):
                     (folder / _LOCK).unlink()
-                    folder.rmdir()
+                    if created:
+                        folder.rmdir()
 
 
 def _publish(staging: Path, folder: Path) -> None:
     """The record leaves first and arrives last, so a folder that has one is whole."""
-    made = sorted(path.name for path in staging.iterdir() if path.name != RECORD)
-    (folder / RECORD).unlink(missing_ok=True)
-    for name in [*made, RECORD]:
-        if (folder / name).is_dir():
-            (folder / name).replace(staging / f"old-{name}")
-        (staging / name).replace(folder / name)
+    moves = [(folder / name, staging / f"old-{name}") for name in CONTENTS]
+    moves += [(staging / name, folder / name) for name in reversed(CONTENTS)]
+    with contextlib.ExitStack() as undo:
+        for source, target in moves:
+            if source.exists():
+                source.replace(target)
+                undo.callback(target.replace, source)
+        undo.pop_all()

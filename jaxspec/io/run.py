@@ -20,7 +20,8 @@ from jaxspec.reconstruct.windows import Span
 
 FORMAT = 1
 RECORD, CAMERA, METRICS, REPORT = "run.json", "camera.json", "metrics.json", "report.html"
-MODEL, WEIGHTS = "reconstructor.h5", "weights"
+MODEL, WEIGHTS = "reconstructor.h5", "reconstructor.orbax"
+CONTENTS = (RECORD, CAMERA, METRICS, REPORT, MODEL, WEIGHTS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,4 +103,6 @@ def _reading(path: Path) -> Iterator[Path]:
         yield path
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = f"no {error} in it" if isinstance(error, KeyError) else str(error).splitlines()[0]
-        raise InputError(f"{path}: damaged ({cause}); restore it or repeat the run") from error
+        raise InputError(
+            f"{path}: damaged ({cause}); restore it, or repeat the run with --overwrite"
+        ) from error

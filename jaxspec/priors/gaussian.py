@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, einsum, pytree
+from jaxspec.imaging import Signal
 
 PATCH = 64
 """The side of the patches that the model is fitted on, and of its grid of frequencies."""
@@ -31,9 +32,8 @@ class GaussianPrior:
     """What each ring adds to a pixel's second moment."""
 
     @property
-    def moment(self) -> Float[AnyArray, "bands bands"]:
-        """The mean of ``outer(spectrum, spectrum)``."""
-        return self.rings.sum(axis=0)
+    def signal(self) -> Signal:
+        return Signal(self.mean, self.rings.sum(axis=0))
 
     def transform(self, matrix: Float[np.ndarray, "new bands"]) -> "GaussianPrior":
         """The model of ``matrix @ spectrum``, as for another grid or brightness."""

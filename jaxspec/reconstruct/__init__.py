@@ -10,9 +10,9 @@ from jaxspec.arrays import AnyArray
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, decode
 from jaxspec.reconstruct.linear import Linear
-from jaxspec.reconstruct.mixture import Mixture, mixture
-from jaxspec.reconstruct.sparse import Sparse, sparse
-from jaxspec.reconstruct.wiener import Wiener, wiener
+from jaxspec.reconstruct.mixture import Mixture, build_mixture
+from jaxspec.reconstruct.sparse import Sparse, build_sparse
+from jaxspec.reconstruct.wiener import Wiener, build_wiener
 from jaxspec.spectra import Cube
 
 __all__ = [
@@ -21,10 +21,10 @@ __all__ = [
     "Reconstructor",
     "Sparse",
     "Wiener",
-    "mixture",
+    "build_mixture",
+    "build_sparse",
+    "build_wiener",
     "recover",
-    "sparse",
-    "wiener",
 ]
 
 

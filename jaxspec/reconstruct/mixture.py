@@ -47,7 +47,7 @@ class Mixture:
         return matmul(shrunk.reshape(len(windows), -1), synthesis)
 
 
-def mixture(prior: MixturePrior, camera: Camera) -> Mixture:
+def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
     """Diagonalise each component as the camera sees it, in float64 on the host."""
     channels = len(camera.responses)
     size = min(PATCH, math.isqrt(_MOST_READINGS // (channels if camera.tile is None else 1)))

@@ -31,7 +31,7 @@ class Sparse:
         return synthesise(self.atoms.T, *codes)
 
 
-def sparse(prior: DictionaryPrior, camera: Camera) -> Sparse:
+def build_sparse(prior: DictionaryPrior, camera: Camera) -> Sparse:
     """Patches start on a tile's corner, as Eq. 9 assumes, and overlap by about half."""
     height, width, bands, count = prior.atoms.shape
     rows, cols = (

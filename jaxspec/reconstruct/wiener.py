@@ -37,7 +37,7 @@ class Wiener:
         return cube.reshape(down * rows, across * cols, -1)[: len(readings), : readings.shape[1]]
 
 
-def wiener(prior: GaussianPrior, camera: Camera) -> Wiener:
+def build_wiener(prior: GaussianPrior, camera: Camera) -> Wiener:
     """Solve for the kernel once, in float64 on the host. It reads two tiles to each side."""
     rows, cols = (
         Span.centred(side, side, side + 2 * min(2 * side, _WIDEST_MARGIN), side)

@@ -1,7 +1,7 @@
 """The figures of a report."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from jaxspec.datasets.standards import srgb_responses
 from jaxspec.imaging import Camera
 from jaxspec.imaging.encoding import srgb_from_linear
-from jaxspec.spectra import VISIBLE, Cube, Grid, covers
+from jaxspec.report.summary import Example
+from jaxspec.spectra import VISIBLE, Grid, covers
 
 STYLE: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
@@ -24,12 +25,6 @@ _WIDTH = 9.0
 _SAMPLES = 4
 _LINES = ("-", "--", ":", "-.")
 _ESTIMATES = ("#d55e00", "#0072b2")
-
-
-class Example(NamedTuple):
-    name: str
-    truth: Cube
-    estimates: Mapping[str, Cube]
 
 
 def _linear_rgb(spectra: np.ndarray, grid: Grid) -> np.ndarray:

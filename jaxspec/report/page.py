@@ -13,7 +13,7 @@ from jaxspec.io.run import Run
 from jaxspec.report import figures, summary
 
 
-def render_report(run: Run, examples: Iterable[figures.Example]) -> str:
+def render_report(run: Run, examples: Iterable[summary.Example]) -> str:
     design, colours = summary.is_design(run), figures.channel_colours(run.camera)
     with mpl.rc_context(figures.STYLE):
         scenes = {example.name: _embed(figures.scene(example)) for example in examples}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxspec.io.run import Run
+from jaxspec.spectra import Cube
 
 PROTOCOL = (
     "Default protocol: estimates clipped to [0, 1], PSNR with peak 1, MRAE floored at 0.01, "
@@ -31,6 +32,13 @@ _BASELINES = {
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Example:
+    name: str
+    truth: Cube
+    estimates: Mapping[str, Cube]
 
 
 def score_table(corner: str, scores: Mapping[str, Mapping[str, float]]) -> Table:

@@ -1,6 +1,6 @@
 """Sparse coding: pursuit, dictionary learning and the choice of training patches."""
 
-from jaxspec.sparse.ksvd import initial_dictionary, ksvd, ksvd_step
+from jaxspec.sparse.learning import initial_dictionary, ksvd, ksvd_step
 from jaxspec.sparse.pursuit import omp, synthesise
 from jaxspec.sparse.selection import select_by_volume
 

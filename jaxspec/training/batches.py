@@ -14,7 +14,7 @@ def draw_batch(
     seed: int,
     step: int,
 ) -> np.ndarray:
-    """Randomly placed and flipped patches: (batch, patch, patch, bands)."""
+    """Randomly placed, flipped and relit patches: (batch, patch, patch, bands)."""
     random = np.random.default_rng([seed, step])
     mixed_in = round(settings.batch * settings.synthetic) if synthetic else 0
 
@@ -24,4 +24,16 @@ def draw_batch(
         down, across = 2 * random.integers(2, size=2) - 1
         return values[top : top + settings.patch, left : left + settings.patch][::down, ::across]
 
-    return np.stack([patch(synthetic if n < mixed_in else scenes) for n in range(settings.batch)])
+    patches = np.stack(
+        [patch(synthetic if n < mixed_in else scenes) for n in range(settings.batch)]
+    )
+    relit = patches * _lights(random, settings, patches.shape[-1])[:, None, None]
+    return np.minimum(relit, np.maximum(patches, 1))
+
+
+def _lights(random: np.random.Generator, settings: TrainingSettings, bands: int) -> np.ndarray:
+    """A smooth random gain over wavelength for each patch, so that no scene is learned by heart."""
+    stops = random.uniform(-settings.exposure, settings.exposure, (settings.batch, 1))
+    waves = np.cos(np.pi * np.outer([1, 2, 3], np.linspace(0, 1, bands)))
+    tints = random.normal(0, settings.tint, (settings.batch, len(waves))) @ waves
+    return (2**stops * np.exp(tints)).astype(np.float32)

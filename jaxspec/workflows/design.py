@@ -126,8 +126,7 @@ def _camera(
     read = settings.noise or 0.0
     if settings.snr is not None:
         cells = np.asarray(camera.responses if tile is None else camera.responses[tile.ravel()])
-        mean_square = np.sum(cells @ knowledge.signal.moment * cells, axis=1).mean()
-        read = float(noise_for_snr(mean_square, settings.snr))
+        read = float(noise_for_snr(knowledge.signal.mean_square(cells).mean(), settings.snr))
     cut = "UV/IR cut, passing {:g}-{:g} nm".format(*_passband(filters.wavelengths))
     parts = tuple((*channel, cut) for channel in camera.parts)
     return dataclasses.replace(camera, noise=Noise(read), parts=parts)

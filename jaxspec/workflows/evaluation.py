@@ -14,7 +14,7 @@ from jaxspec.datasets.scenes import load_scenes
 from jaxspec.imaging import Camera, capture
 from jaxspec.io.run import read_reconstructor, read_run
 from jaxspec.reconstruct import Reconstructor, recover
-from jaxspec.report.figures import Example
+from jaxspec.report.summary import Example
 from jaxspec.spectra import Cube
 
 type Scores = dict[str, float]

@@ -7,9 +7,9 @@ from jaxspec.console import progress
 from jaxspec.datasets.scene import Scene, digests
 from jaxspec.datasets.scenes import split_scenes
 from jaxspec.datasets.synthetic import VALIDATION_SEEDS, synthetic_scenes
-from jaxspec.imaging import Camera
-from jaxspec.priors import DictionaryPrior, GaussianPrior
-from jaxspec.reconstruct import Reconstructor, sparse
+from jaxspec.imaging import Camera, Signal
+from jaxspec.priors import DictionaryPrior
+from jaxspec.reconstruct import Reconstructor, build_sparse
 from jaxspec.settings import DesignSettings
 from jaxspec.spectra import Grid
 from jaxspec.workflows.dictionary import fit_dictionary, patch_shape
@@ -23,9 +23,9 @@ class Knowledge:
     def __init__(self, settings: DesignSettings, grid: Grid) -> None:
         self._settings, self._grid = settings, grid
         self._split = split_scenes(settings.scenes or "synthetic", grid, settings.test)
-        self._fitter = PriorFitter(self._split.train, grid)
+        self._fitter = PriorFitter(self._split.train, self._split.synthetic, grid)
         only_sparse = settings.objective == settings.reconstruct == "sparse"
-        self._synthetic = () if only_sparse else self._fitter.synthetic
+        self._synthetic = () if only_sparse else self._split.synthetic
         self._packaged = settings.scenes is None and not only_sparse
 
     @property
@@ -60,7 +60,7 @@ class Knowledge:
         return fit_dictionary(self._split.train, self._grid, shape, self._settings.dictionary)
 
     @functools.cached_property
-    def signal(self) -> GaussianPrior:
+    def signal(self) -> Signal:
         return signal_level(self._unseen if self._packaged else self._split.train)
 
     @functools.cached_property
@@ -75,5 +75,5 @@ class Knowledge:
 
     def reconstructor(self, method: str, camera: Camera) -> Reconstructor:
         if method == "sparse":
-            return sparse(self.dictionary, camera)
+            return build_sparse(self.dictionary, camera)
         return METHODS[method](self.priors, camera)

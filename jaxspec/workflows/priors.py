@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 from jaxspec.datasets.scene import Scene, digests
-from jaxspec.datasets.synthetic import companions
 from jaxspec.errors import require
+from jaxspec.imaging import Signal
 from jaxspec.io import hdf5
 from jaxspec.io.cache import cached
 from jaxspec.priors import (
@@ -63,27 +63,26 @@ class PriorFitter:
     Half the weight goes to synthetic scenes scaled to the same brightness.
     """
 
-    def __init__(self, scenes: Sequence[Scene], grid: Grid) -> None:
-        self._scenes, self._grid = scenes, grid
-        self.synthetic = companions(scenes, grid)
+    def __init__(self, scenes: Sequence[Scene], synthetic: Sequence[Scene], grid: Grid) -> None:
+        self._scenes, self._synthetic, self._grid = scenes, synthetic, grid
         self._sample = functools.cache(self._read)
 
     def fit(self, without: Sequence[Scene] = ()) -> Priors:
         scenes = [scene for scene in self._scenes if scene not in without]
-        inputs = ["priors", _RECIPE, self._grid, digests(scenes), digests(self.synthetic)]
+        inputs = ["priors", _RECIPE, self._grid, digests(scenes), digests(self._synthetic)]
         return cached(inputs, _TYPES, lambda: self._fit(scenes))
 
     def _fit(self, scenes: Sequence[Scene]) -> Priors:
-        count = _MIXTURE_PATCHES // (2 if self.synthetic else 1)
+        count = _MIXTURE_PATCHES // (2 if self._synthetic else 1)
         prior, patches = self._pool(scenes, count)
-        require(prior.moment.any(), "--scenes: the training scenes are entirely black")
-        if self.synthetic:
-            extra, extra_patches = self._pool(self.synthetic, count)
-            gain = math.sqrt(np.trace(prior.moment) / np.trace(extra.moment))
+        require(prior.signal.moment.any(), "--scenes: the training scenes are entirely black")
+        if self._synthetic:
+            extra, extra_patches = self._pool(self._synthetic, count)
+            gain = math.sqrt(np.trace(prior.signal.moment) / np.trace(extra.signal.moment))
             prior = _average([prior, extra.transform(gain * np.eye(len(self._grid)))])
             patches = np.concatenate([patches, gain * extra_patches])
         fitted = jax.device_get(fit_mixture(jax.random.key(0), patches))
-        return Priors(prior, fitted, self._grid, digests([*scenes, *self.synthetic]))
+        return Priors(prior, fitted, self._grid, digests([*scenes, *self._synthetic]))
 
     def _pool(self, scenes: Sequence[Scene], count: int) -> tuple[GaussianPrior, np.ndarray]:
         priors, patches = zip(*map(self._sample, scenes), strict=True)
@@ -93,23 +92,23 @@ class PriorFitter:
 
     def _read(self, scene: Scene) -> tuple[GaussianPrior, np.ndarray]:
         values = scene.load().values
-        peers = self.synthetic if scene in self.synthetic else self._scenes
+        peers = self._synthetic if scene in self._synthetic else self._scenes
         # Enough for any fit that leaves out at most half of the scenes.
-        count = math.ceil(_MIXTURE_PATCHES / (2 if self.synthetic else 1) / max(len(peers) // 2, 1))
+        count = math.ceil(
+            _MIXTURE_PATCHES / (2 if self._synthetic else 1) / max(len(peers) // 2, 1)
+        )
         large = spread_patches(values, (gaussian.PATCH, gaussian.PATCH), _GAUSSIAN_PATCHES)
         small = spread_patches(values, (mixture.PATCH, mixture.PATCH), count)
         return jax.device_get(fit_gaussian(large)), np.asarray(small)
 
 
-def _average(priors: Sequence[GaussianPrior]) -> GaussianPrior:
-    return jax.tree.map(lambda *fields: np.mean(fields, axis=0, dtype=np.float32), *priors)
+def _average[T](parts: Sequence[T]) -> T:
+    return jax.tree.map(lambda *fields: np.mean(fields, axis=0, dtype=np.float32), *parts)
 
 
-def signal_level(scenes: Sequence[Scene]) -> GaussianPrior:
-    """The mean and second moment of these scenes alone, which set a signal-to-noise ratio."""
-
-    def moments(scene: Scene) -> GaussianPrior:
+def signal_level(scenes: Sequence[Scene]) -> Signal:
+    def of_scene(scene: Scene) -> Signal:
         spectra = np.concatenate(scene.load().values, dtype=float)
-        return GaussianPrior(spectra.mean(axis=0), (spectra.T @ spectra / len(spectra))[None])
+        return Signal(spectra.mean(axis=0), spectra.T @ spectra / len(spectra))
 
-    return _average([moments(scene) for scene in scenes])
+    return _average([of_scene(scene) for scene in scenes])

@@ -15,7 +15,6 @@ from jaxspec import basis
 from jaxspec.console import say, track
 from jaxspec.datasets.scene import Scene, digests
 from jaxspec.datasets.scenes import Split, split_scenes
-from jaxspec.datasets.synthetic import companions
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, capture, decode
 from jaxspec.io.camera import camera_to_json
@@ -47,7 +46,7 @@ def run_training(
         "pixel; use that run's own reconstructor, or a design with --tile none",
     )
     split = split_scenes(settings.scenes, grid, settings.test)
-    synthetic = companions(split.train, grid) if settings.training.synthetic else ()
+    synthetic = split.synthetic if settings.training.synthetic else ()
     data = {
         "camera": fingerprint(camera_to_json(camera)),
         "fitted": digests([*split.train, *synthetic]),

@@ -9,13 +9,13 @@ from jaxspec import metrics
 from jaxspec.console import track
 from jaxspec.datasets.scene import Scene
 from jaxspec.imaging import Camera
-from jaxspec.reconstruct import Reconstructor, mixture, wiener
+from jaxspec.reconstruct import Reconstructor, build_mixture, build_wiener
 from jaxspec.workflows.evaluation import System, noise_key, round_trip
 from jaxspec.workflows.priors import Priors
 
 METHODS: dict[str, Callable[[Priors, Camera], Reconstructor]] = {
-    "wiener": lambda priors, camera: wiener(priors.gaussian, camera),
-    "mixture": lambda priors, camera: mixture(priors.mixture, camera),
+    "wiener": lambda priors, camera: build_wiener(priors.gaussian, camera),
+    "mixture": lambda priors, camera: build_mixture(priors.mixture, camera),
 }
 
 _MOST_FOLDS = 6
