@@ -7,4 +7,4 @@ from jaxspec.settings import TrainingSettings, TrainSettings
 
 
 def get_config() -> TrainSettings:
-    return TrainSettings(scenes="cave", camera="cie1964", training=TrainingSettings(steps=4000))
+    return TrainSettings(scenes="cave", camera="cie1964", training=TrainingSettings(steps=2000))

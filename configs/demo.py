@@ -7,4 +7,4 @@ from jaxspec.settings import TrainingSettings, TrainSettings
 
 
 def get_config() -> TrainSettings:
-    return TrainSettings(scenes="synthetic", camera="cie1964", training=TrainingSettings(steps=600))
+    return TrainSettings(scenes="synthetic", camera="cie1964", training=TrainingSettings(steps=800))

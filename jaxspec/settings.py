@@ -8,6 +8,7 @@ from typing import Literal
 from jaxspec.errors import InputError, require
 
 DEFAULT_NOISE = 0.005
+DEFAULT_WAVELENGTHS = "400:700:10"
 MAX_TILE_SIDE = 8
 MAX_BANDS = 256
 
@@ -73,7 +74,7 @@ class DesignSettings:
     """Sets the noise this many dB below each camera's RMS reading instead."""
     max_exposure: float = 8.0
     """The longest exposure, as a multiple of that of clear glass."""
-    wavelengths: str = "400:700:10"
+    wavelengths: str = DEFAULT_WAVELENGTHS
     """FIRST:LAST:STEP in nm."""
     objective: Literal["posterior", "sparse"] | None = None
     """What the search minimises; posterior unless given."""
@@ -82,8 +83,11 @@ class DesignSettings:
     paper: bool = False
     """The method as published: sparse objective and reconstruction, no elitism, no local search."""
     population: int = 5000
+    """Designs in each generation of the genetic search."""
     generations: int = 30
+    """Of that search."""
     seed: int = 0
+    """Of the search and the simulated noise."""
     dictionary: DictionarySettings = DictionarySettings()
 
     def __post_init__(self) -> None:
@@ -91,7 +95,7 @@ class DesignSettings:
         cells = math.prod(self.tile_shape or ())
         require(
             self.tile_shape is None or self.count <= cells,
-            f"--count {self.count}: a {self.tile} tile has only {cells} cells; lower --count or "
+            f"--count {self.count}: a {self.tile} tile holds at most {cells}; lower --count or "
             "enlarge --tile",
         )
         _within("count", self.count, 1, MAX_TILE_SIDE**2 if self.tile_shape else 32)
@@ -184,7 +188,7 @@ class TrainSettings:
     """Names of the scenes to hold out, in place of the usual ones."""
     camera: str = "cie1964"
     """cie1964, nikon5100, camspec:MODEL, rawtoaces:MODEL, or the folder of a run with no mosaic."""
-    wavelengths: str = "400:700:10"
+    wavelengths: str = DEFAULT_WAVELENGTHS
     """FIRST:LAST:STEP in nm."""
     seed: int = 0
     network: NetworkSettings = NetworkSettings()

@@ -60,7 +60,7 @@ def resampling_matrix(source: Grid, target: Grid) -> Float[np.ndarray, "target s
     require(
         covers(source, target),
         f"data measured over {source[0]:g}-{source[-1]:g} nm cannot give bands at "
-        f"{target[0]:g}-{target[-1]:g} nm; choose wavelengths inside the measured range",
+        f"{target[0]:g}-{target[-1]:g} nm; a run's --wavelengths must lie inside that range",
     )
     spacing = np.interp(centres, source, np.diff(source_edges))
     widening = np.maximum(spacing - np.diff(edges), 0) / 2

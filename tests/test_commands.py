@@ -125,7 +125,7 @@ def test_the_same_seed_gives_the_same_design(designed, cubes, tmp_path, capsys):
     printed = capsys.readouterr().out
     assert all(name in printed for name in read(tmp_path, "camera")["names"])
 
-    run("design", "--scenes", cubes, *QUICK, "--noise", "0.005", "--out", tmp_path)
+    run("design", "--scenes", f"{cubes}/", *QUICK, "--noise", "0.005", "--out", tmp_path)
     repeated = capsys.readouterr()
     assert repeated.out == printed
     assert "already finished" in repeated.err
@@ -140,9 +140,8 @@ def test_the_test_scene_shapes_nothing_but_its_own_score(finished, cubes, tmp_pa
     assert before["test"] != after["test"]
     assert before.get("validation") == after.get("validation")
     assert read(finished, "camera") == read(tmp_path / "run", "camera")
-    jax.tree.map(
-        np.testing.assert_array_equal, *map(read_reconstructor, (finished, tmp_path / "run"))
-    )
+    models = (jax.tree.leaves(read_reconstructor(run)) for run in (finished, tmp_path / "run"))
+    assert all(np.array_equal(*pair) for pair in zip(*models, strict=True))
 
 
 def test_simulate_with_a_named_camera_stores_eight_bits(cubes, tmp_path):
@@ -201,7 +200,7 @@ def test_names_stay_text_in_the_report(designed):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("design --count 5", "only 4 cells"),
+        ("design --count 5", "at most 4"),
         ("design --filters narrow --tile 6x6 --count 32", "only 31 filters"),
         ("design --count 0", "--count 0"),
         ("design --count four", "--count"),
@@ -239,6 +238,7 @@ def test_an_impossible_request_gets_one_line(command, cause, capsys, tmp_path, m
         (np.full((8, 8), np.nan), "NaN"),
         (np.ones((8, 8), np.uint8), "uint8"),
         (np.full((8, 8), 200.0), "full scale"),
+        (np.diag([0.5, -9999.0]), "no-data"),
         (np.ones((8, 8, 3)), "mosaic frames"),
         (np.array([{}]), "numpy.save"),
         (b"\x93NUMPY", "not a whole"),
@@ -251,6 +251,19 @@ def test_a_bad_frame_is_named_and_nothing_is_written(designed, tmp_path, capsys,
     assert cause in line
     assert "frame.npy" in line
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_black_and_overbright_scenes_do_not_distort_a_mean(designed, cubes, tmp_path, capsys):
+    shutil.copy(cubes / "test.npy", tmp_path)
+    np.save(tmp_path / "cap.npy", np.zeros((20, 20, 16)))
+    capsys.readouterr()
+    run("evaluate", "--model", designed, "--scenes", tmp_path, "--json")
+    result = json.loads(capsys.readouterr().out)[str(designed)]
+    assert result["test"] == pytest.approx(read(designed, "metrics")["test"], rel=1e-4)
+
+    np.save(tmp_path / "cap.npy", np.full((20, 20, 16), 2.5))
+    assert main(["evaluate", "--model", str(designed), "--scenes", str(tmp_path)]) == 2
+    assert "cap.npy: much of it is above full scale" in capsys.readouterr().err
 
 
 def test_no_file_is_lost(designed, cubes, tmp_path, capsys):

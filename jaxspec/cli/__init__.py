@@ -1,6 +1,7 @@
 """The `jaxspec` command. Each subcommand is a module that imports JAX only once it has work."""
 
 import importlib
+import importlib.metadata
 import sys
 from collections.abc import Sequence
 
@@ -22,6 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if command in ("-h", "--help"):
         listing = "\n".join(f"  {name:<13}{purpose}" for name, purpose in _COMMANDS.items())
         print(f"usage: jaxspec COMMAND [--help] ...\n\n{listing}")
+        return 0
+    if command == "--version":
+        print("jaxspec", importlib.metadata.version("jaxspec-imaging"))
         return 0
     try:
         require(command in _COMMANDS, f"no command {command}; choose from {', '.join(_COMMANDS)}")

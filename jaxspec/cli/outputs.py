@@ -10,6 +10,7 @@ def output_paths(inputs: Sequence[Path], out: Path, overwrite: bool) -> list[Pat
     """`out` is a .npy file for one input, or a folder in which results take their inputs' names."""
     require(inputs, "name at least one input file")
     for path in inputs:
+        require(not path.is_dir(), f"{path}: is a folder; name its files, as in {path}/*.npy")
         require(path.is_file(), f"{path}: no such file")
     if out.suffix.lower() == ".npy" and not out.is_dir():
         require(len(inputs) == 1, f"--out {out}: several inputs need a folder, not one file")
@@ -17,7 +18,7 @@ def output_paths(inputs: Sequence[Path], out: Path, overwrite: bool) -> list[Pat
     else:
         require(
             out.is_dir() or not (out.exists() or out.suffix[1:].isalpha()),
-            f"--out {out}: results are .npy files; name one, or a folder",
+            f"--out {out}: name a .npy file, or a folder that exists or has no suffix",
         )
         outputs = [out / f"{path.stem}.npy" for path in inputs]
     require(

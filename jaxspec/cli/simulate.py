@@ -9,7 +9,7 @@ import tyro
 from jaxspec.cli.outputs import output_paths
 from jaxspec.cli.parsing import parse
 from jaxspec.errors import require
-from jaxspec.settings import parse_wavelengths
+from jaxspec.settings import DEFAULT_WAVELENGTHS, parse_wavelengths
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Simulate:
     """The run folder whose camera to use."""
     camera: str | None = None
     """Or a camera: cie1964, nikon5100, camspec:MODEL or rawtoaces:MODEL."""
-    wavelengths: str = "400:700:10"
-    """FIRST:LAST:STEP in nm, for --camera. A run has its own."""
+    wavelengths: str | None = None
+    """FIRST:LAST:STEP in nm; that of the run, or else 400:700:10, unless given."""
     seed: int = 0
     """Of the noise."""
     overwrite: bool = False
@@ -44,11 +44,11 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec.workflows.cameras import find_camera
     from jaxspec.workflows.evaluation import noise_key
 
-    camera = (
-        read_run(flags.model).camera
-        if flags.model
-        else find_camera(str(flags.camera), parse_wavelengths(flags.wavelengths))
-    )
+    if flags.model and not flags.wavelengths:
+        camera = read_run(flags.model).camera
+    else:
+        grid = parse_wavelengths(flags.wavelengths or DEFAULT_WAVELENGTHS)
+        camera = find_camera(str(flags.model or flags.camera), grid)
     for source, target in zip(flags.cubes, outputs, strict=True):
         cube = read_cube(source, camera.wavelengths)
         stored = capture(camera, cube, noise_key(flags.seed, file_digest(source)))

@@ -10,7 +10,7 @@ _PEAK = 0.9
 
 def narrow() -> Curves:
     """The filter paper's 31 bands, each 10 nm wide, from 400 to 700 nm."""
-    samples = _nanometres(VISIBLE)
+    samples = np.arange(395, 705) + 0.5
     values = np.abs(samples - np.array(VISIBLE)[:, None]) < 5
     return Curves(values.astype(float), as_grid(samples), tuple(f"{c:g} nm" for c in VISIBLE))
 
@@ -20,7 +20,7 @@ def generic(grid: Grid) -> Curves:
 
     On 400-700 nm: pass bands every 10 nm that are 20, 40 and 80 nm wide, and edges every 20 nm.
     """
-    samples = _nanometres(grid)
+    samples = np.arange(np.floor(grid[0]) - 100, np.ceil(grid[-1]) + 100) + 0.5
     centres, step = np.linspace(grid[0], grid[-1], 31, retstep=True)
     curves = {}
     for width in step * np.array([2, 4, 8]):
@@ -31,8 +31,3 @@ def generic(grid: Grid) -> Curves:
         curves[f"Long-pass {edge:.4g}"] = expit(4 * (samples - edge) / step)
         curves[f"Short-pass {edge:.4g}"] = expit(4 * (edge - samples) / step)
     return Curves(_PEAK * np.array(list(curves.values())), as_grid(samples), tuple(curves))
-
-
-def _nanometres(grid: Grid) -> np.ndarray:
-    """The middle of each nanometre, to well past both ends of a grid."""
-    return np.arange(np.floor(grid[0]) - 100, np.ceil(grid[-1]) + 100) + 0.5

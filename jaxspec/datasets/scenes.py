@@ -15,6 +15,7 @@ from jaxspec.io.npy import read_cube
 from jaxspec.spectra import Cube, Grid
 
 SMALLEST_SIDE = 16
+_HIGHLIGHT = 1.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,5 +80,11 @@ def _read(file: Path, grid: Grid) -> Cube:
     require(
         min(cube.values.shape[:2]) >= SMALLEST_SIDE,
         f"{file}: a scene must be at least {SMALLEST_SIDE} pixels on each side",
+    )
+    # Metrics clip estimates at 1, so brighter truth would be blamed on the camera.
+    require(
+        (cube.values > _HIGHLIGHT).mean() < 0.01,
+        f"{file}: much of it is above full scale, which is 1.0; divide the scenes by their peak "
+        f"(here {cube.values.max():.3g})",
     )
     return cube

@@ -12,13 +12,14 @@ from jaxtyping import Float, Int
 from jaxspec.arrays import AnyArray, chunks, pytree, unchunk
 from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal, auto_exposure, noise_for_snr
 
+_NOISE_FLOOR = 1e-20  # At zero noise Eq. 9 is zero; this keeps the ranking of any other level.
 _CHUNK, _CHUNK_ENTRIES = 128, 2**15  # Designs scored together: their systems should fit in cache.
 
 
 @runtime_checkable
 class Tables(Protocol):
     def mse(self, cells: Array, variance: Array) -> Array:
-        """Errors (designs,), given each cell's filter and noise variance, as (cells, designs)."""
+        """Errors (designs,), given each cell's filter and positive variance: (cells, designs)."""
         ...
 
 
@@ -81,7 +82,8 @@ def _score(objective: Objective, tiles: Array) -> Array:
     def score_chunk(chunk: Array) -> Array:
         cells = chunk.T
         exposure = auto_exposure(objective.white[cells], objective.max_exposure)
-        variance = objective.noise.variance(exposure * objective.mean[cells]) / exposure**2
+        variance = objective.noise.variance(exposure * objective.mean[cells]) + _NOISE_FLOOR
+        variance /= exposure**2
         variance += noise_for_snr(objective.mean_square[cells].mean(axis=0), objective.snr) ** 2
         return objective.tables.mse(cells, variance)
 

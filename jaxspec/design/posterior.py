@@ -163,7 +163,7 @@ class PosteriorTables:
         patterns = jnp.broadcast_to(self.patterns, (systems, len(cells), aliases))
         mixing = einsum("spa,sak->psk", patterns[:, rows] * patterns[:, cols], self.kinds)
         sensed, explained = einsum("psk,pdtk->tpsd", mixing, self.pairs[cells[rows], cells[cols]])
-        noise = variance[rows, None] + _RELATIVE_FLOOR * sensed + _ABSOLUTE_FLOOR
+        noise = variance[rows, None] + _RELATIVE_FLOOR * sensed
         sensed += jnp.where((rows == cols)[:, None, None], noise, 0)
         gained = einsum("s,sd->d", self.weights, trace_of_solve(sensed, explained))
         return jnp.maximum(self.total - gained, 0)

@@ -25,7 +25,7 @@ from jaxspec.errors import require
 from jaxspec.priors import DictionaryPrior
 
 _RANK_TOLERANCE = 1e-5  # Of the largest singular value: float32 cannot resolve much less.
-_NOISE_FLOOR = 1e-20  # At zero noise Eq. 9 is zero; this keeps the ranking of any other level.
+_TINY = 1e-32  # Stands in for a variance of zero, which readings cannot be weighted by.
 
 
 @pytree
@@ -71,7 +71,7 @@ def sparse_mse(
     """Eq. 9, for each value of the cube. The arguments are those of `posterior_mse`."""
     supports, cells, _, bands, sparsity = prior.bases.shape
     require_tile(responses, prior.tile)
-    variance = jnp.broadcast_to(noise_variance, responses.shape[:-1]) + _NOISE_FLOOR
+    variance = jnp.broadcast_to(jnp.maximum(noise_variance, _TINY), responses.shape[:-1])
     scale = variance.max()
     weighted = (responses * jnp.sqrt(scale / variance)[..., None]).reshape(cells, -1, bands)
     sensed = einsum("scpbk,crb->scprk", prior.bases, weighted).reshape(supports, -1, sparsity)
@@ -98,7 +98,7 @@ class SparseTables:
     ) -> Float[Array, " designs"]:
         places = len(self.grams)
         blocks = [
-            self.grams[cell % places, filters] / (variance[cell] + _NOISE_FLOOR)[:, None, None]
+            self.grams[cell % places, filters] / variance[cell, :, None, None]
             for cell, filters in enumerate(cells)
         ]
         gram = functools.reduce(jnp.add, blocks)

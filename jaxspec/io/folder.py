@@ -28,7 +28,7 @@ def produce(
     `make` writes into a staging folder, whose files replace those of an older run only once it
     has succeeded. Other files in the folder are left alone.
     """
-    folder = out or Path("runs") / f"{name}-{_identity(record)[:8]}"
+    folder = out or Path("runs") / f"{name}-{fingerprint(_identity(record))[:8]}"
     if _wanted(folder, record, overwrite):
         with _claim(folder) as staging:
             # Another process may have finished between the first look and the lock.
@@ -38,8 +38,13 @@ def produce(
     return folder
 
 
-def _identity(record: dict[str, Any]) -> str:
-    return fingerprint([record.get(key) for key in ("command", "settings", "data")])
+def _identity(record: dict[str, Any]) -> dict[str, Any]:
+    """What makes two runs the same. Inputs count by content, however their paths are spelled."""
+    data = {f"{name} data": hashes for name, hashes in record.get("data", {}).items()}
+    settings = {
+        k: v for k, v in record.get("settings", {}).items() if k not in ("scenes", "camera")
+    }
+    return {"command": record.get("command"), **settings, **data}
 
 
 def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
@@ -58,10 +63,12 @@ def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
     finished = read_record(folder)
     if overwrite:
         return True
+    old, new = _identity(finished), _identity(record)
+    differences = [key for key in new if old.get(key) != new[key]]
     require(
-        _identity(finished) == _identity(record),
-        f"--out {folder}: holds a run with other settings or data; name another folder, or add "
-        "--overwrite to replace it",
+        not differences,
+        f"--out {folder}: holds a run that differs in {', '.join(differences[:3])}; name another "
+        "folder, or add --overwrite to replace it",
     )
     say("This run is already finished; --overwrite repeats it.")
     return False

@@ -12,11 +12,11 @@ from jaxspec.spectra import Cube, Grid, describe
 MAX_VALUES = 2**30
 """The largest array that is read or made: 34 megapixels at 31 bands."""
 
-_COUNTS = 4.0  # Highlights may pass full scale, but not a hundredth of an image by this much.
+_OUTLIER = 16.0  # Highlights and noise may pass full scale, but counts and no-data marks pass this.
 
 
 def read_array(path: Path) -> np.ndarray:
-    require(path.is_file(), f"{path}: no such file")
+    require(path.is_file(), f"{path}: not a file")
     try:
         mapped = np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError) as error:
@@ -29,13 +29,14 @@ def read_array(path: Path) -> np.ndarray:
         0 < mapped.size <= MAX_VALUES,
         f"{path}: has {mapped.size:,} values; the limits are 1 and {MAX_VALUES:,}",
     )
-    values = np.array(mapped, np.float32, order="C")
-    require(np.isfinite(values).all(), f"{path}: holds NaN or infinity; replace those values")
+    low, high = float(mapped.min()), float(mapped.max())
+    require(np.isfinite([low, high]).all(), f"{path}: holds NaN or infinity; replace those values")
     require(
-        np.mean(values > _COUNTS) < 0.01,
-        f"{path}: values reach {values.max():g} but full scale is 1.0; divide by the white level",
+        max(-low, high) <= _OUTLIER,
+        f"{path}: values run from {low:g} to {high:g} but full scale is 1.0; divide by the white "
+        "level, and replace any no-data values",
     )
-    return values
+    return np.array(mapped, np.float32, order="C")
 
 
 def read_cube(path: Path, grid: Grid) -> Cube:
@@ -44,7 +45,7 @@ def read_cube(path: Path, grid: Grid) -> Cube:
     require(
         values.ndim == 3 and values.shape[2] == len(grid),
         f"{path}: has shape {values.shape}, but a cube of {describe(grid)} is (height, width, "
-        f"{len(grid)}); a run's grid is set by --wavelengths",
+        f"{len(grid)}); put the bands last, or make the run with the cube's --wavelengths",
     )
     return Cube(values, grid)
 

@@ -27,9 +27,13 @@ _LINES = ("-", "--", ":", "-.")
 _ESTIMATES = ("#d55e00", "#0072b2")
 
 
+def _is_visible(grid: Grid) -> bool:
+    return covers(grid, VISIBLE[4:-5])
+
+
 def _linear_rgb(spectra: np.ndarray, grid: Grid) -> np.ndarray:
     """True colour if the grid holds most of the visible range, else its thirds as false colour."""
-    if covers(grid, VISIBLE[4:-5]):
+    if _is_visible(grid):
         return spectra @ srgb_responses(grid).T
     thirds = np.maximum(1.01 - np.abs(np.linspace(2, 0, len(grid))[:, None] - np.arange(3)), 0)
     return spectra @ (thirds / thirds.sum(axis=0))
@@ -69,6 +73,7 @@ def convergence(search: Mapping[str, Any]) -> Figure:
         errors = [search["best"][-1], *polish]
         axes.plot(steps, errors, color=_ESTIMATES[0], marker=".", label="Local search")
     axes.set(xlabel="Generation, then move" if polish else "Generation", ylabel="Estimated RMSE")
+    axes.locator_params("x", integer=True)
     axes.legend()
     return figure
 
@@ -78,6 +83,7 @@ def learning_curve(training: Mapping[str, Any]) -> Figure:
     axes = figure.subplots()
     axes.plot(training["step"], training["loss"], color=_ESTIMATES[1])
     axes.set(xlabel="Step", ylabel="Mean absolute error of the batch")
+    axes.locator_params("x", integer=True)
     return figure
 
 
@@ -95,7 +101,7 @@ def scene(example: Example) -> Figure:
 
     rgb = _linear_rgb(truth, grid)
     picture.imshow(_display(rgb / max(float(np.percentile(rgb, 99.5)), 1e-6)))
-    picture.set_title("Scene")
+    picture.set_title("Scene" if _is_visible(grid) else "Scene, in false colour")
     errors = {name: np.sqrt(np.mean((e - truth) ** 2, axis=-1)) for name, e in estimates.items()}
     limit = max(float(np.percentile(list(errors.values()), 99.5)), 1e-6)
     for axes, (name, error) in zip(maps, errors.items(), strict=True):

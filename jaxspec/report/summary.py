@@ -91,7 +91,7 @@ def _design_facts(run: Run) -> dict[str, str]:
     snr = "" if settings["snr"] is None else f" ({settings['snr']:g} dB below the RMS reading)"
     tried = ", ".join(f"{name} {psnr:.2f} dB" for name, psnr in metrics["validation"].items())
     objective = {
-        "posterior": "the posterior trace, the Wiener error on scenes like the prior's",
+        "posterior": "the posterior trace: the Wiener error on scenes like the prior's",
         "sparse": "Eq. 9, which counts noise alone and so lies below the measured error",
     }[settings["objective"]]
     search = metrics["search"]
@@ -101,23 +101,25 @@ def _design_facts(run: Run) -> dict[str, str]:
         "Noise": f"{np.asarray(camera.noise.read):.3g} of full scale{snr}",
         "Method": metrics["reconstructor"] + (f" (on validation: {tried})" if tried else ""),
         "Search": f"{search['candidates']:,} candidates in {search['seconds']:.2f} s",
-        "Estimate": objective,
+        "Est. RMSE": f"{metrics['estimated_rmse']:.4f}, by {objective}",
     }
 
 
 def _cut_filter(names: Sequence[str], cut: Mapping[str, Any]) -> str:
-    text = "a UV/IR cut that passes only {:g}-{:g} nm is required".format(*cut["passes"])
+    text = f"needs a {cut['name']}"
     worst = int(np.argmax(cut["leaks"]))
     if cut["leaks"][worst] < 0.02:
-        return text
-    return f"{text}: outside that range {names[worst]} passes up to {cut['leaks'][worst]:.0%}"
+        return f"{text}: the catalogue's data cannot rule out leaks beyond that"
+    return f"{text}: beyond that, {names[worst]} passes up to {cut['leaks'][worst]:.0%}"
 
 
 def _training_facts(run: Run) -> dict[str, str]:
     settings, training = run.record["settings"], run.metrics["training"]
     encoding = run.camera.encoding
     depth = "float" if encoding.bits is None else f"{encoding.bits}-bit"
-    return {
+    lost = run.metrics["test"]["psnr"] < run.metrics["baselines"]["regression"]["psnr"]
+    advice = {"Warning": "linear regression does better; add scenes or steps, or lower the rate"}
+    return (advice if lost else {}) | {
         "Camera": f"{settings['camera']}, {encoding.transfer} {depth}",
         "Network": f"{training['parameters']:,} parameters, on recovered basis coefficients",
         "Training": f"{training['step'][-1]:,} steps, ending at L1 loss {training['loss'][-1]:.4f}",

@@ -15,8 +15,8 @@ from jaxspec.report import summary
 def _console() -> Console:
     # Names come from catalogues and files, so nothing in them is markup.
     console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 160
+    # Any narrower, and tables would split numbers across lines.
+    console.width = max(console.width, 80) if console.is_terminal else 160
     return console
 
 
@@ -25,7 +25,9 @@ def print_table(table: summary.Table) -> None:
         box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
     for column, title in enumerate(table.header):
-        drawn.add_column(title, justify="right" if column else "left", overflow="fold")
+        drawn.add_column(
+            title, justify="right" if column else "left", overflow="fold", no_wrap=column > 0
+        )
     for row in table.rows:
         drawn.add_row(*row)
     _console().print("", drawn)

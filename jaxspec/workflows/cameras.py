@@ -16,6 +16,6 @@ def find_camera(name: str, grid: Grid) -> Camera:
     camera = read_run(Path(name)).camera
     require(
         camera.wavelengths == grid,
-        f"--camera {name}: has {describe(camera.wavelengths)}; set --wavelengths to match",
+        f"{name}: its camera has {describe(camera.wavelengths)}; set --wavelengths to match",
     )
     return camera

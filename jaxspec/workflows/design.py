@@ -66,8 +66,10 @@ def _design(
         return _camera(filters.take(chosen), tile, settings, knowledge)
 
     camera = build(found.best)
-    validation = knowledge.validate(camera) if settings.reconstruct == "best" else {}
-    method = max(validation, key=validation.__getitem__, default=str(settings.reconstruct))
+    method, validation = str(settings.reconstruct), {}
+    if method == "best":
+        validation = knowledge.validate(camera)
+        method = max(validation, key=validation.__getitem__, default="wiener")
 
     random = {f"random_{n + 1}": n for n in range(min(_RANDOM_DESIGNS, settings.population))}
     rivals = {name: build(found.random[n]) for name, n in random.items()}
@@ -86,7 +88,7 @@ def _design(
         "search": {"candidates": found.candidates, "seconds": found.seconds, **found.history},
         "reconstructor": method,
         "validation": validation,
-        "cut_filter": {"passes": _passband(grid), "leaks": leaks.tolist()},
+        "cut_filter": {"name": _cut_filter(grid), "leaks": leaks.tolist()},
         "summary": knowledge.summary,
     }
     run = Run(record, camera, metrics)
@@ -127,10 +129,12 @@ def _camera(
     if settings.snr is not None:
         cells = np.asarray(camera.responses if tile is None else camera.responses[tile.ravel()])
         read = float(noise_for_snr(knowledge.signal.mean_square(cells).mean(), settings.snr))
-    cut = "UV/IR cut, passing {:g}-{:g} nm".format(*_passband(filters.wavelengths))
-    parts = tuple((*channel, cut) for channel in camera.parts)
+    parts = tuple((*channel, _cut_filter(filters.wavelengths)) for channel in camera.parts)
     return dataclasses.replace(camera, noise=Noise(read), parts=parts)
 
 
-def _passband(grid: Grid) -> list[float]:
-    return band_edges(grid)[[0, -1]].tolist()
+def _cut_filter(grid: Grid) -> str:
+    """The part that keeps out the light which the model does not know about."""
+    low, high = band_edges(grid)[[0, -1]]
+    kind = "UV/IR cut" if 370 <= low <= 430 and 640 <= high <= 790 else "band-pass"
+    return f"{kind} filter that passes only {low:g}-{high:g} nm"

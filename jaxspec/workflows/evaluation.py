@@ -8,9 +8,10 @@ import jax
 import numpy as np
 
 from jaxspec import metrics
-from jaxspec.console import track
+from jaxspec.console import say, track
 from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import load_scenes
+from jaxspec.errors import require
 from jaxspec.imaging import Camera, capture
 from jaxspec.io.run import read_reconstructor, read_run
 from jaxspec.reconstruct import Reconstructor, recover
@@ -42,11 +43,16 @@ def measure(
     """Scores by system and then by scene. Each scene is read once."""
     results: dict[str, dict[str, Scores]] = {name: {} for name in systems}
     for scene in track(scenes, "Simulating and reconstructing"):
-        cube = jax.device_put(scene.load())
+        cube = scene.load()
+        if not cube.values.any():
+            say(f"{scene.name} is entirely black and would flatter any camera, so it is left out.")
+            continue
+        cube = jax.device_put(cube)
         for name, system in systems.items():
             estimate = round_trip(system, cube, noise_key(seed, scene.digest))
             scores = metrics.score(estimate.values, cube.values)
             results[name][scene.name] = {metric: float(scores[metric]) for metric in metrics.NAMES}
+    require(all(results.values()), "every scene to be measured is black; choose others")
     return results
 
 

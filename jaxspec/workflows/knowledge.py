@@ -45,7 +45,10 @@ class Knowledge:
                 "No --scenes given: this design uses the packaged prior and is checked on "
                 "synthetic scenes, so errors on real scenes will differ."
             )
-        return self._split.summary(len(self._synthetic))
+        summary = self._split.summary(len(self._synthetic))
+        if self._settings.scenes is None:
+            return f"No --scenes given, so errors on real scenes will differ. {summary}"
+        return summary
 
     @functools.cached_property
     def priors(self) -> Priors:

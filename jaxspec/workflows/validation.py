@@ -43,8 +43,10 @@ def validate(
             cube = scene.load()
             top, left = (max(side - _LARGEST_SIDE, 0) // 2 for side in cube.values.shape[:2])
             middle = cube.values[top : top + _LARGEST_SIDE, left : left + _LARGEST_SIDE]
+            if not middle.any():
+                continue
             cube = dataclasses.replace(cube, values=middle)
             for method, system in systems.items():
                 estimate = round_trip(system, cube, noise_key(seed, scene.digest))
                 results[method].append(float(metrics.score(estimate.values, middle)["psnr"]))
-    return {method: float(np.mean(values)) for method, values in results.items()}
+    return {method: float(np.mean(values)) for method, values in results.items() if values}
