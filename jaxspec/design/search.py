@@ -6,6 +6,7 @@ record convergence or stop early.
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 
 import jax
@@ -20,7 +21,7 @@ from jaxspec.design.objective import Objective, score
 from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells
 
 _STARTS = 16  # Distinct sets of filters that the local search descends from.
-_START_CELLS = 256  # Fewer for large tiles, whose neighbours are many and slow to score.
+_START_ENTRIES = 4096  # Fewer for large tiles, whose neighbours are many and slow to score.
 _LEAST_GAIN = 1e-6  # Relative. Equivalent designs differ by less, through rounding.
 
 
@@ -78,7 +79,8 @@ def polish(objective: Objective, state: SearchState) -> Iterator[SearchState]:
     ranked = np.argsort(state.errors, kind="stable")
     filter_sets = np.sort(np.asarray(state.population.filters)[ranked], axis=1)
     firsts = np.sort(np.unique(filter_sets, axis=0, return_index=True)[1])
-    starts = np.resize(ranked[firsts], min(_STARTS, _START_CELLS // state.best.pattern.size + 1))
+    cells = state.best.pattern.size
+    starts = np.resize(ranked[firsts], min(_STARTS, math.ceil(_START_ENTRIES / cells**2)))
     host = jax.device_get(state)
     state = SearchState(
         host.population[starts], host.errors[starts], host.best, host.best_error, host.scored
