@@ -156,7 +156,7 @@ class NetworkSettings:
 
 @dataclasses.dataclass(frozen=True)
 class TrainingSettings:
-    steps: int = 2000
+    steps: int = 800
     batch: int = 64
     """Patches a step."""
     patch: int = 10
@@ -165,8 +165,6 @@ class TrainingSettings:
     """Adam's, at its peak: it warms up, then falls along a cosine."""
     synthetic: float = 0.75
     """The part of each batch that comes from synthetic scenes, which add colours."""
-    exposure: float = 1.0
-    """Each patch is brightened or dimmed by up to this many stops."""
     tint: float = 0.15
     """The strength of a smooth random change to each patch's spectra."""
 
@@ -176,7 +174,6 @@ class TrainingSettings:
         _within("training.patch", self.patch, 1, 1024)
         _within("training.learning-rate", self.learning_rate, 0, 1)
         _within("training.synthetic", self.synthetic, 0, 1)
-        _within("training.exposure", self.exposure, 0, 10)
         _within("training.tint", self.tint, 0, 1)
 
 

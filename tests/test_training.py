@@ -16,8 +16,9 @@ def test_a_batch_depends_on_the_seed_and_step_alone():
     assert not np.array_equal(first, reseeded)
 
 
-def test_a_batch_has_its_synthetic_share_and_its_range_of_exposure():
-    settings = TrainingSettings(batch=400, synthetic=0.25, exposure=1.0, tint=0.0)
-    levels = draw_batch([0 * SCENE + 0.25], [0 * SCENE], settings, 0, 0).mean(axis=(1, 2, 3))
-    assert np.sum(levels == 0) == 100
-    np.testing.assert_allclose([levels[levels > 0].min(), levels.max()], [0.125, 0.5], rtol=0.02)
+def test_a_batch_has_its_synthetic_share_and_its_tint():
+    settings = TrainingSettings(batch=2000, patch=1, synthetic=0.25, tint=0.1)
+    first_band = draw_batch([0 * SCENE + 0.25], [0 * SCENE], settings, 0, 0)[:, 0, 0, 0]
+    assert np.sum(first_band == 0) == 500
+    # All three cosines are 1 in the first band.
+    np.testing.assert_allclose(np.log(first_band[first_band > 0]).std(), 0.1 * 3**0.5, rtol=0.06)

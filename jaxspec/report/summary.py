@@ -118,7 +118,7 @@ def _training_facts(run: Run) -> dict[str, str]:
     encoding = run.camera.encoding
     depth = "float" if encoding.bits is None else f"{encoding.bits}-bit"
     lost = run.metrics["test"]["psnr"] < run.metrics["baselines"]["regression"]["psnr"]
-    advice = {"Warning": "linear regression does better; add scenes or steps, or lower the rate"}
+    advice = {"Warning": "linear regression has the higher PSNR on these test scenes"}
     return (advice if lost else {}) | {
         "Camera": f"{settings['camera']}, {encoding.transfer} {depth}",
         "Network": f"{training['parameters']:,} parameters, on recovered basis coefficients",

@@ -33,7 +33,6 @@ def draw_batch(
 
 def _lights(random: np.random.Generator, settings: TrainingSettings, bands: int) -> np.ndarray:
     """A smooth random gain over wavelength for each patch, so that no scene is learned by heart."""
-    stops = random.uniform(-settings.exposure, settings.exposure, (settings.batch, 1))
     waves = np.cos(np.pi * np.outer([1, 2, 3], np.linspace(0, 1, bands)))
     tints = random.normal(0, settings.tint, (settings.batch, len(waves))) @ waves
-    return (2**stops * np.exp(tints)).astype(np.float32)
+    return np.exp(tints).astype(np.float32)
