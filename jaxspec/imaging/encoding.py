@@ -36,6 +36,7 @@ class Encoding:
         return ((2**self.bits - 1) * (self.white - self.black)) ** -2 / 12
 
 
+@jax.jit
 def srgb_from_linear(linear: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
     """The transfer function of IEC 61966-2-1."""
     curved = 1.055 * jnp.maximum(linear, 0.0031308) ** (1 / 2.4) - 0.055

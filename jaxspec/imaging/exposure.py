@@ -1,5 +1,6 @@
 """How much light reaches each channel, and the one exposure that they share."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -11,6 +12,7 @@ MAX_EXPOSURE = 8.0
 """The default cap on exposure, as a multiple of that of clear glass."""
 
 
+@jax.jit
 def channel_responses(
     filters: Float[AnyArray, "channels bands"],
     illuminant: ArrayLike = 1.0,
@@ -25,6 +27,7 @@ def channel_responses(
     return jnp.asarray(filters) * clear_glass / clear_glass.sum()
 
 
+@jax.jit
 def auto_exposure(
     white_readings: Float[AnyArray, "channels *designs"], cap: ArrayLike = MAX_EXPOSURE
 ) -> Float[Array, " *designs"]:

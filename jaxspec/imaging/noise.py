@@ -18,6 +18,7 @@ class Noise:
     shot: ArrayLike = 0.0
     """One over the number of electrons at full scale."""
 
+    @jax.jit
     def variance(self, signal: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
         return jnp.square(self.read) + jnp.maximum(signal, 0) * self.shot
 

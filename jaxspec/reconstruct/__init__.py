@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray
 from jaxspec.errors import require
-from jaxspec.imaging import Camera, decode
+from jaxspec.imaging import Camera, Encoding, decode
 from jaxspec.reconstruct.linear import Linear
 from jaxspec.reconstruct.mixture import Mixture, build_mixture
 from jaxspec.reconstruct.sparse import Sparse, build_sparse
@@ -48,10 +48,10 @@ def recover(camera: Camera, reconstructor: Reconstructor, stored: Float[AnyArray
             stored.ndim == 2,
             f"this camera takes mosaic frames of shape (height, width), not {stored.shape}",
         )
-    readings = jnp.atleast_3d(decode(camera.encoding, stored))
-    return Cube(_apply(reconstructor, readings), camera.wavelengths, camera.target)
+    values = _apply(reconstructor, camera.encoding, stored)
+    return Cube(values, camera.wavelengths, camera.target)
 
 
 @jax.jit
-def _apply(reconstructor: Reconstructor, readings: jax.Array) -> jax.Array:
-    return reconstructor(readings)
+def _apply(reconstructor: Reconstructor, encoding: Encoding, stored: jax.Array) -> jax.Array:
+    return reconstructor(jnp.atleast_3d(decode(encoding, stored)))

@@ -13,7 +13,6 @@ from jaxspec.report.summary import Example
 from jaxspec.spectra import VISIBLE, Grid, covers
 
 STYLE: dict[Any, Any] = {
-    "figure.constrained_layout.use": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "font.size": 9,
@@ -50,7 +49,7 @@ def channel_colours(camera: Camera) -> np.ndarray:
 
 
 def curves(camera: Camera, colours: np.ndarray, transmittance: bool) -> Figure:
-    figure = Figure((_WIDTH, 3.4))
+    figure = Figure((_WIDTH, 3.4), layout="constrained")
     axes = figure.subplots()
     scale = len(camera.wavelengths) / np.asarray(camera.exposure) if transmittance else 1
     for n, (name, row) in enumerate(zip(camera.names, np.asarray(camera.responses), strict=True)):
@@ -64,7 +63,7 @@ def curves(camera: Camera, colours: np.ndarray, transmittance: bool) -> Figure:
 
 
 def convergence(search: Mapping[str, Any]) -> Figure:
-    figure = Figure((_WIDTH, 2.8))
+    figure = Figure((_WIDTH, 2.8), layout="constrained")
     axes = figure.subplots()
     axes.plot(search["median"], color="0.6", marker=".", label="Median of the generation")
     axes.plot(search["best"], color=_ESTIMATES[1], marker=".", label="Best so far")
@@ -79,7 +78,7 @@ def convergence(search: Mapping[str, Any]) -> Figure:
 
 
 def learning_curve(training: Mapping[str, Any]) -> Figure:
-    figure = Figure((_WIDTH, 2.8))
+    figure = Figure((_WIDTH, 2.8), layout="constrained")
     axes = figure.subplots()
     axes.plot(training["step"], training["loss"], color=_ESTIMATES[1])
     axes.set(xlabel="Step", ylabel="Mean absolute error of the batch")
@@ -95,9 +94,12 @@ def scene(example: Example) -> Figure:
         name: np.asarray(cube.values)[::step, ::step].clip(0, 1)
         for name, cube in example.estimates.items()
     }
+    # Placed by hand, because an automatic layout draws everything twice.
     figure = Figure((_WIDTH, 5.0))
-    top, bottom = figure.subfigures(2, squeeze=False, height_ratios=(3, 2))[:, 0]
-    picture, *maps = top.subplots(1, 1 + len(estimates))
+    above = {"left": 0.01, "right": 0.89, "bottom": 0.44, "top": 0.95, "wspace": 0.03}
+    below = {"left": 0.05, "right": 0.98, "bottom": 0.15, "top": 0.37, "wspace": 0.12}
+    picture, *maps = figure.subplots(1, 1 + len(estimates), gridspec_kw=above)
+    plots = figure.subplots(1, _SAMPLES, sharey=True, gridspec_kw=below)
 
     rgb = _linear_rgb(truth, grid)
     picture.imshow(_display(rgb / max(float(np.percentile(rgb, 99.5)), 1e-6)))
@@ -107,11 +109,11 @@ def scene(example: Example) -> Figure:
     for axes, (name, error) in zip(maps, errors.items(), strict=True):
         image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
         axes.set_title(f"Error of {name}")
-    top.colorbar(image, ax=maps, label="RMSE over bands", shrink=0.85, extend="max")
+    scale = figure.add_axes((0.9, 0.46, 0.015, 0.47))
+    figure.colorbar(image, cax=scale, label="RMSE over bands", extend="max")
     for axes in (picture, *maps):
         axes.set_axis_off()
 
-    plots = bottom.subplots(1, _SAMPLES, sharey=True)
     for letter, axes, (row, col) in zip("ABCD", plots, _varied_pixels(truth), strict=True):
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white"}
         picture.text(col, row, letter, ha="center", va="center", size=7, bbox=box)
@@ -120,7 +122,7 @@ def scene(example: Example) -> Figure:
             axes.plot(grid, values[row, col], color=colour, linewidth=1.2, label=name)
         axes.set(title=letter, xlabel="nm")
     plots[0].set_ylim(bottom=0)
-    bottom.legend(*plots[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="lower center", ncols=3)
     return figure
 
 

@@ -46,5 +46,5 @@ def render_report(run: Run, examples: Iterable[summary.Example]) -> str:
 
 def _embed(figure: Figure) -> str:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=140)
+    figure.savefig(buffer, format="png", dpi=120)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
