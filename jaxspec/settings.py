@@ -20,6 +20,10 @@ def _within(flag: str, value: float | None, low: float, high: float) -> None:
     )
 
 
+def check_seed(seed: int) -> None:
+    _within("seed", seed, 0, 2**31 - 1)
+
+
 def parse_wavelengths(text: str) -> tuple[float, ...]:
     try:
         first, last, step = map(float, text.split(":"))
@@ -104,7 +108,7 @@ class DesignSettings:
         _within("max-exposure", self.max_exposure, 0.001, 100_000)
         _within("population", self.population, 2, 1_000_000)
         _within("generations", self.generations, 0, 100_000)
-        _within("seed", self.seed, 0, 2**31 - 1)
+        check_seed(self.seed)
         require(self.filters, "--filters: name at least one catalogue")
         require(None in (self.noise, self.snr), "--noise and --snr both set the noise; give one")
         require(self.scenes or not self.test, "--test names scenes of a set; give --scenes too")
@@ -193,4 +197,4 @@ class TrainSettings:
 
     def __post_init__(self) -> None:
         parse_wavelengths(self.wavelengths)
-        _within("seed", self.seed, 0, 2**31 - 1)
+        check_seed(self.seed)

@@ -9,7 +9,7 @@ import tyro
 from jaxspec.cli.outputs import output_paths
 from jaxspec.cli.parsing import parse
 from jaxspec.errors import require
-from jaxspec.settings import DEFAULT_WAVELENGTHS, parse_wavelengths
+from jaxspec.settings import DEFAULT_WAVELENGTHS, check_seed, parse_wavelengths
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Simulate:
 def main(arguments: Sequence[str]) -> None:
     flags = parse(Simulate, "simulate", arguments)
     require((flags.model is None) != (flags.camera is None), "give either --model or --camera")
-    require(0 <= flags.seed < 2**31, f"--seed {flags.seed}: must be from 0 to {2**31 - 1:,}")
+    check_seed(flags.seed)
     outputs = output_paths(flags.cubes, flags.out, flags.overwrite)
     from jaxspec.imaging import capture
     from jaxspec.io.files import file_digest

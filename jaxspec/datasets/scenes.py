@@ -24,10 +24,15 @@ class Split:
     train: tuple[Scene, ...]
     test: tuple[Scene, ...]
     synthetic: tuple[Scene, ...]
-    """Scenes that may be fitted on beside `train`."""
+    """Scenes to fit on beside `train`."""
 
-    def summary(self, synthetic: int) -> str:
-        added = f" and {synthetic} synthetic ones" if synthetic else ""
+    @property
+    def fitted(self) -> tuple[Scene, ...]:
+        return self.train + self.synthetic
+
+    @property
+    def summary(self) -> str:
+        added = f" and {len(self.synthetic)} synthetic ones" if self.synthetic else ""
         return (
             f"Fitted on {len(self.train)} scenes from {self.source}{added}. Tested on "
             f"{len(self.test)} held out: {', '.join(scene.name for scene in self.test)}."
@@ -56,8 +61,11 @@ def load_scenes(source: str, grid: Grid) -> tuple[Scene, ...]:
     return scenes
 
 
-def split_scenes(source: str, grid: Grid, test: Sequence[str] = ()) -> Split:
-    """Hold out the scenes named in `test`, or else the set's usual ones, or else every fifth."""
+def split_scenes(source: str, grid: Grid, test: Sequence[str] = (), *, mix: bool = True) -> Split:
+    """Hold out the scenes named in `test`, or else the set's usual ones, or else every fifth.
+
+    With `mix`, synthetic scenes are added to those that are fitted on.
+    """
     scenes = load_scenes(source, grid)
     names = [scene.name for scene in scenes]
     for name in test:
@@ -72,7 +80,7 @@ def split_scenes(source: str, grid: Grid, test: Sequence[str] = ()) -> Split:
         f"--scenes {source}: too few scenes to split; holding out {', '.join(held_out)} leaves "
         f"{len(train)} to train on, and it takes 2; add scenes, or name fewer with --test",
     )
-    return Split(source, train, tested, companions(scenes, grid))
+    return Split(source, train, tested, companions(scenes, grid) if mix else ())
 
 
 def _read(file: Path, grid: Grid) -> Cube:

@@ -22,10 +22,10 @@ class Knowledge:
 
     def __init__(self, settings: DesignSettings, grid: Grid) -> None:
         self._settings, self._grid = settings, grid
-        self._split = split_scenes(settings.scenes or "synthetic", grid, settings.test)
-        self._fitter = PriorFitter(self._split.train, self._split.synthetic, grid)
         only_sparse = settings.objective == settings.reconstruct == "sparse"
-        self._synthetic = () if only_sparse else self._split.synthetic
+        source = settings.scenes or "synthetic"
+        self._split = split_scenes(source, grid, settings.test, mix=not only_sparse)
+        self._fitter = PriorFitter(self._split.train, self._split.synthetic, grid)
         self._packaged = settings.scenes is None and not only_sparse
 
     @property
@@ -36,7 +36,7 @@ class Knowledge:
     def fitted_on(self) -> dict[str, str]:
         if self._packaged:
             return self.priors.fitted_on
-        return digests([*self._split.train, *self._synthetic])
+        return digests(self._split.fitted)
 
     @property
     def summary(self) -> str:
@@ -45,7 +45,7 @@ class Knowledge:
                 "No --scenes given: this design uses the packaged prior and is checked on "
                 "synthetic scenes, so errors on real scenes will differ."
             )
-        summary = self._split.summary(len(self._synthetic))
+        summary = self._split.summary
         if self._settings.scenes is None:
             return f"No --scenes given, so errors on real scenes will differ. {summary}"
         return summary

@@ -65,6 +65,7 @@ class PriorFitter:
 
     def __init__(self, scenes: Sequence[Scene], synthetic: Sequence[Scene], grid: Grid) -> None:
         self._scenes, self._synthetic, self._grid = scenes, synthetic, grid
+        self._share = _MIXTURE_PATCHES // (2 if synthetic else 1)  # For each kind of scene.
         self._sample = functools.cache(self._read)
 
     def fit(self, without: Sequence[Scene] = ()) -> Priors:
@@ -73,30 +74,27 @@ class PriorFitter:
         return cached(inputs, _TYPES, lambda: self._fit(scenes))
 
     def _fit(self, scenes: Sequence[Scene]) -> Priors:
-        count = _MIXTURE_PATCHES // (2 if self._synthetic else 1)
-        prior, patches = self._pool(scenes, count)
+        prior, patches = self._pool(scenes)
         require(prior.signal.moment.any(), "--scenes: the training scenes are entirely black")
         if self._synthetic:
-            extra, extra_patches = self._pool(self._synthetic, count)
+            extra, extra_patches = self._pool(self._synthetic)
             gain = math.sqrt(np.trace(prior.signal.moment) / np.trace(extra.signal.moment))
             prior = _average([prior, extra.transform(gain * np.eye(len(self._grid)))])
             patches = np.concatenate([patches, gain * extra_patches])
         fitted = jax.device_get(fit_mixture(jax.random.key(0), patches))
         return Priors(prior, fitted, self._grid, digests([*scenes, *self._synthetic]))
 
-    def _pool(self, scenes: Sequence[Scene], count: int) -> tuple[GaussianPrior, np.ndarray]:
+    def _pool(self, scenes: Sequence[Scene]) -> tuple[GaussianPrior, np.ndarray]:
         priors, patches = zip(*map(self._sample, scenes), strict=True)
-        each = math.ceil(count / len(scenes))
+        each = math.ceil(self._share / len(scenes))
         interleaved = np.stack([part[:each] for part in patches], axis=1)
-        return _average(priors), interleaved.reshape(-1, *interleaved.shape[2:])[:count]
+        return _average(priors), interleaved.reshape(-1, *interleaved.shape[2:])[: self._share]
 
     def _read(self, scene: Scene) -> tuple[GaussianPrior, np.ndarray]:
         values = scene.load().values
         peers = self._synthetic if scene in self._synthetic else self._scenes
         # Enough for any fit that leaves out at most half of the scenes.
-        count = math.ceil(
-            _MIXTURE_PATCHES / (2 if self._synthetic else 1) / max(len(peers) // 2, 1)
-        )
+        count = math.ceil(self._share / max(len(peers) // 2, 1))
         large = spread_patches(values, (gaussian.PATCH, gaussian.PATCH), _GAUSSIAN_PATCHES)
         small = spread_patches(values, (mixture.PATCH, mixture.PATCH), count)
         return jax.device_get(fit_gaussian(large)), np.asarray(small)

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxspec import basis
 from jaxspec.console import say, track
-from jaxspec.datasets.scene import Scene, digests
+from jaxspec.datasets.scene import digests
 from jaxspec.datasets.scenes import Split, split_scenes
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, capture, decode
@@ -45,15 +45,14 @@ def run_training(
         f"--camera {settings.camera}: has a mosaic, but the network needs every channel at every "
         "pixel; use that run's own reconstructor, or a design with --tile none",
     )
-    split = split_scenes(settings.scenes, grid, settings.test)
-    synthetic = split.synthetic if settings.training.synthetic else ()
+    split = split_scenes(settings.scenes, grid, settings.test, mix=settings.training.synthetic > 0)
     data = {
         "camera": fingerprint(camera_to_json(camera)),
-        "fitted": digests([*split.train, *synthetic]),
+        "fitted": digests(split.fitted),
         "test": digests(split.test),
     }
     record = new_record("train", settings, data)
-    make = functools.partial(_train, settings, camera, split, synthetic, record)
+    make = functools.partial(_train, settings, camera, split, record)
     return produce(name, record, make, out, overwrite)
 
 
@@ -61,12 +60,11 @@ def _train(
     settings: TrainSettings,
     camera: Camera,
     split: Split,
-    synthetic: Sequence[Scene],
     record: dict[str, Any],
     folder: Path,
 ) -> None:
     fit_key, train_key = jax.random.split(jax.random.key(settings.seed))
-    cubes = [scene.load() for scene in track([*split.train, *synthetic], "Reading the scenes")]
+    cubes = [scene.load() for scene in track(split.fitted, "Reading the scenes")]
     smallest = min(min(cube.values.shape[:2]) for cube in cubes)
     require(
         settings.training.patch <= smallest,
@@ -104,7 +102,7 @@ def _train(
             "step": [int(span[-1]) + 1 for span in spans],
             "loss": [float(np.mean(losses[span[0] : span[-1] + 1])) for span in spans],
         },
-        "summary": split.summary(len(synthetic)),
+        "summary": split.summary,
     }
     run = Run(record, camera, metrics)
     shown = {"this network": system, "linear regression": baselines["regression"]}
