@@ -21,7 +21,8 @@ from jaxspec.design.posterior import periodic_density
 from jaxspec.imaging import MAX_EXPOSURE, Noise, channel_responses
 from jaxspec.report.summary import Table
 from jaxspec.report.terminal import print_table
-from jaxspec.settings import DEFAULT_NOISE, DesignSettings
+from jaxspec.settings import DesignSettings
+from jaxspec.settings.design import DEFAULT_NOISE
 from jaxspec.spectra import VISIBLE
 from jaxspec.workflows.knowledge import Knowledge
 

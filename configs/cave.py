@@ -2,12 +2,11 @@
 
 python train.py --config configs/cave.py
 
-The settings were chosen by leaving out each training scene in turn. On so few scenes, training
-for longer does not help.
+It has the default settings, which were chosen on these training scenes with benchmarks/validate.py.
 """
 
-from jaxspec.settings import TrainingSettings, TrainSettings
+from jaxspec.settings import TrainSettings
 
 
 def get_config() -> TrainSettings:
-    return TrainSettings(scenes="cave", camera="cie1964", training=TrainingSettings(steps=800))
+    return TrainSettings(scenes="cave", camera="cie1964")

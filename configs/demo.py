@@ -1,10 +1,10 @@
-"""A short run on synthetic scenes, which needs no download.
+"""About a minute on synthetic scenes, with no download.
 
 python train.py --config demo
 """
 
-from jaxspec.settings import TrainingSettings, TrainSettings
+from jaxspec.settings import TrainSettings
 
 
 def get_config() -> TrainSettings:
-    return TrainSettings(scenes="synthetic", camera="cie1964", training=TrainingSettings(steps=800))
+    return TrainSettings(scenes="synthetic", camera="cie1964")

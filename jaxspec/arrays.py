@@ -28,8 +28,8 @@ def pytree[T](cls: type[T]) -> type[T]:
 
 
 def safe_sqrt(values: jax.Array) -> jax.Array:
-    """A square root whose gradient at zero is zero, not NaN."""
-    return jnp.where(values > 0, jnp.sqrt(jnp.where(values > 0, values, 1)), 0)
+    """A square root whose gradient at zero is zero, not NaN. A NaN given stays one."""
+    return jnp.where(values <= 0, 0, jnp.sqrt(jnp.where(values <= 0, 1, values)))
 
 
 def chunks(rows: AnyArray, size: int) -> jax.Array:

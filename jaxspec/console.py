@@ -22,14 +22,16 @@ def say(message: str) -> None:
 
 
 @contextlib.contextmanager
-def progress(description: str, total: float | None = None) -> Iterator[tuple[Progress, TaskID]]:
+def progress(
+    description: str, total: float | None = None, done: int = 0, shown: bool = True
+) -> Iterator[tuple[Progress, TaskID]]:
     """A bar with the time left on a terminal, and one line in a log."""
-    if not _console.is_terminal:
+    if shown and not _console.is_terminal:
         say(f"{description}...")
     label = TextColumn("{task.description}", markup=False)
     columns = SpinnerColumn(), label, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=_console, disable=not _console.is_terminal) as bar:
-        task = bar.add_task(description, total=total)
+    with Progress(*columns, console=_console, disable=not (shown and _console.is_terminal)) as bar:
+        task = bar.add_task(description, total=total, completed=done)
         yield bar, task
         bar.update(task, total=1, completed=1)
 

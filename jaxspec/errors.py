@@ -20,3 +20,16 @@ def blame(source: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
+
+
+def within(flag: str, value: float | None, low: float, high: float) -> None:
+    require(
+        value is None or low <= value <= high,
+        f"--{flag} {value}: must be from {low:,} to {high:,}",
+    )
+
+
+def one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).split("\n"))

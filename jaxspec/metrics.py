@@ -1,14 +1,20 @@
-"""Errors of an estimated cube against the true one, with 1.0 as full scale."""
+"""Errors of an estimated cube against the true one, with 1.0 as full scale.
+
+Each takes a mask, which is False at the pixels to leave out.
+"""
+
+import dataclasses
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from jaxspec.arrays import AnyArray, safe_sqrt
+from jaxspec.arrays import AnyArray, matmul, safe_sqrt
 from jaxspec.errors import require
 
-Values = Float[AnyArray, "height width bands"]
+Values = Float[AnyArray, "*pixels bands"]
+Mask = Bool[AnyArray, "*pixels"] | None
 Scalar = Float[Array, ""]
 
 NAMES = ("psnr", "rmse", "mrae", "ssim", "sam")
@@ -16,21 +22,75 @@ MRAE_FLOOR = 0.01
 SSIM_WINDOW = 7
 
 
-def rmse(estimate: Values, truth: Values) -> Scalar:
-    return jnp.sqrt(jnp.mean(jnp.square(estimate - truth)))
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Protocol:
+    description: str
+    clipped: tuple[str, ...]
+    """The metrics for which the estimate is first clipped to [0, 1]."""
+    floor: float
+    border: int = 0
+    """Pixels dropped from each side."""
+
+    def interior(self, height: int, width: int) -> tuple[slice, slice]:
+        least = 2 * self.border + SSIM_WINDOW
+        require(
+            min(height, width) >= least,
+            f"{height} x {width} pixels are too few for this protocol, which needs {least} a side",
+        )
+        return slice(self.border, height - self.border), slice(self.border, width - self.border)
 
 
-def psnr(estimate: Values, truth: Values) -> Scalar:
+PROTOCOLS = {
+    "default": Protocol(
+        "Default protocol: estimates clipped to [0, 1], PSNR with peak 1, MRAE floored at 0.01",
+        (*NAMES, "backprojection", "delta_e"),
+        MRAE_FLOOR,
+    ),
+    "ntire2020": Protocol(
+        "NTIRE 2020 protocol: no clipping, PSNR with peak 1, MRAE without a floor", (), 0.0
+    ),
+    "ntire2022": Protocol(
+        "NTIRE 2022 protocol: 128 pixels dropped from each side, clipping for PSNR alone, MRAE "
+        "without a floor",
+        ("psnr",),
+        0.0,
+        border=128,
+    ),
+}
+
+
+def _mean(values: AnyArray, counted: AnyArray | None) -> Array:
+    """The mean of the values that are counted, or zero if none is."""
+    if counted is None:
+        return jnp.mean(values)
+    return jnp.sum(values, where=counted) / jnp.maximum(jnp.sum(counted, dtype=values.dtype), 1)
+
+
+def l1(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
+    return _mean(jnp.abs(estimate - truth).mean(axis=-1), mask)
+
+
+def rmse(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
+    return safe_sqrt(_mean(jnp.square(estimate - truth).mean(axis=-1), mask))
+
+
+def psnr(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """In dB, over the whole cube, with peak 1. A perfect estimate scores 200."""
-    return -20 * jnp.log10(jnp.maximum(rmse(estimate, truth), 1e-10))
+    return -20 * jnp.log10(jnp.maximum(rmse(estimate, truth, mask), 1e-10))
 
 
-def mrae(estimate: Values, truth: Values, floor: float = MRAE_FLOOR) -> Scalar:
-    """Mean relative absolute error. The floor keeps black pixels from ruling it."""
-    return jnp.mean(jnp.abs(estimate - truth) / jnp.maximum(truth, floor))
+def mrae(estimate: Values, truth: Values, mask: Mask = None, floor: float = MRAE_FLOOR) -> Scalar:
+    """Mean relative absolute error. The floor keeps black pixels from ruling it.
+
+    With no floor it is undefined where the truth is not positive, so those values are left out.
+    """
+    scale = jnp.maximum(truth, floor)
+    counted = scale > 0 if mask is None else (scale > 0) & mask[..., None]
+    return _mean(jnp.abs(estimate - truth) / jnp.where(counted, scale, 1), counted)
 
 
-def sam(estimate: Values, truth: Values) -> Scalar:
+def sam(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """The mean spectral angle in degrees, over the pixels that are not truly black."""
 
     def length(values: AnyArray) -> Array:
@@ -43,17 +103,19 @@ def sam(estimate: Values, truth: Values) -> Scalar:
     # Unlike the arc cosine, this form is accurate for small angles.
     lit = length(truth) > 0
     angles = 2 * jnp.arctan2(length(first - second), jnp.where(lit, length(first + second), 1))
-    return jnp.degrees(jnp.sum(angles * lit) / jnp.maximum(lit.sum(), 1))
+    return jnp.degrees(_mean(angles, lit if mask is None else lit & mask))
 
 
-def ssim(estimate: Values, truth: Values) -> Scalar:
+def ssim(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Structural similarity (Wang et al., 2004) on 7x7 uniform windows, averaged over bands."""
     require(min(truth.shape[:2]) >= SSIM_WINDOW, "SSIM needs an image of at least 7x7 pixels")
 
-    def local_mean(values: Array) -> Array:
+    def local_mean(values: AnyArray) -> Array:
         for window in ((SSIM_WINDOW, 1), (1, SSIM_WINDOW)):
             values = jax.lax.reduce_window(values, 0.0, jax.lax.add, window, (1, 1), "VALID")
-        return values / SSIM_WINDOW**2
+        return jnp.divide(values, SSIM_WINDOW**2)
+
+    whole = None if mask is None else local_mean(jnp.where(mask, 0.0, 1.0)) == 0
 
     def of_band(pair: tuple[Array, Array]) -> Array:
         x, y = pair
@@ -63,13 +125,33 @@ def ssim(estimate: Values, truth: Values) -> Scalar:
         variances = unbiased * (local_mean(x**2 + y**2) - squares)
         covariance = unbiased * (local_mean(x * y) - product)
         luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
-        return jnp.mean(luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2))
+        return _mean(luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2), whole)
 
     return jax.lax.map(of_band, (jnp.moveaxis(estimate, -1, 0), jnp.moveaxis(truth, -1, 0))).mean()
 
 
 @jax.jit
-def score(estimate: Values, truth: Values) -> dict[str, Scalar]:
-    """Every metric under the default protocol, which clips the estimate to [0, 1]."""
-    clipped = jnp.clip(estimate, 0, 1)
-    return {metric.__name__: metric(clipped, truth) for metric in (psnr, rmse, mrae, ssim, sam)}
+def score(
+    estimate: Values,
+    truth: Values,
+    mask: Mask = None,
+    protocol: Protocol = PROTOCOLS["default"],
+    responses: Float[AnyArray, "channels bands"] | None = None,
+) -> dict[str, Scalar]:
+    """Every metric under a protocol.
+
+    Given a camera's responses, it adds NTIRE's back-projection error: the MRAE between what that
+    camera reads of the two cubes.
+    """
+    inside = protocol.interior(*truth.shape[:2])
+    truth, mask = truth[inside], None if mask is None else mask[inside]
+
+    def prepared(name: str) -> AnyArray:
+        return jnp.clip(estimate[inside], 0, 1) if name in protocol.clipped else estimate[inside]
+
+    scores = {f.__name__: f(prepared(f.__name__), truth, mask) for f in (psnr, rmse, ssim, sam)}
+    scores["mrae"] = mrae(prepared("mrae"), truth, mask, protocol.floor)
+    if responses is not None:
+        seen, true = (matmul(cube, responses.T) for cube in (prepared("backprojection"), truth))
+        scores["backprojection"] = mrae(seen, true, mask, protocol.floor)
+    return scores

@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxspec.arrays import AnyArray, matmul, pytree, static
 from jaxspec.errors import require
@@ -84,9 +85,15 @@ class Cube:
     values: Float[AnyArray, "height width bands"]
     wavelengths: Grid = static()
     quantity: Quantity = static(default="unknown")
+    mask: Bool[AnyArray, "height width"] | None = None
+    """False where the spectrum is not known. Those pixels are neither fitted on nor scored."""
 
     def resample(self, grid: Grid) -> "Cube":
-        return Cube(_resample(self.values, self.wavelengths, grid), grid, self.quantity)
+        values = _resample(self.values, self.wavelengths, grid)
+        return dataclasses.replace(self, values=values, wavelengths=grid)
+
+    def crop(self, rows: slice, cols: slice) -> "Cube":
+        return jax.tree.map(lambda plane: plane[rows, cols], self)
 
 
 @pytree

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from jaxspec.datasets.catalogues import load_catalogue
-from jaxspec.datasets.synthetic import synthetic_scenes
+from jaxspec.datasets.standards import reflectances
+from jaxspec.datasets.synthetic import dead_leaves, synthetic_scenes
 from jaxspec.imaging import channel_responses
 from jaxspec.priors import fit_gaussian, fit_mixture, spread_patches
 from jaxspec.settings import DictionarySettings
@@ -18,6 +19,8 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
 )
 hypothesis.settings.load_profile("seeded")
+
+pytest.register_assert_rewrite("tests.commands")
 
 REAL_DATA = os.environ.get("JAXSPEC_DATA")
 
@@ -79,3 +82,12 @@ def mixture_prior(scenes):
 def dictionary_for(scenes, grid, private_folders):
     settings = DictionarySettings(patches=1024, atoms=128, sparsity=6, iterations=2)
     return lambda tile: fit_dictionary(scenes, grid, patch_shape(tile), settings)
+
+
+@pytest.fixture(scope="session")
+def cubes(tmp_path_factory, grid):
+    """A folder of four small scenes, of which `test` is held out."""
+    folder = tmp_path_factory.mktemp("cubes")
+    for seed, name in enumerate(["a", "b", "c", "test"]):
+        np.save(folder / f"{name}.npy", dead_leaves(seed + 50, reflectances(grid), 96)[:, :91])
+    return folder

@@ -90,7 +90,8 @@ def test_mismatches_are_refused():
         Encoding(black=64.0)
     with pytest.raises(InputError, match="resample"):
         capture(build_camera(FILTERS), Cube(CUBE.values, even_grid(420.0, 720.0, 50.0)), KEY)
+    lit = build_camera(FILTERS, illuminant=np.ones(7))
     with pytest.raises(InputError, match="radiance"):
-        capture(build_camera(FILTERS), Cube(CUBE.values, GRID, "radiance"), KEY)
+        capture(lit, Cube(CUBE.values, GRID, "radiance"), KEY)
     with pytest.raises(InputError, match="illuminant"):
         build_camera(FILTERS, illuminant=np.ones(7), target="radiance")

@@ -1,9 +1,12 @@
 import jax
 import numpy as np
 import pytest
+from skimage.color import deltaE_ciede2000
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from jaxspec import metrics
+from jaxspec.datasets.standards import colour_difference
+from jaxspec.spectra import VISIBLE, Cube
 
 
 def test_default_protocol_matches_scikit_image_and_the_formulas(scenes):
@@ -29,3 +32,37 @@ def test_black_scenes_and_black_estimates_are_finite():
     assert {k: float(v) for k, v in metrics.score(black, black).items()} == pytest.approx(perfect)
     assert metrics.sam(black, black + 1) == pytest.approx(90)
     assert np.isfinite(jax.grad(metrics.sam)(black, black)).all()
+
+
+def test_ntires_protocols_have_no_floor_and_2022_crops_and_clips_for_psnr_alone():
+    random = np.random.default_rng(0)
+    truth = random.random((266, 270, 4)) ** 3 + 1e-4
+    estimate, responses = truth + random.normal(0, 0.2, truth.shape), random.random((2, 4))
+    for name, inside in (("ntire2020", np.s_[:]), ("ntire2022", np.s_[128:-128, 128:-128])):
+        ours, true = estimate[inside], truth[inside]
+        shown = ours.clip(0, 1) if name == "ntire2022" else ours
+        expected = {
+            "mrae": np.mean(np.abs(ours - true) / true),
+            "rmse": np.sqrt(np.mean((ours - true) ** 2)),
+            "psnr": peak_signal_noise_ratio(true, shown, data_range=1),
+            "backprojection": np.mean(np.abs((ours - true) @ responses.T) / (true @ responses.T)),
+        }
+        actual = metrics.score(estimate, truth, None, metrics.PROTOCOLS[name], responses)
+        assert {key: float(actual[key]) for key in expected} == pytest.approx(expected, rel=1e-4)
+    assert metrics.mrae(np.array([[1.0, 3.0]]), np.array([[0.0, 2.0]]), floor=0.0) == 0.5
+
+
+def test_masking_is_as_cropping():
+    estimate, truth = np.random.default_rng(0).random((2, 20, 24, 3))
+    mask = np.ones((20, 24), bool) & (np.arange(24) < 15)
+    masked, cropped = (
+        metrics.score(estimate, truth, mask),
+        metrics.score(estimate[:, :15], truth[:, :15]),
+    )
+    assert jax.tree.map(float, masked) == pytest.approx(jax.tree.map(float, cropped), rel=1e-4)
+
+
+def test_colour_difference_is_scikit_images_for_greys():
+    first, second = (Cube(np.full((2, 2, 31), level), VISIBLE) for level in (0.18, 0.3))
+    lab = (np.array([116 * level ** (1 / 3) - 16, 0, 0]) for level in (0.18, 0.3))
+    np.testing.assert_allclose(colour_difference(first, second), deltaE_ciede2000(*lab), rtol=1e-4)

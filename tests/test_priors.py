@@ -84,3 +84,10 @@ def test_the_packaged_prior_is_what_its_command_fits(real_data, tmp_path):
         assert refitted.attrs["fitted_on"] == packaged.attrs["fitted_on"]
         rings = "gaussian/rings"
         np.testing.assert_allclose(refitted[rings], packaged[rings], atol=1e-6)
+
+
+@pytest.mark.parametrize("hole", [np.s_[10:14], np.s_[::4, ::4]])
+def test_patches_hold_no_masked_pixel(hole):
+    values, mask = np.ones((30, 33, 2)), np.ones((30, 33), bool)
+    values[hole], mask[hole] = np.nan, False
+    assert np.isfinite(spread_patches(values, (8, 5), 200, mask=mask)).all()

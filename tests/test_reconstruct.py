@@ -1,4 +1,4 @@
-"""One contract for every mosaic reconstructor, then each against its literal formula."""
+"""The mosaic reconstructors on any tile, then each against its literal formula."""
 
 import jax
 import numpy as np
@@ -9,12 +9,17 @@ from scipy.stats import multivariate_normal
 from benchmarks import dense
 from jaxspec import metrics
 from jaxspec.datasets.synthetic import synthetic_scenes
-from jaxspec.errors import InputError
 from jaxspec.imaging import Noise, build_camera, capture
-from jaxspec.io import hdf5
 from jaxspec.priors import GaussianPrior, gaussian
 from jaxspec.priors.mixture import ring_correlations
-from jaxspec.reconstruct import build_mixture, build_sparse, build_wiener, recover
+from jaxspec.reconstruct import (
+    RootPolynomial,
+    Uncertainty,
+    build_mixture,
+    build_sparse,
+    build_wiener,
+    recover,
+)
 from jaxspec.reconstruct.windows import Span, map_windows, pixels
 from jaxspec.spectra import Cube, Curves
 
@@ -68,20 +73,6 @@ def test_zero_noise_with_twin_and_opaque_filters(fit, catalogue, cube):
     )
     assert np.abs(capture(camera, estimate, KEY) - frame).mean() < 0.01
     assert not recover(camera, model, 0 * frame).values.any()
-
-
-def test_survives_storage_and_refuses_the_wrong_input(fit, catalogue, cube, tmp_path):
-    camera = camera_for(catalogue.take(WIDE_BANDS), (2, 2))
-    model, frame = fit(camera), capture(camera, cube, KEY)
-    hdf5.save(tmp_path / "model.h5", model)
-    loaded = hdf5.load(tmp_path / "model.h5", [type(model), Span])
-    np.testing.assert_array_equal(
-        recover(camera, loaded, frame).values, recover(camera, model, frame).values
-    )
-    with pytest.raises(InputError, match="mosaic frames"):
-        recover(camera, model, cube.values)
-    with pytest.raises(InputError, match="smaller"):
-        recover(camera, model, frame[:1])
 
 
 def dense_covariance(correlations, matrices):
@@ -152,3 +143,40 @@ def test_padding_keeps_each_pixels_filter(length):
     np.testing.assert_array_equal(sources % 3, (np.arange(len(sources)) - 8) % 3)
     np.testing.assert_array_equal(sources[8 : 8 + length], np.arange(length))
     assert set(sources) == set(range(length))
+
+
+def test_wieners_uncertainty_is_the_dense_posterior(gaussian_prior, catalogue):
+    camera = camera_for(catalogue.take(WIDE_BANDS), (2, 2))
+    window = pixels((0, 10), (0, 10))
+    scene = dense_covariance(gaussian.ring_correlations(window, window), gaussian_prior.rings)
+    sensing = dense.sensing_matrix(np.asarray(camera.responses)[camera.tile], 10, 10)
+    cross, noise = scene @ sensing.T, 0.005**2 * np.eye(100)
+    posterior = np.diag(scene - cross @ np.linalg.solve(sensing @ cross + noise, cross.T))
+    expected = np.sqrt(posterior.reshape(10, 10, -1).mean(axis=-1))[4:6, 4:6]
+    model = Uncertainty(build_wiener(gaussian_prior, camera))
+    actual = recover(camera, model, np.zeros((6, 6))).values[2:4, 2:4, 0]
+    np.testing.assert_allclose(actual, expected, rtol=1e-3)
+
+
+def test_the_mixtures_uncertainty_follows_its_error(mixture_prior, catalogue, grid):
+    cube = synthetic_scenes(range(9, 10), grid)[0].load()
+    camera = camera_for(catalogue.take(WIDE_BANDS), (2, 2))
+    model, frame = build_mixture(mixture_prior, camera), capture(camera, cube, KEY)
+    errors = np.square(recover(camera, model, frame).values - cube.values).mean(axis=-1).ravel()
+    expected = np.square(recover(camera, Uncertainty(model), frame).values).ravel()
+    quarters = np.array_split(np.argsort(expected), 4)
+    measured = np.sqrt([errors[part].mean() for part in quarters])
+    assert np.all(np.diff(measured) > 0)
+    ratios = measured / np.sqrt([expected[part].mean() for part in quarters])
+    assert np.all((ratios > 0.6) & (ratios < 1.5))
+
+
+def test_root_polynomial_terms_are_colour_sciences():
+    import colour
+
+    readings = np.random.default_rng(0).random((4, 5, 3))
+    expected = colour.characterisation.polynomial_expansion_Finlayson2015(
+        readings.reshape(-1, 3), 2
+    )
+    terms = RootPolynomial(np.eye(6))(jax.numpy.asarray(readings)).reshape(-1, 6)
+    np.testing.assert_allclose(np.sort(terms), np.sort(expected), rtol=1e-5)

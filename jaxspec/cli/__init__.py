@@ -5,7 +5,7 @@ import importlib.metadata
 import sys
 from collections.abc import Sequence
 
-from jaxspec.errors import InputError, require
+from jaxspec.errors import InputError, one_line, require
 
 _COMMANDS = {
     "design": "Choose filters and their tile, and verify the result",
@@ -13,6 +13,10 @@ _COMMANDS = {
     "simulate": "Record cubes as a camera would",
     "reconstruct": "Recover cubes from frames or images",
     "evaluate": "Measure run folders on scenes",
+    "calibrate": "Make a run folder for a real camera, from photos or curves",
+    "inspect": "Say what a file of cubes, curves or frames holds",
+    "convert": "Write a cube in another format",
+    "view": "Write a page for looking at a cube",
     "fit-prior": "Refit the packaged prior",
 }
 
@@ -30,15 +34,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         require(command in _COMMANDS, f"no command {command}; choose from {', '.join(_COMMANDS)}")
         importlib.import_module(f"{__name__}.{command.replace('-', '_')}").main(rest)
-    except InputError as error:
-        return _fail(str(error), 2)
-    except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+    except (InputError, OSError) as error:
+        return _fail(one_line(error), 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     return 0
 
 
 def _fail(message: str, status: int) -> int:
-    print("jaxspec:", *message.split("\n"), file=sys.stderr)
+    print("jaxspec:", message, file=sys.stderr)
     return status

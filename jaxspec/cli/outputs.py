@@ -1,31 +1,65 @@
-"""Where each input's result goes, without losing any file."""
+"""Doing one job for each of many files, without losing any file."""
 
-from collections.abc import Sequence
+import collections
+import sys
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
-from jaxspec.errors import require
+from jaxspec.errors import InputError, one_line, require
 
 
-def output_paths(inputs: Sequence[Path], out: Path, overwrite: bool) -> list[Path]:
-    """`out` is a .npy file for one input, or a folder in which results take their inputs' names."""
-    require(inputs, "name at least one input file")
-    for path in inputs:
-        require(not path.is_dir(), f"{path}: is a folder; name its files, as in {path}/*.npy")
-        require(path.is_file(), f"{path}: no such file")
-    if out.suffix.lower() == ".npy" and not out.is_dir():
+def output_paths(
+    inputs: Sequence[Path], out: Path, suffixes: Collection[str], suffix: str
+) -> list[Path]:
+    """`out` is a file for one input, or a folder in which results take their inputs' names."""
+    if out.suffix.lower() in suffixes and not out.is_dir():
         require(len(inputs) == 1, f"--out {out}: several inputs need a folder, not one file")
-        outputs = [out]
-    else:
-        require(
-            out.is_dir() or not (out.exists() or out.suffix[1:].isalpha()),
-            f"--out {out}: name a .npy file, or a folder that exists or has no suffix",
-        )
-        outputs = [out / f"{path.stem}.npy" for path in inputs]
+        return [out]
     require(
-        len(set(outputs)) == len(outputs),
+        out.is_dir() or not (out.exists() or out.suffix[1:].isalpha()),
+        f"--out {out}: name a folder, or a file that ends in {', '.join(suffixes)}",
+    )
+    stems = collections.Counter(path.stem.lower() for path in inputs)
+    outputs = [out / f"{p.stem if stems[p.stem.lower()] == 1 else p.name}{suffix}" for p in inputs]
+    require(
+        len({path.name.lower() for path in outputs}) == len(outputs),
         f"--out {out}: two inputs have the same name, so their results would collide",
     )
-    for path in filter(Path.exists, outputs):
-        require(not any(map(path.samefile, inputs)), f"{path}: is an input; choose another --out")
-        require(overwrite, f"{path}: exists; choose another --out, or add --overwrite")
     return outputs
+
+
+class Guard:
+    """Refuses to write over an input, or over any other file unless asked to."""
+
+    def __init__(self, inputs: Iterable[Path], overwrite: bool) -> None:
+        self._inputs = {_identity(path) for path in inputs if path.exists()}
+        self._overwrite = overwrite
+
+    def check(self, outputs: Iterable[Path]) -> None:
+        existing = list(filter(Path.exists, outputs))
+        for path in existing:
+            require(_identity(path) not in self._inputs, f"{path}: is an input; write elsewhere")
+        for path in existing:
+            require(not path.is_dir(), f"{path}: is a folder; name a file")
+            require(self._overwrite, f"{path}: exists; write elsewhere, or add --overwrite")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def for_each(
+    job: Callable[[Path, Path], str], inputs: Sequence[Path], outputs: Sequence[Path]
+) -> None:
+    """Print each job's result. One that fails is reported, and the rest are still done."""
+    failed = 0
+    for source, target in zip(inputs, outputs, strict=True):
+        try:
+            print(f"{target}: {job(source, target)}", flush=True)
+        except (InputError, OSError) as error:
+            if len(inputs) == 1:
+                raise
+            print("jaxspec:", one_line(error), file=sys.stderr)
+            failed += 1
+    require(not failed, f"{failed} of {len(inputs)} files failed, and the others are done")

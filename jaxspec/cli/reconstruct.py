@@ -1,48 +1,54 @@
 """`jaxspec reconstruct`."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import tyro
 
-from jaxspec.cli.outputs import output_paths
+from jaxspec.cli.outputs import Guard, for_each, output_paths
 from jaxspec.cli.parsing import parse
-from jaxspec.errors import blame, require
+from jaxspec.errors import require
+from jaxspec.settings import FrameFlags
 
 
 @dataclasses.dataclass(frozen=True)
 class Reconstruct:
-    """Recover cubes from what a run's camera recorded."""
+    """Recover cubes from what a run's camera recorded, at any size."""
 
     inputs: tyro.conf.Positional[tuple[Path, ...]]
-    """Float .npy files with 1.0 as full scale: mosaic frames (height, width), which start on the
-    tile's top left cell, or images (height, width, channels)."""
-    model: Path
-    """A run folder."""
+    """Images or mosaic frames, or folders of them: PNG, JPEG, TIFF, camera RAW, or float .npy with
+    1.0 as full scale."""
+    model: str
+    """A run folder, or srgb for the packaged model of ordinary photos."""
     out: Path
-    """A .npy file, or a folder."""
+    """A folder, or for one input a file: .npy, .hdr (ENVI), .mat, .h5 or .tif."""
+    frames: FrameFlags
+    format: Literal["npy", "hdr", "mat", "h5", "tif"] = "npy"
+    """Of the cubes that go into a folder."""
+    uncertainty: bool = False
+    """Also write each pixel's expected RMS error, as NAME.uncertainty.npy. Wiener and mixture
+    models only."""
     overwrite: bool = False
     """Replace results that exist. Inputs are never replaced."""
 
 
 def main(arguments: Sequence[str]) -> None:
     flags = parse(Reconstruct, "reconstruct", arguments)
-    outputs = output_paths(flags.inputs, flags.out, flags.overwrite)
-    from jaxspec.io.npy import MAX_VALUES, read_array, write_array
-    from jaxspec.io.run import read_reconstructor, read_run
-    from jaxspec.reconstruct import recover
+    require(flags.inputs, "name at least one image, frame or folder")
+    from jaxspec.io.cubes import WRITABLE, written_files
     from jaxspec.spectra import describe
+    from jaxspec.workflows.reconstruction import frame_files, load_system, reconstruct_file
 
-    camera, reconstructor = read_run(flags.model).camera, read_reconstructor(flags.model)
-    for source, target in zip(flags.inputs, outputs, strict=True):
-        stored = read_array(source)
-        with blame(source):
-            require(
-                math.prod(stored.shape[:2]) * len(camera.wavelengths) <= MAX_VALUES,
-                f"its cube would pass the limit of {MAX_VALUES:,} values; crop it",
-            )
-            cube = recover(camera, reconstructor, stored)
-        write_array(target, cube.values)
-        print(f"{target}: {stored.shape[0]} x {stored.shape[1]}, {describe(cube.wavelengths)}")
+    inputs = [file for path in flags.inputs for file in frame_files(path)]
+    outputs = output_paths(inputs, flags.out, WRITABLE, f".{flags.format}")
+    guard, system = Guard(inputs, flags.overwrite), load_system(flags.model, flags.uncertainty)
+
+    def job(source: Path, target: Path) -> str:
+        spread = target.with_suffix(".uncertainty.npy") if flags.uncertainty else None
+        guard.check([*written_files(target), *filter(None, [spread])])
+        height, width = reconstruct_file(system, source, target, flags.frames, spread)
+        return f"{height} x {width}, {describe(system.camera.wavelengths)}"
+
+    for_each(job, inputs, outputs)

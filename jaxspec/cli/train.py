@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ from typing import Annotated
 import tyro
 
 from jaxspec.cli.parsing import RunOutput, parse
-from jaxspec.errors import require
+from jaxspec.errors import InputError, require
 from jaxspec.recipes import load_recipe
 from jaxspec.settings import TrainSettings
 
@@ -19,7 +20,8 @@ class Train(RunOutput):
     """Train a network that recovers cubes from a camera's images, and verify it."""
 
     config: str
-    """A recipe file, or the name of a packaged one: demo or cave. The other flags override it."""
+    """A recipe file, or the name of a packaged one: demo, cave, mosaic, srgb, ntire_clean,
+    ntire_real, ntire2022 or real_world. The other flags override it."""
     settings: Annotated[TrainSettings, tyro.conf.arg(name="")]
 
 
@@ -34,7 +36,24 @@ def main(arguments: Sequence[str]) -> None:
     )
     recipe = load_recipe(config) if config else TrainSettings()
     flags = parse(Train, "train", arguments, Train(config or tyro.MISSING, recipe))
+    from jaxspec.datasets.scenes import NotAtHandError
     from jaxspec.report.terminal import print_run
     from jaxspec.workflows.train import run_training
 
-    print_run(run_training(flags.settings, Path(flags.config).stem, flags.out, flags.overwrite))
+    try:
+        print_run(run_training(flags.settings, Path(flags.config).stem, flags.out, flags.overwrite))
+    except NotAtHandError as error:
+        command = shlex.join(["jaxspec", "train", *arguments, *_at_hand(flags.settings)])
+        raise InputError(f"{error}. To run this recipe now: {command}") from error
+
+
+def _at_hand(settings: TrainSettings) -> list[str]:
+    """Flags that put scenes which need no download in place of the recipe's."""
+    from jaxspec.datasets.download import data_folder
+
+    camera = ["--camera", "ntire-real"] * (settings.camera == "paired")
+    if (data_folder() / "cave").is_dir():
+        return ["--scenes", "cave", *camera]
+    # NTIRE 2022's crop would leave nothing of a synthetic scene.
+    protocol = ["--protocol", "ntire2020"] * (settings.protocol == "ntire2022")
+    return ["--scenes", "synthetic", *camera, *protocol]

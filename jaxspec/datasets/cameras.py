@@ -1,47 +1,132 @@
-"""RGB cameras by name."""
+"""Cameras by name. Each stores an 8-bit image."""
 
 import dataclasses
 import difflib
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
 from jaxspec.datasets import published, standards
-from jaxspec.errors import InputError, require
-from jaxspec.imaging import Camera, Encoding, build_camera
-from jaxspec.spectra import Curves, Grid
+from jaxspec.errors import InputError, blame, require
+from jaxspec.imaging import Camera, Encoding, Noise, Pipeline, build_camera
+from jaxspec.io.curves import read_curves, stack
+from jaxspec.spectra import Curves, Grid, Quantity, band_edges
 
-_DATABASES = {"camspec": published.camspec, "rawtoaces": published.rawtoaces}
+STAND_INS = ("ntire-real", "ntire2022")
+"""Cameras whose real curves are not published, and are estimated from their photos."""
+
 _EIGHT_BITS = Encoding(bits=8)
+_TRUNCATED = Encoding(bits=8, black=-0.5 / 255, white=254.5 / 255)
+_MOST_CHANNELS = 64
 
 
-def load_camera(name: str, grid: Grid) -> Camera:
-    """A noiseless camera that stores linear 8-bit images, under a flat illuminant."""
-    if name.lower() == "cie1964":
-        observer = standards.observer("CIE 1964 10 Degree Standard Observer", grid)
-        sums = np.sum(observer.values, axis=1, keepdims=True)
-        require(sums.all(), "the CIE observer is blind at these wavelengths")
-        parts = tuple((f"CIE 1964 {channel}",) for channel in observer.names)
-        responses = (observer.values / sums).astype(np.float32)
-        return Camera(responses, grid, observer.names, encoding=_EIGHT_BITS, parts=parts)
-    channels = standards.nikon_5100() if name.lower() == "nikon5100" else _from_database(name)
-    return build_camera(channels.resample(grid), encoding=_EIGHT_BITS)
+def load_camera(name: str, grid: Grid, target: Quantity = "reflectance") -> Camera:
+    """The illuminant is flat. For reflectance, that of `srgb` and `gaussian:N` is D65."""
+    family, _, detail = name.lower().partition(":")
+    if family == "gaussian":
+        camera = _gaussian(detail, grid, target)
+    elif family in _DATABASES:
+        camera = _from_database(_DATABASES[family], name.partition(":")[2], grid)
+    elif name.lower() == "srgb":
+        camera = _srgb(grid, target)
+    else:
+        choices = ", ".join([*_CAMERAS, "srgb", "gaussian:N", *(f"{d}:MODEL" for d in _DATABASES)])
+        require(name.lower() in _CAMERAS, f"no such camera or run folder; choose from {choices}")
+        camera = _CAMERAS[name.lower()](grid)
+    return dataclasses.replace(camera, target=target)
 
 
-def _from_database(name: str) -> Curves:
-    database, _, model = name.partition(":")
-    require(
-        database.lower() in _DATABASES,
-        "no such camera or run folder; choose cie1964, nikon5100, camspec:MODEL or rawtoaces:MODEL",
+def camera_from_table(path: Path, grid: Grid, target: Quantity = "reflectance") -> Camera:
+    curves = read_curves(path, "relative")
+    with blame(path):
+        require(len(curves) <= _MOST_CHANNELS, f"a camera has at most {_MOST_CHANNELS} channels")
+        channels = stack(curves, grid)
+        require(channels.values.max() > 0, "this camera is blind at these wavelengths")
+    return build_camera(channels, max_exposure=np.inf, encoding=_EIGHT_BITS, target=target)
+
+
+def _balanced(responses: np.ndarray, grid: Grid, names: tuple[str, ...], maker: str) -> Camera:
+    """Each channel has its own gain, so that it reads 1.0 on white."""
+    sums = np.sum(responses, axis=1, keepdims=True)
+    require(np.all(sums > 0), "a channel of this camera is blind at these wavelengths")
+    parts = tuple((f"{maker} {name}",) for name in names)
+    return Camera(np.float32(responses / sums), grid, names, encoding=_EIGHT_BITS, parts=parts)
+
+
+def _cie1964(grid: Grid) -> Camera:
+    observer = standards.observer("CIE 1964 10 Degree Standard Observer", grid)
+    return _balanced(np.asarray(observer.values), grid, observer.names, "CIE 1964")
+
+
+def _srgb(grid: Grid, target: Quantity) -> Camera:
+    require(standards.is_visible(grid), "sRGB needs wavelengths from 440 to 650 nm at least")
+    camera = _balanced(standards.srgb_responses(grid, target), grid, ("R", "G", "B"), "sRGB")
+    return dataclasses.replace(camera, encoding=Encoding("srgb", bits=8), lit=target != "radiance")
+
+
+def _nikon5100(grid: Grid) -> Camera:
+    return build_camera(standards.nikon_5100().resample(grid), encoding=_EIGHT_BITS)
+
+
+def _ntire_clean(grid: Grid) -> Camera:
+    camera = _cie1964(grid)
+    responses = camera.responses * np.float32(255 / 256)
+    return dataclasses.replace(camera, responses=responses, encoding=_TRUNCATED, name="ntire-clean")
+
+
+def _ntire_real(grid: Grid) -> Camera:
+    """The mean green pixel holds 5000 electrons, and read noise is 100."""
+    return dataclasses.replace(
+        _nikon5100(grid),
+        noise=Noise(read=100 / 5000, shot=1 / 5000),
+        pipeline=Pipeline(((0, 1), (1, 2)), metered=1),
+        encoding=dataclasses.replace(_TRUNCATED, jpeg=80),
+        name="ntire-real",
     )
-    curves = _DATABASES[database.lower()]("use --camera nikon5100, which is built in")
+
+
+def _ntire2022(grid: Grid) -> Camera:
+    pipeline = Pipeline(((0, 1), (1, 2)), metered=1, stretch=True)
+    return dataclasses.replace(_ntire_real(grid), pipeline=pipeline, name="ntire2022")
+
+
+def _gaussian(count: str, grid: Grid, target: Quantity) -> Camera:
+    """The channels share the range equally, and neighbours cross at half their peak."""
+    require(
+        count.isdecimal() and 1 <= int(count) <= _MOST_CHANNELS,
+        f"write gaussian:N, with N from 1 to {_MOST_CHANNELS}",
+    )
+    low, *_, high = band_edges(grid).tolist()
+    edges, width = np.linspace(low, high, int(count) + 1, retstep=True)
+    centres = edges[:-1] + width / 2
+    values = 0.5 ** ((2 * (np.array(grid) - centres[:, None]) / width) ** 2)
+    filters = Curves(values, grid, tuple(f"{centre:.4g} nm" for centre in centres))
+    light = None if target == "radiance" else standards.daylight(grid)
+    return build_camera(filters, illuminant=light, max_exposure=np.inf, encoding=_EIGHT_BITS)
+
+
+def _from_database(read: Callable[[str], Curves], model: str, grid: Grid) -> Camera:
+    curves = read("use --camera nikon5100, which is built in")
     models = [channel.removesuffix(" R") for channel in curves.names[::3]]
     for index, candidate in enumerate(models):
         if _letters(candidate) == _letters(model):
-            channels = curves.take(range(3 * index, 3 * index + 3))
-            return dataclasses.replace(channels, names=("R", "G", "B"))
+            channels = curves.take(range(3 * index, 3 * index + 3)).resample(grid)
+            channels = dataclasses.replace(channels, names=("R", "G", "B"))
+            return build_camera(channels, encoding=_EIGHT_BITS)
     nearest = ", ".join(difflib.get_close_matches(model, models, n=4, cutoff=0))
     raise InputError(f"no such model; the nearest are {nearest}")
 
 
 def _letters(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
+
+
+_CAMERAS = {
+    "cie1964": _cie1964,
+    "nikon5100": _nikon5100,
+    "ntire-clean": _ntire_clean,
+    "ntire-real": _ntire_real,
+    "ntire2022": _ntire2022,
+}
+_DATABASES = {"camspec": published.camspec, "rawtoaces": published.rawtoaces}

@@ -1,12 +1,15 @@
-"""Filter catalogues by name."""
+"""Filter catalogues by name or path."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from jaxspec.datasets import generated, published
 from jaxspec.errors import blame, require
+from jaxspec.io.curves import read_curves
+from jaxspec.settings import Unit
 from jaxspec.spectra import Curves, Grid, band_edges
 
 _CATALOGUES: dict[str, Callable[[Grid], Curves]] = {
@@ -26,20 +29,29 @@ class Catalogue:
     """Each filter's highest measured transmittance outside the grid; zero if none is measured."""
 
 
-def load_catalogue(names: Sequence[str], grid: Grid) -> Catalogue:
-    """One or more named catalogues, joined and on `grid`."""
+def load_catalogue(names: Sequence[str], grid: Grid, unit: Unit | None = None) -> Catalogue:
+    """One or more catalogues, by name or path, joined and on `grid`."""
+    for name in names:
+        require(
+            name in _CATALOGUES or Path(name).exists(),
+            f"--filters {name}: no such file or catalogue; choose from {', '.join(_CATALOGUES)}",
+        )
+    require(unit != "relative", "--unit relative: a filter's throughput counts, so give its unit")
     low, *_, high = band_edges(grid)
     values, labels, leaks = [], list[str](), []
     for name in names:
-        require(
-            name in _CATALOGUES,
-            f"--filters {name}: no such catalogue; choose from {', '.join(_CATALOGUES)}",
-        )
-    for name in names:
-        curves = _CATALOGUES[name](grid)
-        with blame(f"--filters {name}"):
-            values.append(curves.resample(grid).values)
-        labels += [f"{label} ({name})" if len(names) > 1 else label for label in curves.names]
-        outside = [not low <= wavelength <= high for wavelength in curves.wavelengths]
-        leaks.append(np.asarray(curves.values)[:, outside].max(axis=1, initial=0))
+        for curves in _measured(name, grid, unit):
+            with blame(f"--filters {name}" + f": {curves.names[0]}" * (name not in _CATALOGUES)):
+                values.append(curves.resample(grid).values)
+            qualify = len(names) > 1 and (name in _CATALOGUES or curves.names[0] in labels)
+            labels += [f"{label} ({name})" if qualify else label for label in curves.names]
+            outside = [not low <= wavelength <= high for wavelength in curves.wavelengths]
+            leaks.append(np.asarray(curves.values)[:, outside].max(axis=1, initial=0))
     return Catalogue(Curves(np.concatenate(values), grid, tuple(labels)), np.concatenate(leaks))
+
+
+def _measured(name: str, grid: Grid, unit: Unit | None) -> list[Curves]:
+    """At the wavelengths that they were measured at, which may differ from filter to filter."""
+    if name in _CATALOGUES:
+        return [_CATALOGUES[name](grid)]
+    return [curve.as_measured() for curve in read_curves(Path(name), unit)]

@@ -8,12 +8,13 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 
 from jaxspec.datasets.download import Source, data_folder, fetch
 from jaxspec.datasets.scene import Scene
-from jaxspec.errors import InputError, blame, require
+from jaxspec.errors import blame, require
+from jaxspec.io import pictures
+from jaxspec.io.files import reading
 from jaxspec.spectra import VISIBLE, Cube, Grid
 
 ARCHIVE = Source(
@@ -45,6 +46,10 @@ def find_scenes(folder: Path, grid: Grid) -> tuple[Scene, ...]:
     return _scenes((file for pattern in patterns for file in folder.glob(pattern)), grid)
 
 
+def is_scene(folder: Path) -> bool:
+    return any(folder.glob("*_ms_??.png"))
+
+
 def _scenes(files: Iterable[File], grid: Grid) -> tuple[Scene, ...]:
     bands: dict[str, dict[int, File]] = collections.defaultdict(dict)
     for file in files:
@@ -60,7 +65,8 @@ def _scenes(files: Iterable[File], grid: Grid) -> tuple[Scene, ...]:
         )
         ordered = [found[band] for band in expected]
         digest = hashlib.sha256(b"".join(file.read_bytes() for file in ordered)).hexdigest()
-        scenes.append(Scene(name, digest, functools.partial(_load, ordered, grid)))
+        load = functools.partial(_load, ordered, grid)
+        scenes.append(Scene(name, digest, load, held_out=name in TEST_SCENES))
     return tuple(scenes)
 
 
@@ -74,9 +80,7 @@ def _load(files: list[File], grid: Grid) -> Cube:
 
 
 def _read_band(file: File) -> np.ndarray:
-    try:
-        image = imagecodecs.png_decode(file.read_bytes())
-    except (imagecodecs.PngError, ValueError) as error:
-        raise InputError(f"{file}: not a whole PNG file; restore it") from error
+    with reading(str(file)):
+        image = pictures.decode(file.read_bytes()).values
     # `watercolors` alone is 8-bit RGBA, with its grey level in each colour.
-    return np.atleast_3d(image)[..., 0].astype(np.float32) / np.iinfo(image.dtype).max
+    return image[..., 0].astype(np.float32) / np.iinfo(image.dtype).max

@@ -6,54 +6,94 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxspec.console import say
-from jaxspec.datasets import cave
-from jaxspec.datasets.scene import Scene
+from jaxspec.datasets import cave, folders, ntire
+from jaxspec.datasets.download import data_folder
+from jaxspec.datasets.scene import Scene, keys
 from jaxspec.datasets.synthetic import TEST_SEEDS, TRAINING_SEEDS, companions, synthetic_scenes
-from jaxspec.errors import require
-from jaxspec.io.files import file_digest
-from jaxspec.io.npy import read_cube
-from jaxspec.spectra import Cube, Grid
+from jaxspec.errors import InputError, require
+from jaxspec.io.files import fingerprint
+from jaxspec.settings import CubeSettings
+from jaxspec.spectra import Grid, Quantity
 
-SMALLEST_SIDE = 16
-_HIGHLIGHT = 1.1
+AS_STATED = CubeSettings()
+
+_MOST_VALIDATED = 16
 
 
 @dataclasses.dataclass(frozen=True)
 class Split:
     source: str
     train: tuple[Scene, ...]
+    validation: tuple[Scene, ...]
     test: tuple[Scene, ...]
     synthetic: tuple[Scene, ...]
     """Scenes to fit on beside `train`."""
 
     @property
+    def own(self) -> tuple[Scene, ...]:
+        return self.train + self.validation
+
+    @property
     def fitted(self) -> tuple[Scene, ...]:
-        return self.train + self.synthetic
+        """All that shapes a result."""
+        return self.own + self.synthetic
+
+    @property
+    def reading(self) -> str:
+        """A hash of the values that the scenes were read as."""
+        return fingerprint(keys(self.own + self.test))
+
+    @functools.cached_property
+    def target(self) -> Quantity:
+        return "radiance" if self.train[0].load().quantity == "radiance" else "reflectance"
 
     @property
     def summary(self) -> str:
         added = f" and {len(self.synthetic)} synthetic ones" if self.synthetic else ""
+        validated = f" Validated on {_listed(self.validation)}." if self.validation else ""
         return (
-            f"Fitted on {len(self.train)} scenes from {self.source}{added}. Tested on "
-            f"{len(self.test)} held out: {', '.join(scene.name for scene in self.test)}."
+            f"Fitted on {len(self.train)} scenes from {self.source}{added}.{validated} Tested on "
+            f"{len(self.test)} held out: {_listed(self.test)}."
         )
 
 
-def load_scenes(source: str, grid: Grid) -> tuple[Scene, ...]:
-    """`cave`, `synthetic`, a .npy cube, or a folder of .npy cubes or of scenes laid out as CAVE."""
-    if source == "synthetic":
+def _listed(scenes: Sequence[Scene], most: int = 6) -> str:
+    more = f" and {len(scenes) - most} more" if len(scenes) > most else ""
+    return ", ".join(scene.name for scene in scenes[:most]) + more
+
+
+class NotAtHandError(InputError):
+    """Scenes that only the user can get."""
+
+
+def load_scenes(
+    source: str, grid: Grid, files: CubeSettings = AS_STATED, assume_grid: bool = False
+) -> tuple[Scene, ...]:
+    """A named set, a cube or a folder. With `assume_grid`, files need not state wavelengths."""
+    path = Path(source)
+    if not source:
+        raise NotAtHandError(
+            "this recipe trains on your own pairs: make them with `jaxspec calibrate pairs`, and "
+            "give its folder as --scenes"
+        )
+    if source.lower() == "synthetic":
         return synthetic_scenes(TRAINING_SEEDS, grid) + synthetic_scenes(TEST_SEEDS, grid)
-    if source == "cave":
+    if source.lower() == "cave":
         scenes = cave.cave_scenes(grid)
         say(f"Found {len(scenes)} of the {cave.PUBLISHED_COUNT} CAVE scenes.")
         return scenes
-    path = Path(source)
+    if source in ntire.REGISTRATION:
+        path = path if path.exists() else data_folder() / source
+    scenes = folders.find_scenes(path, grid, files, assume_grid) if path.exists() else ()
+    if source in ntire.REGISTRATION and not scenes:
+        raise NotAtHandError(
+            f"the {source} scenes cannot be downloaded without registering at "
+            f"{ntire.REGISTRATION[source]}; unpack them into a folder and give it as --scenes"
+        )
     require(path.exists(), f"--scenes {source}: no such folder; the named sets are cave, synthetic")
-    files = [path] if path.is_file() else sorted(path.glob("[!.]*.npy", case_sensitive=False))
-    scenes = cave.find_scenes(path, grid) + tuple(
-        Scene(file.stem, file_digest(file), functools.partial(_read, file, grid)) for file in files
+    require(
+        scenes, f"--scenes {source}: holds no cubes; see `jaxspec inspect --help` for the forms"
     )
-    require(scenes, f"--scenes {source}: holds no .npy cubes and no scenes laid out as CAVE")
     require(
         len({scene.name for scene in scenes}) == len(scenes),
         f"--scenes {source}: two scenes have the same name; rename or remove one",
@@ -61,38 +101,49 @@ def load_scenes(source: str, grid: Grid) -> tuple[Scene, ...]:
     return scenes
 
 
-def split_scenes(source: str, grid: Grid, test: Sequence[str] = (), *, mix: bool = True) -> Split:
+def split_scenes(
+    source: str,
+    grid: Grid,
+    test: Sequence[str] = (),
+    *,
+    validation: Sequence[str] | None = None,
+    mix: bool = True,
+    files: CubeSettings = AS_STATED,
+    assume_grid: bool = False,
+) -> Split:
     """Hold out the scenes named in `test`, or else the set's usual ones, or else every fifth.
 
+    Unless `validation` is None, also hold out those it names, or else a tenth of the rest.
     With `mix`, synthetic scenes are added to those that are fitted on.
     """
-    scenes = load_scenes(source, grid)
-    names = [scene.name for scene in scenes]
-    for name in test:
-        require(name in names, f"--test {name}: no such scene; there are {', '.join(names)}")
-    usual = (*cave.TEST_SCENES, *(scene.name for scene in synthetic_scenes(TEST_SEEDS, grid)))
-    held_out = test or [name for name in names if name in usual] or names[::-5]
-    tested = tuple(scene for scene in scenes if scene.name in held_out)
-    # By content, so that a copy of a test scene is not trained on.
-    train = tuple(scene for scene in scenes if scene.digest not in {s.digest for s in tested})
+    scenes = load_scenes(source, grid, files, assume_grid)
+    rest = _without(scenes, _named(scenes, validation or (), "--validation"))
+    usual = tuple(scene for scene in rest if scene.held_out) or rest[::-5][::-1]
+    tested = _named(scenes, test, "--test") or usual
+    train, validated = _without(scenes, tested), tuple[Scene, ...]()
+    if validation is not None:
+        tenth = train[9 :: max(10, len(train) // _MOST_VALIDATED)][:_MOST_VALIDATED]
+        validated = _named(scenes, validation, "--validation") or tenth
+        require(_without(validated, tested) == validated, "--validation: names a test scene")
+        train = _without(train, validated)
     require(
         len(train) >= 2,
-        f"--scenes {source}: too few scenes to split; holding out {', '.join(held_out)} leaves "
-        f"{len(train)} to train on, and it takes 2; add scenes, or name fewer with --test",
+        f"--scenes {source}: too few scenes to split; holding out {_listed(tested + validated)} "
+        f"leaves {len(train)} to train on, and it takes 2; add scenes, or name fewer with --test",
     )
-    return Split(source, train, tested, companions(scenes, grid) if mix else ())
+    return Split(source, train, validated, tested, companions(scenes, grid) if mix else ())
 
 
-def _read(file: Path, grid: Grid) -> Cube:
-    cube = read_cube(file, grid)
-    require(
-        min(cube.values.shape[:2]) >= SMALLEST_SIDE,
-        f"{file}: a scene must be at least {SMALLEST_SIDE} pixels on each side",
-    )
-    # Metrics clip estimates at 1, so brighter truth would be blamed on the camera.
-    require(
-        (cube.values > _HIGHLIGHT).mean() < 0.01,
-        f"{file}: much of it is above full scale, which is 1.0; divide the scenes by their peak "
-        f"(here {cube.values.max():.3g})",
-    )
-    return cube
+def _named(scenes: Sequence[Scene], names: Sequence[str], flag: str) -> tuple[Scene, ...]:
+    for name in names:
+        require(
+            any(scene.name == name for scene in scenes),
+            f"{flag} {name}: no such scene; there are {_listed(scenes, 32)}",
+        )
+    return tuple(scene for scene in scenes if scene.name in names)
+
+
+def _without(scenes: Sequence[Scene], held_out: Sequence[Scene]) -> tuple[Scene, ...]:
+    """By content, so that a copy of a scene that is held out is not trained on."""
+    digests = {scene.digest for scene in held_out}
+    return tuple(scene for scene in scenes if scene.digest not in digests)

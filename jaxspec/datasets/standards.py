@@ -6,7 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.spectra import Curves, Grid, as_grid, even_grid, resampling_matrix
+from jaxspec.arrays import AnyArray
+from jaxspec.errors import require
+from jaxspec.spectra import (
+    VISIBLE,
+    Cube,
+    Curves,
+    Grid,
+    Quantity,
+    as_grid,
+    covers,
+    even_grid,
+    resampling_matrix,
+)
 
 MEASURED = even_grid(380.0, 780.0, 5.0)
 """Where the reflectances and the camera were measured."""
@@ -39,6 +51,12 @@ def nikon_5100() -> Curves:
     return _curves(_colour().MSDS_CAMERA_SENSITIVITIES["Nikon 5100 (NPL)"], ("R", "G", "B"))
 
 
+def colour_checker() -> Curves:
+    """BabelColor's average of 30 ColorChecker charts, row by row from dark skin to black."""
+    patches = list(_colour().SDS_COLOURCHECKERS["BabelColor Average"].values())
+    return _curves(_colour().MultiSpectralDistributions(patches))
+
+
 @functools.cache
 def reflectances(grid: Grid) -> np.ndarray:
     """313 measured surfaces: CIE 2017's samples, rawtoaces's training set and a ColorChecker."""
@@ -56,11 +74,41 @@ def reflectances(grid: Grid) -> np.ndarray:
     return np.concatenate(spectra).clip(0, 1).astype(np.float32)
 
 
-def srgb_responses(grid: Grid) -> np.ndarray:
-    """Linear sRGB responses (3, bands) to reflectance under D65; white gives (1, 1, 1)."""
-    colour = _colour()
-    daylight = colour.SDS_ILLUMINANTS["D65"]
-    xyz = observer("CIE 1931 2 Degree Standard Observer", grid).values
-    lit = xyz * np.interp(grid, daylight.wavelengths, daylight.values)
-    rgb = colour.RGB_COLOURSPACES["sRGB"].matrix_XYZ_to_RGB @ lit
+def is_visible(grid: Grid) -> bool:
+    """Whether the grid holds enough of the visible range for its spectra to have a colour."""
+    return covers(grid, VISIBLE[4:-5])
+
+
+def daylight(grid: Grid) -> np.ndarray:
+    """CIE D65, in its own unit."""
+    table = _colour().SDS_ILLUMINANTS["D65"]
+    require(
+        covers(as_grid(table.wavelengths), grid), "D65 is tabulated from 300 to 780 nm, no further"
+    )
+    return np.interp(grid, table.wavelengths, table.values)
+
+
+def xyz_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
+    """CIE 1931 responses (3, bands), under D65 unless for radiance. White has a Y of 1."""
+    table = _colour().SDS_ILLUMINANTS["D65"]
+    light = 1 if quantity == "radiance" else np.interp(grid, table.wavelengths, table.values)
+    xyz = observer("CIE 1931 2 Degree Standard Observer", grid).values * light * np.gradient(grid)
+    return np.asarray(xyz / xyz[1].sum())
+
+
+def srgb_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
+    """Linear sRGB responses (3, bands). White gives (1, 1, 1)."""
+    rgb = _colour().RGB_COLOURSPACES["sRGB"].matrix_XYZ_to_RGB @ xyz_responses(grid, quantity)
     return rgb / rgb.sum(axis=1, keepdims=True)
+
+
+def colour_difference(first: Cube, second: Cube) -> np.ndarray:
+    """CIEDE2000 at each pixel."""
+    colour, responses = _colour(), xyz_responses(first.wavelengths, second.quantity)
+    white = colour.XYZ_to_xy(responses.sum(axis=1))
+
+    def lab(rows: AnyArray) -> np.ndarray:
+        return colour.XYZ_to_Lab(np.asarray(rows) @ responses.T, white)
+
+    strips = (np.array_split(cube.values, len(cube.values) // 64 + 1) for cube in (first, second))
+    return np.concatenate([colour.delta_E(lab(a), lab(b)) for a, b in zip(*strips, strict=True)])

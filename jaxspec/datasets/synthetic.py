@@ -52,6 +52,7 @@ def synthetic_scenes(seeds: range, grid: Grid) -> tuple[Scene, ...]:
             f"synthetic_{seed}",
             fingerprint(["dead leaves", _RECIPE, seed]),
             functools.cache(functools.partial(load, seed)),
+            held_out=seed in TEST_SEEDS,
         )
         for seed in seeds
     )

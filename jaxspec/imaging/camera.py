@@ -8,10 +8,11 @@ from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, einsum, pytree, static
 from jaxspec.errors import require
-from jaxspec.imaging.encoding import Encoding, encode
+from jaxspec.imaging.encoding import Encoding, decode, encode
 from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses
 from jaxspec.imaging.mosaic import apply_tile
 from jaxspec.imaging.noise import Noise, add_noise
+from jaxspec.imaging.pipeline import Pipeline, develop
 from jaxspec.spectra import Cube, Curves, Grid, Quantity, describe
 
 NOISELESS, FLOATS = Noise(), Encoding()
@@ -32,7 +33,13 @@ class Camera:
     parts: tuple[tuple[str, ...], ...] = static(default=())
     """What each channel is made of."""
     target: Quantity = static(default="reflectance")
-    """What the responses apply to. For reflectance they include the illuminant."""
+    """What the cubes recovered from it hold."""
+    lit: bool = static(default=False)
+    """Whether the responses include an illuminant that is not flat, and so cannot see radiance."""
+    pipeline: Pipeline | None = None
+    """For a camera that demosaics before it stores. It has no `tile` of its own."""
+    name: str = static(default="")
+    """A scene that comes with a photo from the camera of this name is not simulated."""
 
 
 def build_camera(
@@ -63,6 +70,7 @@ def build_camera(
         exposure=exposure,
         parts=tuple((name,) for name in filters.names),
         target=target,
+        lit=illuminant is not None,
     )
 
 
@@ -84,15 +92,57 @@ def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height widt
         f"{describe(camera.wavelengths)}; resample the cube",
     )
     require(
-        {cube.quantity, camera.target} != {"reflectance", "radiance"},
-        f"the cube holds {cube.quantity} but the camera was built for {camera.target}",
+        not (camera.lit and cube.quantity == "radiance"),
+        "the cube holds radiance, but this camera's responses include an illuminant",
     )
-    values = jnp.asarray(cube.values)
-    return _capture(camera.responses, camera.tile, camera.noise, camera.encoding, values, key)
+    optics = camera.responses, camera.tile, camera.noise, camera.pipeline, camera.encoding
+    return _capture(*optics, jnp.asarray(cube.values), key)
 
 
 @jax.jit  # Takes no names, so cameras of one shape share one compilation.
 def _capture(
-    responses: Array, tile: Array | None, noise: Noise, encoding: Encoding, cube: Array, key: Array
+    responses: Array,
+    tile: Array | None,
+    noise: Noise,
+    pipeline: Pipeline | None,
+    encoding: Encoding,
+    values: Array,
+    key: Array,
 ) -> Array:
-    return encode(encoding, add_noise(key, noise, sense(responses, tile, cube)))
+    clean = sense(responses, tile, values)
+    noisy = develop(pipeline, noise, clean, key) if pipeline else add_noise(key, noise, clean)
+    return encode(encoding, noisy)
+
+
+def check_shape(camera: Camera, shape: tuple[int, ...]) -> None:
+    """Refuse what this camera cannot have stored."""
+    if camera.tile is None:
+        channels = len(camera.responses)
+        require(
+            len(shape) == 3 and shape[2] == channels,
+            f"this camera takes images of {channels} channels, (height, width, {channels}), not "
+            f"of shape {shape}",
+        )
+    else:
+        require(
+            len(shape) == 2,
+            f"this camera takes mosaic frames, (height, width), not of shape {shape}",
+        )
+        require(
+            all(map(int.__ge__, shape, camera.tile.shape)),
+            "the frame is smaller than the camera's tile",
+        )
+
+
+def linearise(camera: Camera, stored: Float[AnyArray, "..."]) -> Float[Array, "height width _"]:
+    """The linear readings behind a frame or image, with an axis for the readings of each pixel."""
+    check_shape(camera, stored.shape)
+    return _linearise(camera.encoding, camera.pipeline, stored)
+
+
+@jax.jit
+def _linearise(encoding: Encoding, pipeline: Pipeline | None, stored: Array) -> Array:
+    readings = jnp.atleast_3d(decode(encoding, stored))
+    if pipeline and pipeline.stretch:
+        return (readings - readings.min()) / jnp.maximum(jnp.ptp(readings), 1e-6)
+    return readings

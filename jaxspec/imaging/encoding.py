@@ -1,6 +1,7 @@
 """From linear readings to stored values and back."""
 
 import dataclasses
+import math
 from typing import Literal
 
 import jax
@@ -15,18 +16,27 @@ from jaxspec.errors import require
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Encoding:
-    """How readings are stored. Levels are fractions of the largest code."""
+    """How readings are stored. Levels are fractions of the largest code.
+
+    Codes are rounded. Lowering both levels by half a code truncates them instead.
+    """
 
     transfer: Literal["linear", "srgb"] = "linear"
     bits: int | None = None
     """None keeps floats, neither rounded nor clipped."""
     black: float = 0.0
     white: float = 1.0
+    jpeg: int | None = None
+    """The quality of a JPEG compression, which `jaxspec.io.jpeg` applies on the host."""
 
     def __post_init__(self) -> None:
         require(self.transfer in ("linear", "srgb"), "the transfer must be linear or srgb")
         require(self.bits is None or 1 <= self.bits <= 24, "bits must be from 1 to 24")
         require(self.black < self.white, "the black level must be below the white level")
+        require(
+            self.jpeg is None or (1 <= self.jpeg <= 100 and self.bits == 8),
+            "JPEG needs 8 bits and a quality from 1 to 100",
+        )
 
     @property
     def rounding_variance(self) -> float:
@@ -54,8 +64,8 @@ def encode(encoding: Encoding, readings: Float[AnyArray, " *shape"]) -> Float[Ar
     stored = encoding.black + (encoding.white - encoding.black) * curved
     if encoding.bits is None:
         return stored
-    stored = jnp.clip(stored, 0, encoding.white)
     largest_code = 2**encoding.bits - 1
+    stored = jnp.clip(stored, 0, math.ceil(encoding.white * largest_code - 0.1) / largest_code)
     rounded = jnp.round(stored * largest_code) / largest_code
     return jax.lax.stop_gradient(rounded) + (stored - jax.lax.stop_gradient(stored))
 

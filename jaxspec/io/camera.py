@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxspec.errors import require
-from jaxspec.imaging import Camera, Encoding, Noise
+from jaxspec.imaging import Camera, Encoding, Noise, Pipeline
 from jaxspec.spectra import as_grid
 
 
@@ -19,24 +19,30 @@ def camera_to_json(camera: Camera) -> dict[str, Any]:
         "exposure": np.asarray(camera.exposure).item(),
         "parts": camera.parts,
         "noise": {name: np.asarray(level).item() for name, level in vars(camera.noise).items()},
-        "encoding": {**dataclasses.asdict(camera.encoding), "jpeg": None},
+        "encoding": dataclasses.asdict(camera.encoding),
         "target": camera.target,
+        "lit": camera.lit,
+        "pipeline": camera.pipeline and dataclasses.asdict(camera.pipeline),
+        "name": camera.name,
     }
 
 
 def camera_from_json(content: dict[str, Any]) -> Camera:
-    encoding = dict(content["encoding"])
-    require(encoding.pop("jpeg") is None, "this version cannot simulate JPEG")
+    if pipeline := content.get("pipeline"):
+        pipeline = Pipeline(**pipeline | {"tile": tuple(map(tuple, pipeline["tile"]))})
     camera = Camera(
         responses=np.array(content["responses"], np.float32),
         wavelengths=as_grid(content["wavelengths"]),
         names=tuple(content["names"]),
         tile=None if content["tile"] is None else np.array(content["tile"], int),
         noise=Noise(**content["noise"]),
-        encoding=Encoding(**encoding),
+        encoding=Encoding(**content["encoding"]),
         exposure=content["exposure"],
         parts=tuple(map(tuple, content["parts"])),
         target=content["target"],
+        lit=content.get("lit", False),
+        pipeline=pipeline,
+        name=content.get("name", ""),
     )
     require(
         camera.responses.shape == (len(camera.names), len(camera.wavelengths)),

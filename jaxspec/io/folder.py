@@ -10,10 +10,10 @@ import filelock
 
 from jaxspec.console import say
 from jaxspec.errors import InputError, require
-from jaxspec.io.files import fingerprint
-from jaxspec.io.run import CONTENTS, RECORD, read_record
+from jaxspec.io.files import fingerprint, write_json
+from jaxspec.io.run import CHECKPOINTS, CONTENTS, RECORD, UNFINISHED, read_record
 
-_LOCK, _STAGING = ".jaxspec.lock", ".jaxspec.partial"
+_LOCK = ".jaxspec.lock"
 
 
 def produce(
@@ -25,14 +25,16 @@ def produce(
 ) -> Path:
     """Return the folder that holds this run, calling `make` unless it is finished already.
 
-    `make` writes into a staging folder, whose files replace those of an older run only once it
-    has succeeded. Other files in the folder are left alone.
+    `make` writes into a subfolder, whose files replace those of an older run only once it has
+    succeeded. If it stops after a checkpoint, it finds that subfolder again when the same run is
+    repeated. Other files in the folder are left alone.
     """
     folder = out or Path("runs") / f"{name}-{fingerprint(_identity(record))[:8]}"
     if _wanted(folder, record, overwrite):
         with _claim(folder) as staging:
             # Another process may have finished between the first look and the lock.
             if _wanted(folder, record, overwrite):
+                _prepare(staging, record, overwrite)
                 make(staging)
                 _publish(staging, folder)
     return folder
@@ -40,11 +42,22 @@ def produce(
 
 def _identity(record: dict[str, Any]) -> dict[str, Any]:
     """What makes two runs the same. Inputs count by content, however their paths are spelled."""
-    data = {f"{name} data": hashes for name, hashes in record.get("data", {}).items()}
-    settings = {
-        k: v for k, v in record.get("settings", {}).items() if k not in ("scenes", "camera")
-    }
-    return {"command": record.get("command"), **settings, **data}
+    identity = {"command": record.get("command")}
+    for name, value in record.get("settings", {}).items():
+        if isinstance(value, dict) and name != "files":
+            identity |= {f"{name}.{field}": inner for field, inner in value.items()}
+        elif name not in ("scenes", "camera", "filters", "files", "photos", "cubes"):
+            identity[name] = value
+    return identity | {f"{name} data": hashes for name, hashes in record.get("data", {}).items()}
+
+
+def _require_same(folder: Path, what: str, old: dict[str, Any], new: dict[str, Any]) -> None:
+    differences = [key for key, value in _identity(new).items() if _identity(old).get(key) != value]
+    require(
+        not differences,
+        f"--out {folder}: holds {what} that differs in {', '.join(differences[:3])}; name another "
+        "folder, or add --overwrite to replace it",
+    )
 
 
 def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
@@ -63,13 +76,7 @@ def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
     finished = read_record(folder)
     if overwrite:
         return True
-    old, new = _identity(finished), _identity(record)
-    differences = [key for key in new if old.get(key) != new[key]]
-    require(
-        not differences,
-        f"--out {folder}: holds a run that differs in {', '.join(differences[:3])}; name another "
-        "folder, or add --overwrite to replace it",
-    )
+    _require_same(folder, "a run", finished, record)
     say("This run is already finished; --overwrite repeats it.")
     return False
 
@@ -78,23 +85,38 @@ def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
 def _claim(folder: Path) -> Iterator[Path]:
     created = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    staging = folder / _STAGING
+    staging = folder / UNFINISHED
     try:
         lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(f"{folder}: another run is writing here; wait, or use --out") from None
     with lock:
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
         try:
             yield staging
         finally:
-            shutil.rmtree(staging, ignore_errors=True)
-            if not any((folder / name).exists() for name in CONTENTS):
+            if not _resumable(staging):
+                shutil.rmtree(staging, ignore_errors=True)
+            if not any((folder / name).exists() for name in (*CONTENTS, UNFINISHED)):
                 with contextlib.suppress(OSError):
                     (folder / _LOCK).unlink()
                     if created:
                         folder.rmdir()
+
+
+def _resumable(staging: Path) -> bool:
+    return (staging / RECORD).exists() and any((staging / CHECKPOINTS).glob("*"))
+
+
+def _prepare(staging: Path, record: dict[str, Any], overwrite: bool) -> None:
+    """Keep what this same run left unfinished. Another run's work goes only with `overwrite`."""
+    if _resumable(staging):
+        try:
+            return _require_same(staging.parent, "an unfinished run", read_record(staging), record)
+        except InputError:
+            if not overwrite:
+                raise
+    shutil.rmtree(staging, ignore_errors=True)
+    return write_json(staging / RECORD, record)
 
 
 def _publish(staging: Path, folder: Path) -> None:

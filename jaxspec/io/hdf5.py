@@ -24,28 +24,28 @@ def load(path: Path, types: Iterable[type]) -> Any:
         return _read(file, {kind.__name__: kind for kind in types})
 
 
-def stored_type(path: Path) -> str:
-    with h5py.File(path, "r") as file:
-        return file.attrs["type"]
-
-
 def _write(group: h5py.Group, model: Any) -> None:
-    group.attrs["type"] = type(model).__name__
-    for field in dataclasses.fields(model):
-        value = getattr(model, field.name)
-        if dataclasses.is_dataclass(value):
-            _write(group.create_group(field.name), value)
+    if not isinstance(model, dict):
+        group.attrs["type"] = type(model).__name__
+        model = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
+    for name, value in model.items():
+        if dataclasses.is_dataclass(value) or _holds_arrays(value):
+            _write(group.create_group(name), value)
         elif isinstance(value, AnyArray):
-            group.create_dataset(field.name, data=np.asarray(value), fletcher32=True)
+            group.create_dataset(name, data=np.asarray(value), fletcher32=True)
         else:
-            group.attrs[field.name] = json.dumps(value)
+            group.attrs[name] = json.dumps(value)
+
+
+def _holds_arrays(value: Any) -> bool:
+    return isinstance(value, dict) and any(isinstance(item, AnyArray) for item in value.values())
 
 
 def _read(group: h5py.Group, types: dict[str, type]) -> Any:
     fields = {name: _frozen(json.loads(v)) for name, v in group.attrs.items() if name != "type"}
     for name, item in group.items():
         fields[name] = _read(item, types) if isinstance(item, h5py.Group) else item[()]
-    return types[group.attrs["type"]](**fields)
+    return types[group.attrs["type"]](**fields) if "type" in group.attrs else fields
 
 
 def _frozen(value: Any) -> Any:

@@ -8,20 +8,36 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera
+from jaxspec.inputs import InputStage
 from jaxspec.io import hdf5
 from jaxspec.io.camera import camera_from_json, camera_to_json
-from jaxspec.io.files import write_json
-from jaxspec.reconstruct import Linear, Mixture, Reconstructor, Sparse, Wiener
+from jaxspec.io.files import write_json, write_text
+from jaxspec.networks.architecture import Architecture
+from jaxspec.reconstruct import (
+    Demosaiced,
+    Linear,
+    Mixture,
+    Network,
+    Reconstructor,
+    RootPolynomial,
+    Sparse,
+    Wiener,
+)
 from jaxspec.reconstruct.windows import Span
 
 FORMAT = 1
 RECORD, CAMERA, METRICS, REPORT = "run.json", "camera.json", "metrics.json", "report.html"
-MODEL, WEIGHTS = "reconstructor.h5", "reconstructor.orbax"
-CONTENTS = (RECORD, CAMERA, METRICS, REPORT, MODEL, WEIGHTS)
+MODEL, LOG, CHECKPOINTS, PAIRS = "reconstructor.h5", "log.jsonl", "checkpoints", "pairs"
+CONTENTS = (RECORD, CAMERA, METRICS, REPORT, MODEL, LOG, CHECKPOINTS, PAIRS)
+UNFINISHED = "unfinished"
+"""The subfolder in which a run is made."""
+
+RECONSTRUCTORS = (Demosaiced, Linear, Mixture, Network, RootPolynomial, Sparse, Wiener)
+STORED_TYPES = (*RECONSTRUCTORS, Architecture, InputStage, Span)
+
+_PACKAGED = Path(__file__).parents[1] / "models"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,24 +64,36 @@ def new_record(command: str, settings: Any, data: dict[str, Any]) -> dict[str, A
     return json.loads(json.dumps(record))
 
 
-def write_run(folder: Path, run: Run, reconstructor: Any, report: str) -> None:
+def write_run(folder: Path, run: Run, reconstructor: Reconstructor, report: str) -> None:
     write_json(folder / RECORD, run.record)
-    write_json(folder / CAMERA, camera_to_json(run.camera))
+    write_camera(folder, run.camera)
     write_json(folder / METRICS, run.metrics)
-    (folder / REPORT).write_text(report, encoding="utf-8")
-    if type(reconstructor).__name__ == "Network":
-        from jaxspec.io.checkpoint import save_weights  # Orbax takes a second to import.
-
-        save_weights(folder / WEIGHTS, reconstructor.weights)
-        reconstructor = dataclasses.replace(reconstructor, weights=None)
+    write_text(folder / REPORT, report)
     hdf5.save(folder / MODEL, reconstructor)
+
+
+def write_camera(folder: Path, camera: Camera) -> None:
+    write_json(folder / CAMERA, camera_to_json(camera))
+
+
+def find_model(name: str | Path) -> Path:
+    """The run folder at this path, or else the packaged one of this name."""
+    packaged = {folder.name: folder for folder in _PACKAGED.glob("*/")}
+    return (
+        Path(name) if Path(name, RECORD).exists() else packaged.get(str(name).lower(), Path(name))
+    )
 
 
 def read_record(folder: Path) -> dict[str, Any]:
     require(
+        (folder / RECORD).exists() or not (folder / UNFINISHED / MODEL).exists(),
+        f"{folder}: its training has not finished; repeat its command to go on, or name "
+        f"{folder / UNFINISHED} for the best weights so far",
+    )
+    require(
         (folder / RECORD).is_file(),
         f"{folder}: not a run folder, as it has no {RECORD}; `jaxspec design` and "
-        "`jaxspec train` make one",
+        "`jaxspec train` make one, and srgb names the packaged one",
     )
     with _reading(folder / RECORD) as path:
         record = json.loads(path.read_bytes())
@@ -74,26 +102,21 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def read_run(folder: Path) -> Run:
-    record = read_record(folder)
+def read_camera(folder: Path) -> Camera:
+    read_record(folder)
     with _reading(folder / CAMERA) as path:
-        camera = camera_from_json(json.loads(path.read_bytes()))
+        return camera_from_json(json.loads(path.read_bytes()))
+
+
+def read_run(folder: Path) -> Run:
+    record, camera = read_record(folder), read_camera(folder)
     with _reading(folder / METRICS) as path:
         return Run(record, camera, json.loads(path.read_bytes()))
 
 
 def read_reconstructor(folder: Path) -> Reconstructor:
     with _reading(folder / MODEL) as path:
-        if hdf5.stored_type(path) != "Network":
-            return hdf5.load(path, (Linear, Wiener, Mixture, Sparse, Span))
-        # Flax and Orbax take seconds to import, and only networks need them.
-        from jaxspec.io.checkpoint import load_weights
-        from jaxspec.reconstruct.network import Network
-
-        network = hdf5.load(path, (Network,))
-    with _reading(folder / WEIGHTS) as path:
-        shapes = jax.eval_shape(network.initial_weights, jax.random.key(0))
-        return dataclasses.replace(network, weights=load_weights(path, shapes))
+        return hdf5.load(path, STORED_TYPES)
 
 
 @contextlib.contextmanager

@@ -1,1 +1,1 @@
-"""Flax modules, one file each."""
+"""Networks from images to cubes. Each Flax module has a file; `functional` makes them pure."""

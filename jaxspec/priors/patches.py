@@ -1,7 +1,8 @@
 """Cutting patches from a scene."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
+from scipy.ndimage import distance_transform_edt, minimum_filter
 
 from jaxspec.arrays import AnyArray
 
@@ -13,16 +14,29 @@ def spread_patches(
     shape: tuple[int, int],
     count: int,
     start: int = 0,
+    mask: Bool[AnyArray, "height width"] | None = None,
 ) -> Float[AnyArray, "count rows cols bands"]:
     """Patches spread evenly over a scene: items `start` onwards of one fixed sequence.
 
-    A scene smaller than the patch is mirrored to fill it.
+    A scene smaller than the patch is mirrored to fill it. A patch that would hold a masked pixel
+    moves to a place where it does not. If there is none, masked pixels copy the nearest other.
     """
     unit = np.outer(np.arange(start + 1, start + count + 1), [1 / _PLASTIC, _PLASTIC**-2]) % 1
-    covered = []
-    for axis, side in enumerate(shape):
-        length = values.shape[axis]
-        pixels = np.pad(np.arange(length), (0, max(side - length, 0)), mode="symmetric")
-        corners = (unit[:, axis] * (len(pixels) - side + 1)).astype(int)
-        covered.append(pixels[corners[:, None] + np.arange(side)])
-    return values[covered[0][:, :, None], covered[1][:, None, :]]
+    rows, cols = (
+        np.pad(np.arange(length), (0, max(side - length, 0)), mode="symmetric")
+        for length, side in zip(values.shape, shape, strict=False)
+    )
+    places = np.array([len(rows), len(cols)]) - shape + 1
+    corners = (unit * places).astype(int)
+    if mask is not None and not mask.all():
+        origin = [-(side // 2) for side in shape]
+        clear = minimum_filter(mask[rows][:, cols], shape, origin=origin)[: places[0], : places[1]]
+        if clear.any():
+            free = np.argwhere(clear)
+            moved = free[(unit.sum(axis=1) * _PLASTIC % 1 * len(free)).astype(int)]
+            corners = np.where(clear[*corners.T][:, None], corners, moved)
+        else:
+            values = values[*distance_transform_edt(~mask, None, False, return_indices=True)]
+    down = rows[corners[:, :1] + np.arange(shape[0])]
+    across = cols[corners[:, 1:] + np.arange(shape[1])]
+    return values[down[:, :, None], across[:, None, :]]

@@ -4,6 +4,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray, matmul, pytree
+from jaxspec.reconstruct.base import Footprint
 
 
 @pytree
@@ -12,3 +13,7 @@ class Linear:
 
     def __call__(self, readings: Float[Array, "h w channels"]) -> Float[Array, "h w bands"]:
         return matmul(readings, self.matrix)
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint()

@@ -11,7 +11,15 @@ from jaxtyping import Float
 from jaxspec.arrays import AnyArray, einsum, matmul, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors.mixture import PATCH, MixturePrior, ring_correlations
-from jaxspec.reconstruct.windows import Span, map_windows, pixels, tile_shape, window_readings
+from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.windows import (
+    Span,
+    map_windows,
+    pixels,
+    tile_shape,
+    window_footprint,
+    window_readings,
+)
 
 # Chosen by cross-validation on the CAVE training scenes.
 _SCALES = 2.0 ** np.arange(-4, 4)  # Each component is also tried at these multiples of its power.
@@ -32,15 +40,39 @@ class Mixture:
     gains: Float[AnyArray, "components scales modes"]
     synthesis: Float[AnyArray, "components modes patch_values"]
     spectra: Float[AnyArray, "rank bands"]
+    errors: Float[AnyArray, "components scales patch_pixels"]
+    """The mean squared error that each component expects of its own estimate."""
     rows: Span = static()
     cols: Span = static()
+
+    @property
+    def footprint(self) -> Footprint:
+        return window_footprint(self.rows, self.cols)
 
     def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
         return matmul(map_windows(self._estimate, readings, self.rows, self.cols), self.spectra)
 
-    def _estimate(self, windows: Array) -> Array:
+    def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
+        """The mean over bands: each component's own error, and the components' disagreement."""
+        return map_windows(self._variance, readings, self.rows, self.cols)[..., 0]
+
+    def _weigh(self, windows: Array) -> tuple[Array, AnyArray]:
         modes = einsum("nr,rkm->nkm", windows, self.analysis)
-        evidence = self.log_weights - einsum("nkm,ksm->nks", modes**2, self.precisions) / 2
+        return modes, self.log_weights - einsum("nkm,ksm->nks", modes**2, self.precisions) / 2
+
+    def _variance(self, windows: Array) -> Array:
+        modes, evidence = self._weigh(windows)
+        shares = jax.nn.softmax(evidence, axis=(1, 2))
+        shrunk = modes * einsum("nks,ksm->nkm", jax.nn.softmax(evidence, axis=2), self.gains)
+        own = einsum("nkm,kmv->nkv", shrunk, self.synthesis)
+        weights = shares.sum(axis=2, keepdims=True)
+        spread = jnp.sum(weights * (own - jnp.sum(weights * own, 1, keepdims=True)) ** 2, axis=1)
+        rank, bands = self.spectra.shape
+        between = spread.reshape(len(windows), -1, rank).sum(axis=-1) / bands
+        return einsum("nks,ksp->np", shares, self.errors) + between
+
+    def _estimate(self, windows: Array) -> Array:
+        modes, evidence = self._weigh(windows)
         shares = jax.nn.softmax(evidence, axis=(1, 2))
         shrunk = modes * einsum("nks,ksm->nkm", shares, self.gains)
         synthesis = jnp.reshape(self.synthesis, (-1, self.synthesis.shape[-1]))
@@ -71,6 +103,9 @@ def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
     )
     spectra = np.linalg.eigh(typical.T @ typical)[1][:, -(channels + _SPARE_SPECTRA) :]
     variances = _SCALES[:, None] * powers[:, None] + 1
+    at_a_pixel = ring_correlations(estimated[:1], estimated[:1])[:, 0, 0]
+    power = np.einsum("j,kjbb->k", at_a_pixel, np.asarray(prior.covariances, float))
+    explained = (_SCALES[:, None] ** 2 / variances) @ np.sum(synthesis**2, axis=-1)
     fitted = Mixture(
         log_weights=(np.log(weights) - np.log(variances).sum(axis=-1) / 2) / _TEMPERATURE,
         analysis=(modes / deviations).swapaxes(0, 1),
@@ -78,6 +113,7 @@ def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
         gains=_SCALES[:, None] / variances,
         synthesis=(synthesis @ spectra).reshape(*powers.shape, -1),
         spectra=spectra.T,
+        errors=((power[:, None] * _SCALES)[..., None] - explained).clip(0) / len(spectra),
         rows=rows,
         cols=cols,
     )

@@ -8,7 +8,14 @@ from jaxtyping import Float
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors import DictionaryPrior
-from jaxspec.reconstruct.windows import Span, map_windows, tile_shape, window_readings
+from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.windows import (
+    Span,
+    map_windows,
+    tile_shape,
+    window_footprint,
+    window_readings,
+)
 from jaxspec.sparse import omp, synthesise
 
 
@@ -22,6 +29,10 @@ class Sparse:
     sparsity: int = static()
     rows: Span = static()
     cols: Span = static()
+
+    @property
+    def footprint(self) -> Footprint:
+        return window_footprint(self.rows, self.cols)
 
     def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
         return map_windows(self._estimate, readings, self.rows, self.cols)

@@ -9,7 +9,15 @@ from jaxtyping import Float
 from jaxspec.arrays import HIGHEST, AnyArray, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors.gaussian import GaussianPrior, ring_correlations
-from jaxspec.reconstruct.windows import Span, pad, pixels, tile_shape, window_readings
+from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.windows import (
+    Span,
+    pad,
+    pixels,
+    tile_shape,
+    window_footprint,
+    window_readings,
+)
 
 _WIDEST_MARGIN = 8
 
@@ -19,8 +27,14 @@ class Wiener:
     """For a periodic mosaic the estimator is one convolution, with the tile as its stride."""
 
     kernel: Float[AnyArray, "window_rows window_cols readings tile_values"]
+    errors: Float[AnyArray, "tile_rows tile_cols"]
+    """The mean squared error that the prior expects at each cell."""
     rows: Span = static()
     cols: Span = static()
+
+    @property
+    def footprint(self) -> Footprint:
+        return window_footprint(self.rows, self.cols)
 
     def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
         rows, cols = self.rows.stride, self.cols.stride
@@ -36,6 +50,11 @@ class Wiener:
         cube = tiles.reshape(down, across, rows, cols, -1).swapaxes(1, 2)
         return cube.reshape(down * rows, across * cols, -1)[: len(readings), : readings.shape[1]]
 
+    def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
+        """The mean over bands. Under a Gaussian prior it does not depend on what was read."""
+        (height, width, _), (rows, cols) = readings.shape, self.errors.shape
+        return jnp.asarray(self.errors)[np.arange(height) % rows][:, np.arange(width) % cols]
+
 
 def build_wiener(prior: GaussianPrior, camera: Camera) -> Wiener:
     """Solve for the kernel once, in float64 on the host. It reads two tiles to each side."""
@@ -50,4 +69,6 @@ def build_wiener(prior: GaussianPrior, camera: Camera) -> Wiener:
     cross = np.einsum("jnp,jnb->npb", to_tile, sensed).reshape(len(window.pixels), -1)
     kernel = np.linalg.solve(among.sum(axis=0) + np.diag(window.variances), cross)
     shape = len(range(*rows.window)), len(range(*cols.window)), -1, cross.shape[1]
-    return Wiener(kernel.reshape(shape).astype(np.float32), rows, cols)
+    explained = np.sum(kernel * cross, axis=0).reshape(rows.stride, cols.stride, -1)
+    errors = np.mean(np.diag(np.asarray(prior.rings, float).sum(axis=0)) - explained, axis=-1)
+    return Wiener(kernel.reshape(shape).astype(np.float32), errors.astype(np.float32), rows, cols)

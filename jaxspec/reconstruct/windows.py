@@ -13,6 +13,7 @@ from jaxtyping import Float, Int
 
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
+from jaxspec.reconstruct.base import Footprint
 
 _NOISE_FLOOR = 1e-8  # Keeps a noiseless camera's estimator within float32's precision.
 
@@ -37,14 +38,27 @@ class Span:
         return cls(period, stride, around(window), around(output))
 
     def sources(self, length: int) -> Int[np.ndarray, " padded"]:
-        """The pixel at each position that windows read. Past an edge, whole tiles are mirrored."""
-        require(length >= self.period, "the frame is smaller than the camera's tile")
-        blocks = math.ceil(length / self.stride)
-        position = np.arange(self.window[0], (blocks - 1) * self.stride + self.window[1])
-        tile, phase = np.divmod(position, self.period)
-        tiles = (length - phase - 1) // self.period + 1
-        folded = tile % (2 * tiles)
-        return np.minimum(folded, 2 * tiles - 1 - folded) * self.period + phase
+        """The pixel at each position that windows read."""
+        last = (math.ceil(length / self.stride) - 1) * self.stride
+        return mirror(np.arange(self.window[0], last + self.window[1]), length, self.period)
+
+    @property
+    def reach(self) -> int:
+        """From an estimated pixel to the farthest that is read for it."""
+        return max(self.output[1] - self.window[0], self.window[1] - self.output[0]) - 1
+
+
+def mirror(positions: Int[np.ndarray, " n"], length: int, period: int) -> Int[np.ndarray, " n"]:
+    """The pixel to read at each position. Past an edge, whole tiles are mirrored."""
+    require(length >= period, "the frame is smaller than the camera's tile")
+    tile, phase = np.divmod(positions, period)
+    tiles = (length - phase - 1) // period + 1
+    folded = tile % (2 * tiles)
+    return np.minimum(folded, 2 * tiles - 1 - folded) * period + phase
+
+
+def window_footprint(rows: Span, cols: Span) -> Footprint:
+    return Footprint((rows.stride, cols.stride), max(rows.reach, cols.reach))
 
 
 def tile_shape(camera: Camera) -> tuple[int, int]:

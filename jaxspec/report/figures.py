@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxspec.datasets.standards import srgb_responses
+from jaxspec.datasets.standards import is_visible
 from jaxspec.imaging import Camera
-from jaxspec.imaging.encoding import srgb_from_linear
+from jaxspec.report.maps import error_maps, thinned
 from jaxspec.report.summary import Example
-from jaxspec.spectra import VISIBLE, Grid, covers
+from jaxspec.spectra import Cube
 
 STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
@@ -20,36 +20,14 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A name may hold dollar signs.
 }
 
-_WIDTH = 9.0
+WIDTH = 9.0
 _SAMPLES = 4
 _LINES = ("-", "--", ":", "-.")
 _ESTIMATES = ("#d55e00", "#0072b2")
 
 
-def _is_visible(grid: Grid) -> bool:
-    return covers(grid, VISIBLE[4:-5])
-
-
-def _linear_rgb(spectra: np.ndarray, grid: Grid) -> np.ndarray:
-    """True colour if the grid holds most of the visible range, else its thirds as false colour."""
-    if _is_visible(grid):
-        return spectra @ srgb_responses(grid).T
-    thirds = np.maximum(1.01 - np.abs(np.linspace(2, 0, len(grid))[:, None] - np.arange(3)), 0)
-    return spectra @ (thirds / thirds.sum(axis=0))
-
-
-def _display(linear: np.ndarray) -> np.ndarray:
-    return np.asarray(srgb_from_linear(linear.clip(0, 1))).clip(0, 1)
-
-
-def channel_colours(camera: Camera) -> np.ndarray:
-    """Each channel's hue, dark enough to draw on white."""
-    rgb = _linear_rgb(np.asarray(camera.responses), camera.wavelengths).clip(0)
-    return _display(0.6 * rgb / np.maximum(np.linalg.norm(rgb, axis=1, keepdims=True), 1e-12))
-
-
 def curves(camera: Camera, colours: np.ndarray, transmittance: bool) -> Figure:
-    figure = Figure((_WIDTH, 3.4), layout="constrained")
+    figure = Figure((WIDTH, 3.4), layout="constrained")
     axes = figure.subplots()
     scale = len(camera.wavelengths) / np.asarray(camera.exposure) if transmittance else 1
     for n, (name, row) in enumerate(zip(camera.names, np.asarray(camera.responses), strict=True)):
@@ -63,7 +41,7 @@ def curves(camera: Camera, colours: np.ndarray, transmittance: bool) -> Figure:
 
 
 def convergence(search: Mapping[str, Any]) -> Figure:
-    figure = Figure((_WIDTH, 2.8), layout="constrained")
+    figure = Figure((WIDTH, 2.8), layout="constrained")
     axes = figure.subplots()
     axes.plot(search["median"], color="0.6", marker=".", label="Median of the generation")
     axes.plot(search["best"], color=_ESTIMATES[1], marker=".", label="Best so far")
@@ -78,34 +56,37 @@ def convergence(search: Mapping[str, Any]) -> Figure:
 
 
 def learning_curve(training: Mapping[str, Any]) -> Figure:
-    figure = Figure((_WIDTH, 2.8), layout="constrained")
-    axes = figure.subplots()
-    axes.plot(training["step"], training["loss"], color=_ESTIMATES[1])
-    axes.set(xlabel="Step", ylabel="Mean absolute error of the batch")
-    axes.locator_params("x", integer=True)
+    figure = Figure((WIDTH, 2.8), layout="constrained")
+    losses, quality = figure.subplots(1, 2, sharex=True)
+    held = {key: [row[key] for row in training["validation"]] for key in ("step", "loss", "psnr")}
+    losses.plot(training["step"], training["loss"], color=_ESTIMATES[1], label="Training batches")
+    losses.plot(held["step"], held["loss"], ".-", color=_ESTIMATES[0], label="Validation")
+    quality.plot(held["step"], held["psnr"], ".-", color=_ESTIMATES[0])
+    for axes, label in ((losses, "Loss"), (quality, "Validation PSNR (dB)")):
+        axes.axvline(training["best_step"], color="0.6", linestyle=":", label="Kept")
+        axes.set(xlabel="Step", ylabel=label)
+        axes.locator_params("x", integer=True, nbins=6)
+    losses.legend()
     return figure
 
 
 def scene(example: Example) -> Figure:
     """The scene, each estimate's error map, and spectra at a few pixels."""
-    step = max(example.truth.values.shape[:2]) // 600 + 1
-    truth, grid = np.asarray(example.truth.values)[::step, ::step], example.truth.wavelengths
-    estimates = {
-        name: np.asarray(cube.values)[::step, ::step].clip(0, 1)
-        for name, cube in example.estimates.items()
-    }
+    cube = thinned(example.truth)
+    truth, grid = np.asarray(cube.values), cube.wavelengths
+    estimates = {name: thinned(each).values.clip(0, 1) for name, each in example.estimates.items()}
+    found = {name: error_maps(each, example.truth) for name, each in example.estimates.items()}
     # Placed by hand, because an automatic layout draws everything twice.
-    figure = Figure((_WIDTH, 5.0))
+    figure = Figure((WIDTH, 5.0))
     above = {"left": 0.01, "right": 0.89, "bottom": 0.44, "top": 0.95, "wspace": 0.03}
     below = {"left": 0.05, "right": 0.98, "bottom": 0.15, "top": 0.37, "wspace": 0.12}
     picture, *maps = figure.subplots(1, 1 + len(estimates), gridspec_kw=above)
     plots = figure.subplots(1, _SAMPLES, sharey=True, gridspec_kw=below)
 
-    rgb = _linear_rgb(truth, grid)
-    picture.imshow(_display(rgb / max(float(np.percentile(rgb, 99.5)), 1e-6)))
-    picture.set_title("Scene" if _is_visible(grid) else "Scene, in false colour")
-    errors = {name: np.sqrt(np.mean((e - truth) ** 2, axis=-1)) for name, e in estimates.items()}
-    limit = max(float(np.percentile(list(errors.values()), 99.5)), 1e-6)
+    picture.imshow(next(iter(found.values())).picture)
+    picture.set_title("Scene" if is_visible(grid) else "Scene, in false colour")
+    errors = {name: each.rmse for name, each in found.items()}
+    limit = max(float(np.nanpercentile(list(errors.values()), 99.5)), 1e-6)
     for axes, (name, error) in zip(maps, errors.items(), strict=True):
         image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
         axes.set_title(f"Error of {name}")
@@ -114,7 +95,7 @@ def scene(example: Example) -> Figure:
     for axes in (picture, *maps):
         axes.set_axis_off()
 
-    for letter, axes, (row, col) in zip("ABCD", plots, _varied_pixels(truth), strict=True):
+    for letter, axes, (row, col) in zip("ABCD", plots, _varied_pixels(cube), strict=True):
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white"}
         picture.text(col, row, letter, ha="center", va="center", size=7, bbox=box)
         axes.plot(grid, truth[row, col], color="black", linewidth=2, label="true")
@@ -126,11 +107,13 @@ def scene(example: Example) -> Figure:
     return figure
 
 
-def _varied_pixels(truth: np.ndarray) -> np.ndarray:
+def _varied_pixels(cube: Cube) -> np.ndarray:
     """Pixels whose spectra are far apart. They are chosen without looking at any estimate."""
-    shape = np.array(truth.shape[:2])
+    shape = np.array(cube.values.shape[:2])
     where = ((np.indices((12, 12)).reshape(2, -1).T + 0.5) * shape / 12).astype(int)
-    spectra = truth[where[:, 0], where[:, 1]]
+    if cube.mask is not None and cube.mask[*where.T].any():
+        where = where[cube.mask[*where.T]]
+    spectra = cube.values[*where.T]
     lengths = np.linalg.norm(spectra, axis=1, keepdims=True)
     spectra = spectra / (
         lengths + 0.3 * lengths.max() + 1e-12

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterable
+from typing import Any
 
 import jinja2
 import matplotlib as mpl
@@ -11,40 +12,52 @@ from matplotlib.figure import Figure
 
 from jaxspec.io.run import Run
 from jaxspec.report import figures, summary
+from jaxspec.report.colour import channel_colours
+from jaxspec.report.facts import facts
 
 
 def render_report(run: Run, examples: Iterable[summary.Example]) -> str:
-    design, colours = summary.is_design(run), figures.channel_colours(run.camera)
+    design, colours = summary.is_design(run), channel_colours(run.camera)
     with mpl.rc_context(figures.STYLE):
-        scenes = {example.name: _embed(figures.scene(example)) for example in examples}
-        curves = _embed(figures.curves(run.camera, colours, transmittance=design))
-        history = _embed(
-            figures.convergence(run.metrics["search"])
-            if design
-            else figures.learning_curve(run.metrics["training"])
-        )
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("jaxspec.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    return templates.get_template("report.html").render(
+        scenes = {example.name: embed(figures.scene(example)) for example in examples}
+        curves = embed(figures.curves(run.camera, colours, transmittance=design))
+        histories = {
+            heading: embed(draw(run.metrics[key]))
+            for key, heading, draw in (
+                ("search", "Convergence of the search", figures.convergence),
+                ("training", "Training", figures.learning_curve),
+            )
+            if key in run.metrics
+        }
+    return render(
+        "report.html",
+        title=summary.title(run),
         design=design,
         run=run,
         tile=None if run.camera.tile is None else run.camera.tile.tolist(),
         colours=[to_hex(tuple(colour)) for colour in colours],
         channels=summary.channels(run),
-        facts=summary.facts(run),
+        facts=facts(run),
+        pairs=summary.pairs(run),
         comparison=summary.comparison(run),
         per_scene=summary.score_table("Scene", run.metrics["scenes"]),
-        protocol=summary.PROTOCOL,
+        protocol=summary.protocol(run.metrics["protocol"]),
         curves=curves,
-        history=history,
+        histories=histories,
         scenes=scenes,
     )
 
 
-def _embed(figure: Figure) -> str:
+def render(template: str, **content: Any) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("jaxspec.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return templates.get_template(template).render(content)
+
+
+def embed(figure: Figure) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=120)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -10,6 +10,7 @@ from rich.console import Console
 
 from jaxspec.io.run import REPORT, read_run
 from jaxspec.report import summary
+from jaxspec.report.facts import facts
 
 
 def _console() -> Console:
@@ -33,31 +34,39 @@ def print_table(table: summary.Table) -> None:
     _console().print("", drawn)
 
 
-def print_run(folder: Path) -> None:
-    run, console = read_run(folder), _console()
-    facts = summary.facts(run)
-    if summary.is_design(run):
-        print_table(summary.channels(run))
-        tile, digits = run.camera.tile, len(str(len(run.camera.names) - 1))
-        lines = [] if tile is None else [" ".join(f"{n:{digits}}" for n in row) for row in tile]
-        facts = {"Tile": "\n".join(lines) or "none: a filter wheel", **facts}
+def print_facts(lines: Mapping[str, str]) -> None:
     grid = rich.table.Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
-    for label, text in facts.items():
+    for label, text in lines.items():
         grid.add_row(label, text)
-    console.print("", grid)
+    _console().print("", grid)
+
+
+def print_run(folder: Path) -> None:
+    run, console = read_run(folder), _console()
+    tile, lines = run.camera.tile, facts(run)
+    if run.record["command"] != "train":
+        print_table(summary.channels(run))
+        digits = len(str(len(run.camera.names) - 1))
+        rows = [] if tile is None else [" ".join(f"{n:{digits}}" for n in row) for row in tile]
+        lines = {"Tile": "\n".join(rows) or "none: every pixel has every channel", **lines}
+    print_facts(lines)
+    if pairs := summary.pairs(run):
+        print_table(pairs)
     print_table(summary.comparison(run))
-    console.print("", run.metrics["summary"], summary.PROTOCOL, "", sep="\n")
+    console.print(
+        "", run.metrics["summary"], summary.protocol(run.metrics["protocol"]), "", sep="\n"
+    )
     console.print(f"Run folder: {folder}\nReport:     {folder / REPORT}", soft_wrap=True)
 
 
-def print_evaluations(results: Mapping[str, Any]) -> None:
+def print_comparison(results: Mapping[str, Any]) -> None:
+    from jaxspec.report import comparison  # It imports matplotlib.
+
     for model, result in results.items():
-        scores = {
-            f"{name} (fitted on)" if name in result["fitted_on"] else name: row
-            for name, row in result["scenes"].items()
-        }
-        if result["test"]:
-            scores["Mean of unseen scenes"] = result["test"]
-        print_table(summary.score_table(model, scores))
-    _console().print("", summary.PROTOCOL, sep="\n")
+        print_table(comparison.scene_table(model, result))
+    _console().print("", summary.protocol(result["protocol"]), sep="\n")
+    for table in comparison.test_tables(results):
+        print_table(table)
+    if len(results) > 1:
+        _console().print("", comparison.TESTS_NOTE, sep="\n")

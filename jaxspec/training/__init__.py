@@ -1,1 +1,1 @@
-"""Training networks: batches, the step and the loop."""
+"""The training engine: a store of scenes, batches, the step, checkpoints and the loop."""

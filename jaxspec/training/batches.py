@@ -1,38 +1,69 @@
 """Batches of patches. A batch is a function of the seed and the step, and of nothing else."""
 
-from collections.abc import Sequence
+import collections
+import dataclasses
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from jaxspec.settings import TrainingSettings
+from jaxspec.settings import AugmentSettings
+from jaxspec.training.store import Sample, Stored
+
+_AHEAD = 2
 
 
-def draw_batch(
-    scenes: Sequence[np.ndarray],
-    synthetic: Sequence[np.ndarray],
-    settings: TrainingSettings,
-    seed: int,
-    step: int,
-) -> np.ndarray:
-    """Randomly placed, flipped and relit patches: (batch, patch, patch, bands)."""
-    random = np.random.default_rng([seed, step])
-    mixed_in = round(settings.batch * settings.synthetic) if synthetic else 0
+@dataclasses.dataclass(frozen=True)
+class Sampler:
+    scenes: Sequence[Stored]
+    synthetic: Sequence[Stored]
+    size: int
+    patch: int
+    augment: AugmentSettings
+    seed: int
+    dimming: float = 1.0
+    """Of the synthetic scenes, lest they rule the loss beside dark ones."""
 
-    def patch(pool: Sequence[np.ndarray]) -> np.ndarray:
-        values = pool[int(random.integers(len(pool)))]
-        top, left = random.integers(np.array(values.shape[:2]) - settings.patch + 1)
-        down, across = 2 * random.integers(2, size=2) - 1
-        return values[top : top + settings.patch, left : left + settings.patch][::down, ::across]
+    def __call__(self, step: int) -> Sample:
+        """Randomly placed and flipped patches. Past the edge of a small scene they are masked."""
+        random = np.random.default_rng([self.seed, step])
+        mixed_in = self._synthetic_before(step + 1) - self._synthetic_before(step)
+        sources = [self.synthetic[int(n)] for n in random.choice(len(self.synthetic), mixed_in)]
+        sources += self._own_scenes(step * self.size - self._synthetic_before(step), mixed_in)
+        room = np.maximum(np.array([source.size for source in sources]) - self.patch, 0)
+        corners = random.integers(room + 1).tolist()
+        flips = (1 - 2 * self.augment.flips * random.integers(2, size=(self.size, 2))).tolist()
 
-    patches = np.stack(
-        [patch(synthetic if n < mixed_in else scenes) for n in range(settings.batch)]
-    )
-    relit = patches * _lights(random, settings, patches.shape[-1])[:, None, None]
-    return np.minimum(relit, np.maximum(patches, 1))
+        first = self.scenes[0]
+        batch = np.zeros((self.size, self.patch, self.patch, first.planes.shape[-1]), np.float32)
+        for slot, source, (top, left), (down, across) in zip(
+            batch, sources, corners, flips, strict=True
+        ):
+            planes = source.read(top, left, self.patch)[::down, ::across]
+            slot[: planes.shape[0], : planes.shape[1]] = planes
+        batch[:mixed_in, ..., :-1] *= self.dimming
+        return Sample.of(batch, first.bands)
+
+    def _synthetic_before(self, step: int) -> int:
+        """Counted over the run, so that even a batch of one gets its share in the end."""
+        return int(step * self.size * self.augment.synthetic) if self.synthetic else 0
+
+    def _own_scenes(self, drawn: int, mixed_in: int) -> list[Stored]:
+        """The next scenes of an endless list, in which each pass over them is shuffled anew."""
+        turns = [divmod(drawn + n, len(self.scenes)) for n in range(self.size - mixed_in)]
+        orders = {
+            n: np.random.default_rng([self.seed, n, 1]).permutation(len(self.scenes))
+            for n in dict(turns)
+        }
+        return [self.scenes[int(orders[n][place])] for n, place in turns]
 
 
-def _lights(random: np.random.Generator, settings: TrainingSettings, bands: int) -> np.ndarray:
-    """A smooth random gain over wavelength for each patch, so that no scene is learned by heart."""
-    waves = np.cos(np.pi * np.outer([1, 2, 3], np.linspace(0, 1, bands)))
-    tints = random.normal(0, settings.tint, (settings.batch, len(waves))) @ waves
-    return np.exp(tints).astype(np.float32)
+def prefetch[T](make: Callable[[int], T], steps: Iterable[int]) -> Generator[T]:
+    """`make` of each step, in order, with the next few made on a thread meanwhile."""
+    with ThreadPoolExecutor(1) as thread:
+        queue = collections.deque[Future[T]]()
+        for step in steps:
+            queue.append(thread.submit(make, step))
+            if len(queue) > _AHEAD:
+                yield queue.popleft().result()
+        yield from (future.result() for future in queue)

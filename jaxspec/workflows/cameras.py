@@ -1,21 +1,42 @@
-"""What `--camera` names: a known camera, or the camera of a run folder."""
+"""What `--camera` names: a known camera, a table of curves, or the camera of a run folder."""
 
 from pathlib import Path
 
-from jaxspec.datasets.cameras import load_camera
+from jaxspec.datasets.cameras import camera_from_table, load_camera
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera
-from jaxspec.io.run import read_run
-from jaxspec.spectra import Grid, describe
+from jaxspec.io.run import RECORD, read_camera, read_record
+from jaxspec.settings import DEFAULT_WAVELENGTHS, parse_wavelengths
+from jaxspec.spectra import Grid, Quantity, describe
 
 
-def find_camera(name: str, grid: Grid) -> Camera:
-    if not Path(name).is_dir():
+def _is_run(name: str) -> bool:
+    """A camera's name is not hidden by a folder that only happens to share it."""
+    return Path(name, RECORD).exists() or (Path(name).is_dir() and Path(name).name != name)
+
+
+def camera_grid(name: str, wavelengths: str | None) -> Grid:
+    """The wavelengths that were asked for, or else the run's, or else the default ones."""
+    if wavelengths is None and _is_run(name):
+        return read_camera(Path(name)).wavelengths
+    return parse_wavelengths(wavelengths or DEFAULT_WAVELENGTHS)
+
+
+def find_camera(name: str, grid: Grid, target: Quantity = "reflectance") -> Camera:
+    if Path(name).is_file():
+        with blame("--camera"):
+            return camera_from_table(Path(name), grid, target)
+    if not _is_run(name):
         with blame(f"--camera {name}"):
-            return load_camera(name, grid)
-    camera = read_run(Path(name)).camera
+            return load_camera(name, grid, target)
+    camera = read_camera(Path(name))
     require(
         camera.wavelengths == grid,
-        f"{name}: its camera has {describe(camera.wavelengths)}; set --wavelengths to match",
+        f"{name}: its camera has {describe(camera.wavelengths)}; leave out --wavelengths",
     )
     return camera
+
+
+def designed_on(name: str) -> dict[str, str]:
+    """The digests of the scenes that a run's camera was chosen or calibrated on."""
+    return read_record(Path(name))["data"]["fitted"] if _is_run(name) else {}

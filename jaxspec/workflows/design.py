@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +15,14 @@ from jaxspec.design import Designs, Objective, make_objective, periodic_prior, s
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Noise, build_camera, channel_responses, noise_for_snr
 from jaxspec.imaging.mosaic import BAYER
+from jaxspec.io.files import fingerprint
 from jaxspec.io.folder import produce
 from jaxspec.io.run import Run, new_record, write_run
+from jaxspec.reconstruct import System
 from jaxspec.report.page import render_report
 from jaxspec.settings import DesignSettings, parse_wavelengths
 from jaxspec.spectra import Curves, Grid, band_edges, covers
-from jaxspec.workflows.evaluation import System, examples, verify
+from jaxspec.workflows.evaluation import examples, verify
 from jaxspec.workflows.knowledge import Knowledge
 from jaxspec.workflows.search import run_search
 
@@ -30,21 +31,25 @@ _RANDOM_DESIGNS = 3
 
 def run_design(settings: DesignSettings, out: Path | None = None, overwrite: bool = False) -> Path:
     """Make the run folder for these settings, unless it is finished already, and return it."""
-    settings = settings.resolved()
-    grid = parse_wavelengths(settings.wavelengths)
-    catalogue = load_catalogue(settings.filters, grid)
+    grid_was_given, settings = settings.wavelengths is not None, settings.resolved()
+    grid = parse_wavelengths(str(settings.wavelengths))
+    catalogue = load_catalogue(settings.filters, grid, settings.unit)
     require(
         settings.count <= len(catalogue.filters.names),
         f"--count {settings.count}: the catalogue has only {len(catalogue.filters.names)} filters",
     )
-    knowledge = Knowledge(settings, grid)
+    knowledge = Knowledge(settings, grid, grid_was_given)
     data = {
-        "filters": hashlib.sha256(np.float32(catalogue.filters.values).tobytes()).hexdigest(),
+        "filters": fingerprint(
+            [catalogue.filters.names, np.float32(catalogue.filters.values).tolist()]
+        ),
         "fitted": knowledge.fitted_on,
-        "test": digests(knowledge.test),
+        "test": digests(knowledge.split.test),
+        "reading": knowledge.split.reading,
     }
     record = new_record("design", settings, data)
-    name = "-".join([*settings.filters, settings.tile, *["paper"] * settings.paper])
+    sources = [Path(name).resolve().stem[:40] for name in settings.filters[:3]]
+    name = "-".join([*sources, settings.tile, *["paper"] * settings.paper])
     make = functools.partial(_design, settings, catalogue, knowledge, record)
     return produce(name, record, make, out, overwrite)
 
@@ -66,10 +71,9 @@ def _design(
         return _camera(filters.take(chosen), tile, settings, knowledge)
 
     camera = build(found.best)
-    method, validation = str(settings.reconstruct), {}
+    method, validation = str(settings.reconstruct), dict[str, float]()
     if method == "best":
-        validation = knowledge.validate(camera)
-        method = max(validation, key=validation.__getitem__, default="wiener")
+        method, validation = knowledge.best_method(camera)
 
     random = {f"random_{n + 1}": n for n in range(min(_RANDOM_DESIGNS, settings.population))}
     rivals = {name: build(found.random[n]) for name, n in random.items()}
@@ -79,7 +83,7 @@ def _design(
     system = System(camera, knowledge.reconstructor(method, camera))
     baselines = {name: System(c, knowledge.reconstructor(method, c)) for name, c in rivals.items()}
 
-    metrics = verify(system, baselines, knowledge.test, settings.seed)
+    metrics = verify(system, baselines, knowledge.split.test, settings.seed)
     for name, n in random.items():
         metrics["baselines"][name]["estimated_rmse"] = float(found.random_mse[n]) ** 0.5
     leaks = catalogue.leaks[_arrange(found.best, None)[0]]
@@ -93,7 +97,7 @@ def _design(
     }
     run = Run(record, camera, metrics)
     shown = {"this design": system} | ({"Bayer": baselines["bayer"]} if "bayer" in rivals else {})
-    report = render_report(run, examples(shown, knowledge.test, settings.seed))
+    report = render_report(run, examples(shown, knowledge.split.test, settings.seed))
     write_run(folder, run, system.reconstructor, report)
 
 
@@ -124,7 +128,9 @@ def _arrange(
 def _camera(
     filters: Curves, tile: np.ndarray | None, settings: DesignSettings, knowledge: Knowledge
 ) -> Camera:
-    camera = build_camera(filters, tile, max_exposure=settings.max_exposure)
+    camera = build_camera(
+        filters, tile, max_exposure=settings.max_exposure, target=knowledge.split.target
+    )
     read = settings.noise or 0.0
     if settings.snr is not None:
         cells = np.asarray(camera.responses if tile is None else camera.responses[tile.ravel()])

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxspec.console import track
-from jaxspec.datasets.scene import Scene, digests
+from jaxspec.datasets.scene import Scene, keys
 from jaxspec.errors import require
 from jaxspec.io.cache import cached
 from jaxspec.priors import DictionaryPrior, frequent_supports, spread_patches
@@ -42,7 +42,7 @@ def fit_dictionary(
         atoms = np.asarray(dictionary).reshape(*shape, len(grid), -1)
         return frequent_supports(atoms, *omp(dictionary, patches, settings.sparsity))
 
-    inputs = ["dictionary", _RECIPE, grid, shape, dataclasses.asdict(settings), digests(scenes)]
+    inputs = ["dictionary", _RECIPE, grid, shape, dataclasses.asdict(settings), keys(scenes)]
     return cached(inputs, [DictionaryPrior], fit)
 
 
@@ -55,7 +55,10 @@ def training_patches(scenes: Sequence[Scene], shape: tuple[int, int], count: int
         size = min(_GROUPS_A_ROUND, groups - first) * _GROUP
         each = math.ceil(size / len(scenes))
         pool = np.concatenate(
-            [spread_patches(scene.load().values, shape, each, first * _GROUP) for scene in scenes]
+            [
+                spread_patches(cube.values, shape, each, first * _GROUP, cube.mask)
+                for cube in (scene.load() for scene in scenes)
+            ]
         )
         for members in random.permutation(len(pool))[:size].reshape(-1, _GROUP):
             group = pool[members].reshape(_GROUP, -1)

@@ -20,32 +20,35 @@ from jaxspec.workflows.validation import METHODS, folds, validate
 class Knowledge:
     """Each prior is fitted when it is first asked for, so a run pays only for those it uses."""
 
-    def __init__(self, settings: DesignSettings, grid: Grid) -> None:
+    def __init__(self, settings: DesignSettings, grid: Grid, assume_grid: bool = False) -> None:
         self._settings, self._grid = settings, grid
         only_sparse = settings.objective == settings.reconstruct == "sparse"
         source = settings.scenes or "synthetic"
-        self._split = split_scenes(source, grid, settings.test, mix=not only_sparse)
-        self._fitter = PriorFitter(self._split.train, self._split.synthetic, grid)
+        self.split = split_scenes(
+            source,
+            grid,
+            settings.test,
+            mix=not only_sparse,
+            files=settings.files,
+            assume_grid=assume_grid,
+        )
+        self._fitter = PriorFitter(self.split.train, self.split.synthetic, grid)
         self._packaged = settings.scenes is None and not only_sparse
-
-    @property
-    def test(self) -> Sequence[Scene]:
-        return self._split.test
 
     @property
     def fitted_on(self) -> dict[str, str]:
         if self._packaged:
             return self.priors.fitted_on
-        return digests(self._split.fitted)
+        return digests(self.split.fitted)
 
     @property
     def summary(self) -> str:
         if self._packaged:
             return (
-                "No --scenes given: this design uses the packaged prior and is checked on "
+                "No --scenes given: this run uses the packaged prior and is checked on "
                 "synthetic scenes, so errors on real scenes will differ."
             )
-        summary = self._split.summary
+        summary = self.split.summary
         if self._settings.scenes is None:
             return f"No --scenes given, so errors on real scenes will differ. {summary}"
         return summary
@@ -60,21 +63,24 @@ class Knowledge:
     @functools.cached_property
     def dictionary(self) -> DictionaryPrior:
         shape = patch_shape(self._settings.tile_shape)
-        return fit_dictionary(self._split.train, self._grid, shape, self._settings.dictionary)
+        return fit_dictionary(self.split.train, self._grid, shape, self._settings.dictionary)
 
     @functools.cached_property
     def signal(self) -> Signal:
-        return signal_level(self._unseen if self._packaged else self._split.train)
+        return signal_level(self._unseen if self._packaged else self.split.train)
 
     @functools.cached_property
     def _unseen(self) -> Sequence[Scene]:
         return synthetic_scenes(VALIDATION_SEEDS, self._grid)
 
-    def validate(self, camera: Camera) -> dict[str, float]:
+    def best_method(self, camera: Camera) -> tuple[str, dict[str, float]]:
+        """The reconstructor that validates best, and each one's PSNR."""
         seed = self._settings.seed
         if self._packaged:
-            return validate(camera, [self._unseen], lambda _: self.priors, seed)
-        return validate(camera, folds(self._split.train), self._fitter.fit, seed)
+            scores = validate(camera, [self._unseen], lambda _: self.priors, seed)
+        else:
+            scores = validate(camera, folds(self.split.train), self._fitter.fit, seed)
+        return max(scores, key=scores.__getitem__, default="wiener"), scores
 
     def reconstructor(self, method: str, camera: Camera) -> Reconstructor:
         if method == "sparse":

@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
 
-from jaxspec.datasets.scene import Scene, digests
+from jaxspec.arrays import AnyArray
+from jaxspec.datasets.scene import Scene, digests, keys
 from jaxspec.errors import require
 from jaxspec.imaging import Signal
 from jaxspec.io import hdf5
@@ -41,6 +42,9 @@ class Priors:
     """The digest of each scene, by name."""
 
 
+type Masked = tuple[AnyArray, AnyArray | None]
+"""A cube's values and its mask."""
+
 _TYPES = (Priors, GaussianPrior, MixturePrior)
 
 
@@ -70,7 +74,7 @@ class PriorFitter:
 
     def fit(self, without: Sequence[Scene] = ()) -> Priors:
         scenes = [scene for scene in self._scenes if scene not in without]
-        inputs = ["priors", _RECIPE, self._grid, digests(scenes), digests(self._synthetic)]
+        inputs = ["priors", _RECIPE, self._grid, keys(scenes), keys(self._synthetic)]
         return cached(inputs, _TYPES, lambda: self._fit(scenes))
 
     def _fit(self, scenes: Sequence[Scene]) -> Priors:
@@ -78,8 +82,7 @@ class PriorFitter:
         require(prior.signal.moment.any(), "--scenes: the training scenes are entirely black")
         if self._synthetic:
             extra, extra_patches = self._pool(self._synthetic)
-            gain = math.sqrt(np.trace(prior.signal.moment) / np.trace(extra.signal.moment))
-            prior = _average([prior, extra.transform(gain * np.eye(len(self._grid)))])
+            prior, gain = _blend(prior, extra)
             patches = np.concatenate([patches, gain * extra_patches])
         fitted = jax.device_get(fit_mixture(jax.random.key(0), patches))
         return Priors(prior, fitted, self._grid, digests([*scenes, *self._synthetic]))
@@ -91,13 +94,33 @@ class PriorFitter:
         return _average(priors), interleaved.reshape(-1, *interleaved.shape[2:])[: self._share]
 
     def _read(self, scene: Scene) -> tuple[GaussianPrior, np.ndarray]:
-        values = scene.load().values
+        cube = scene.load()
         peers = self._synthetic if scene in self._synthetic else self._scenes
         # Enough for any fit that leaves out at most half of the scenes.
         count = math.ceil(self._share / max(len(peers) // 2, 1))
-        large = spread_patches(values, (gaussian.PATCH, gaussian.PATCH), _GAUSSIAN_PATCHES)
-        small = spread_patches(values, (mixture.PATCH, mixture.PATCH), count)
-        return jax.device_get(fit_gaussian(large)), np.asarray(small)
+        small = spread_patches(cube.values, (mixture.PATCH, mixture.PATCH), count, mask=cube.mask)
+        return _gaussian(cube.values, cube.mask), np.asarray(small)
+
+
+def gaussian_prior(scenes: Iterable[Masked], synthetic: Sequence[Masked]) -> GaussianPrior:
+    """The Gaussian prior alone, holding one scene at a time."""
+    stream = (_gaussian(*scene) for scene in scenes)
+    prior = next(stream)
+    for count, part in enumerate(stream, 2):
+        prior = jax.tree.map(lambda mean, new, n=count: mean + (new - mean) / n, prior, part)
+    require(prior.signal.moment.any(), "--scenes: the training scenes are entirely black")
+    return _blend(prior, gaussian_prior(synthetic, ()))[0] if synthetic else prior
+
+
+def _gaussian(values: AnyArray, mask: AnyArray | None) -> GaussianPrior:
+    patches = spread_patches(values, (gaussian.PATCH, gaussian.PATCH), _GAUSSIAN_PATCHES, mask=mask)
+    return jax.device_get(fit_gaussian(patches))
+
+
+def _blend(own: GaussianPrior, synthetic: GaussianPrior) -> tuple[GaussianPrior, float]:
+    """Their mean at the first's brightness, and the gain that took."""
+    gain = math.sqrt(np.trace(own.signal.moment) / np.trace(synthetic.signal.moment))
+    return _average([own, synthetic.transform(gain * np.eye(len(own.mean)))]), gain
 
 
 def _average[T](parts: Sequence[T]) -> T:
@@ -106,7 +129,9 @@ def _average[T](parts: Sequence[T]) -> T:
 
 def signal_level(scenes: Sequence[Scene]) -> Signal:
     def of_scene(scene: Scene) -> Signal:
-        spectra = np.concatenate(scene.load().values, dtype=float)
+        cube = scene.load()
+        known = np.concatenate(cube.values) if cube.mask is None else cube.values[cube.mask]
+        spectra = np.asarray(known, float)
         return Signal(spectra.mean(axis=0), spectra.T @ spectra / len(spectra))
 
     return _average([of_scene(scene) for scene in scenes])

@@ -1,134 +1,239 @@
 """A training run: fit the linear steps, train a network on top, and verify on unseen scenes."""
 
+import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxspec import basis
+from jaxspec.calibration.response import smooth_response
 from jaxspec.console import say, track
+from jaxspec.datasets.cameras import STAND_INS
 from jaxspec.datasets.scene import digests
 from jaxspec.datasets.scenes import Split, split_scenes
-from jaxspec.errors import blame, require
-from jaxspec.imaging import Camera, capture, decode
+from jaxspec.errors import blame, require, within
+from jaxspec.imaging import Camera, Noise
 from jaxspec.io.camera import camera_to_json
 from jaxspec.io.files import fingerprint
 from jaxspec.io.folder import produce
-from jaxspec.io.run import Run, new_record, write_run
-from jaxspec.reconstruct import Linear
-from jaxspec.reconstruct.network import Network
+from jaxspec.io.run import LOG, RECORD, Run, new_record, write_camera, write_run
+from jaxspec.metrics import PROTOCOLS
+from jaxspec.reconstruct import Reconstructor, System, Wiener, build_wiener
+from jaxspec.reconstruct.windows import tile_shape
 from jaxspec.report.page import render_report
-from jaxspec.settings import TrainSettings, parse_wavelengths
-from jaxspec.spectra import Cube
-from jaxspec.training.batches import draw_batch
-from jaxspec.training.loop import train
-from jaxspec.workflows.cameras import find_camera
-from jaxspec.workflows.evaluation import System, examples, verify
+from jaxspec.settings import TrainSettings
+from jaxspec.training import log
+from jaxspec.training.batches import Sampler
+from jaxspec.training.checkpoints import Checkpoint
+from jaxspec.training.loop import Task, train
+from jaxspec.training.store import Stored
+from jaxspec.workflows import fitting, train_data
+from jaxspec.workflows.cameras import camera_grid, designed_on, find_camera
+from jaxspec.workflows.evaluation import examples, observe, verify
+from jaxspec.workflows.priors import gaussian_prior
 
-_CURVE_POINTS = 200
+_SMOOTHING = 0.01
+_SYNTHETIC_RMS = 0.125  # About half that of synthetic scenes. Below it, they are dimmed to match.
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    settings: TrainSettings
+    camera: Camera
+    split: Split
+    record: dict[str, Any]
+
+    @property
+    def photos(self) -> dict[str, str]:
+        return self.record["data"]["photos"]
+
+
+class Fitted(NamedTuple):
+    camera: Camera
+    """With its responses estimated, if they were unknown."""
+    baselines: dict[str, Reconstructor]
+    response_rank: int
+    end: Checkpoint
 
 
 def run_training(
     settings: TrainSettings, name: str = "train", out: Path | None = None, overwrite: bool = False
 ) -> Path:
-    """Make the run folder for these settings, unless it is finished already, and return it."""
-    grid = parse_wavelengths(settings.wavelengths)
-    camera = find_camera(settings.camera, grid)
+    """Make the run folder for these settings, or go on with it, or find it finished."""
+    plan = plan_training(settings)
+    return produce(name, plan.record, functools.partial(_run, plan), out, overwrite)
+
+
+def plan_training(settings: TrainSettings) -> Plan:
+    """Find the camera and the scenes, and fill in the settings that depend on them."""
     require(
-        camera.tile is None,
-        f"--camera {settings.camera}: has a mosaic, but the network needs every channel at every "
-        "pixel; use that run's own reconstructor, or a design with --tile none",
+        settings.camera,
+        "this recipe needs --camera RUN; make that run with `jaxspec design --out RUN`",
     )
-    split = split_scenes(settings.scenes, grid, settings.test, mix=settings.training.synthetic > 0)
+    if settings.camera == "paired" and settings.scenes:
+        require(
+            Path(settings.scenes, RECORD).exists(),
+            f"--scenes {settings.scenes}: not a folder from `jaxspec calibrate pairs`; to simulate "
+            "photos of these scenes, name a --camera",
+        )
+        settings = dataclasses.replace(settings, camera=settings.scenes)
+    grid = camera_grid(settings.camera, settings.wavelengths)
+    if settings.scenes:
+        find_camera(settings.camera, grid)  # A wrong name is caught before any scene is read.
+    split = split_scenes(
+        settings.scenes,
+        grid,
+        settings.test,
+        validation=settings.validation,
+        files=settings.files,
+        assume_grid=settings.wavelengths is not None,
+    )
+    camera = find_camera(settings.camera, grid, split.target)
+    if settings.noise is not None:
+        camera = dataclasses.replace(camera, noise=Noise(settings.noise, camera.noise.shot))
+    if not (settings.augment.synthetic or camera.tile is not None):
+        split = dataclasses.replace(split, synthetic=())
     data = {
         "camera": fingerprint(camera_to_json(camera)),
-        "fitted": digests(split.fitted),
+        "fitted": designed_on(settings.camera) | digests(split.fitted),
+        "validation": digests(split.validation),
         "test": digests(split.test),
+        "reading": split.reading,
+        "photos": train_data.photo_digests([*split.fitted, *split.test], camera),
     }
-    record = new_record("train", settings, data)
-    make = functools.partial(_train, settings, camera, split, record)
-    return produce(name, record, make, out, overwrite)
-
-
-def _train(
-    settings: TrainSettings,
-    camera: Camera,
-    split: Split,
-    record: dict[str, Any],
-    folder: Path,
-) -> None:
-    fit_key, train_key = jax.random.split(jax.random.key(settings.seed))
-    cubes = [scene.load() for scene in track(split.fitted, "Reading the scenes")]
-    smallest = min(min(cube.values.shape[:2]) for cube in cubes)
-    require(
-        settings.training.patch <= smallest,
-        f"--training.patch {settings.training.patch}: the smallest scene has a side of {smallest}",
+    steps = settings.training.steps_per_epoch or math.ceil(
+        len(split.train) / settings.training.batch
     )
-    own = len(split.train)
-    network, rank = _untrained(fit_key, settings, camera, cubes[:own])
-
-    values = [np.asarray(cube.values) for cube in cubes]
-    batch_at = functools.partial(
-        draw_batch, values[:own], values[own:], settings.training, settings.seed
+    settings = dataclasses.replace(
+        settings,
+        wavelengths=f"{grid[0]:g}:{grid[-1]:g}:{grid[1] - grid[0]:g}",
+        training=dataclasses.replace(settings.training, steps_per_epoch=steps),
     )
-    steps = train(train_key, network, camera, batch_at, settings.training)
-    losses = []
-    for network, loss in track(steps, "Training", settings.training.steps):  # noqa: B007
-        losses.append(float(loss))
+    plan = Plan(settings, camera, split, new_record("train", settings, data))
+    _check(plan)
+    return plan
+
+
+def _check(plan: Plan) -> None:
+    settings, camera, scenes = plan.settings, plan.camera, plan.split.own + plan.split.test
+    channels, bands = camera.responses.shape
+    on_wiener = camera.tile is not None and settings.input.demosaic == "wiener"
+    if settings.input.stage != "direct":
+        by_bands = on_wiener or settings.input.stage == "coefficients"
+        within("input.size", settings.input.size, 1, bands if by_bands else channels)
+    if plan.photos and camera.name in STAND_INS:
+        missing = [scene.name for scene in scenes if scene.name not in plan.photos]
         require(
-            math.isfinite(losses[-1]),
-            f"the loss is not finite at step {len(losses)}; lower --training.learning-rate",
+            not missing,
+            f"--scenes {settings.scenes}: {len(missing)} scenes have no photo, such as "
+            f"{', '.join(missing[:3])}; add the photos, or remove those scenes",
+        )
+        require(
+            settings.input.response == "estimated",
+            f"--input.response known: the curves behind {camera.name}'s photos are not published",
         )
 
-    system = System(camera, network)
-    identity = jnp.eye(len(camera.responses))
-    coefficients = basis.recover_coefficients(network.responses, network.basis, identity)
-    baselines = {
-        "basis": System(camera, Linear(coefficients @ network.basis.T)),
-        "regression": System(camera, Linear(network.linear)),
-    }
-    spans = np.array_split(np.arange(len(losses)), min(len(losses), _CURVE_POINTS))
-    metrics = verify(system, baselines, split.test, settings.seed) | {
+
+def _run(plan: Plan, folder: Path) -> None:
+    settings, split = plan.settings, plan.split
+    # Better a damaged test scene now than after days of training.
+    for scene in track(split.test, "Checking the test scenes"):
+        cube = scene.load()
+        with blame(f"--protocol {settings.protocol}: {scene.name}"):
+            PROTOCOLS[settings.protocol].interior(*cube.values.shape[:2])
+        observe(plan.camera, scene, cube, settings.seed)
+
+    camera, baselines, rank, end = fit(plan, folder)
+    system = System(camera, end.best)
+    rivals = {name: System(camera, method) for name, method in baselines.items()}
+    metrics = verify(system, rivals, split.test, settings.seed, settings.protocol) | {
         "reconstructor": "network",
-        "training": {
-            "parameters": sum(leaf.size for leaf in jax.tree.leaves(network.weights)),
-            "response_rank": rank,
-            "step": [int(span[-1]) + 1 for span in spans],
-            "loss": [float(np.mean(losses[span[0] : span[-1] + 1])) for span in spans],
-        },
+        "training": _history(folder, end) | {"response_rank": rank},
         "summary": split.summary,
     }
-    run = Run(record, camera, metrics)
-    shown = {"this network": system, "linear regression": baselines["regression"]}
-    write_run(folder, run, network, render_report(run, examples(shown, split.test, settings.seed)))
+    run = Run(plan.record, camera, metrics)
+    rival = ("wiener", "Wiener") if "wiener" in rivals else ("regression", "linear regression")
+    shown = {"this network": system, rival[1]: rivals[rival[0]]}
+    write_run(folder, run, end.best, render_report(run, examples(shown, split.test, settings.seed)))
 
 
-def _untrained(
-    key: jax.Array, settings: TrainSettings, camera: Camera, cubes: Sequence[Cube]
-) -> tuple[Network, int]:
-    """The network with its linear steps fitted, and the rank behind its estimated response."""
-    weights_key, *noise_keys = jax.random.split(key, len(cubes) + 1)
-    pairs: list[basis.Pairs] = []
-    for cube, noise_key in zip(cubes, noise_keys, strict=True):
-        readings = decode(camera.encoding, capture(camera, cube, noise_key))
-        pixels = (part.reshape(-1, part.shape[-1]) for part in (cube.values, readings))
-        pairs = [basis.compress(*pairs, basis.Pairs(*pixels))]
-    responses, rank = basis.estimate_response(pairs[0])
-    require(rank, "--scenes: the training scenes are entirely black")
-    if rank < len(camera.wavelengths):
-        say(
-            f"The training spectra have rank {rank} in {len(camera.wavelengths)} bands, so the "
-            "estimated response is right only for spectra like them."
+def fit(plan: Plan, folder: Path) -> Fitted:
+    """Everything that is learned, which never reads a test scene."""
+    settings, camera, split = plan.settings, plan.camera, plan.split
+    noise_key, weights_key, train_key, held_key = jax.random.split(jax.random.key(settings.seed), 4)
+    recorded = bool(plan.photos or camera.pipeline or camera.encoding.jpeg)
+    with contextlib.ExitStack() as stores:
+        own = stores.enter_context(train_data.stored(split.own, camera, recorded, plan.photos))
+        scenes, regions = train_data.divide(split, own, max(tile_shape(camera)))
+        wiener = None if camera.tile is None else _wiener(camera, scenes, split)
+        samples = (scene.whole() for scene in track(scenes, "Fitting the linear steps"))
+        pixels = fitting.gather(noise_key, camera, wiener, samples)
+        _, rank = basis.estimate_response(pixels.pairs)
+        if rank < len(camera.wavelengths) and settings.input.response == "estimated":
+            say(
+                f"The training spectra have rank {rank} in {len(camera.wavelengths)} bands, so the "
+                "estimated response is right only for spectra like them."
+            )
+        if plan.photos and camera.name in STAND_INS:
+            # Eq. 11's own curves swing wildly with a JPEG's errors, and would simulate badly.
+            responses = np.float32(smooth_response(pixels.pairs, _SMOOTHING, positive=False))
+            camera = dataclasses.replace(camera, responses=responses, parts=())
+        write_camera(folder, camera)
+
+        mixed_in = split.synthetic if settings.augment.synthetic else ()
+        synthetic = stores.enter_context(train_data.stored(mixed_in, camera, recorded, {}))
+        task = Task(
+            camera,
+            _sampler(settings, camera, scenes, synthetic, pixels.typical),
+            functools.partial(train_data.validate, regions, camera, settings.training),
+            settings.training,
+            settings.augment,
+            train_key,
         )
-    with blame("--network.basis"):
-        size = settings.network.basis or min(camera.responses.shape)
-        vectors = basis.svd_basis(pairs[0].spectra[: len(camera.wavelengths)], size)
-    shape = settings.network
-    network = Network(responses, vectors, basis.regress(pairs[0]), shape.width, shape.depth)
-    return dataclasses.replace(network, weights=network.initial_weights(weights_key)), int(rank)
+        network = fitting.untrained_network(weights_key, settings, camera, wiener, pixels)
+        end = train(task, network, folder)
+        # The baselines have no settings to choose, so they are given the validation pixels too.
+        held = (region.read() for region in regions)
+        pixels = fitting.gather(held_key, camera, wiener, held, pixels)
+    baselines = ({"wiener": wiener} if wiener else {}) | fitting.baselines(settings, camera, pixels)
+    return Fitted(camera, baselines, int(rank), end)
+
+
+def _wiener(camera: Camera, scenes: list[Stored], split: Split) -> Wiener:
+    own = ((s.spectra, s.mask) for s in map(Stored.whole, track(scenes, "Fitting the prior")))
+    synthetic = [(scene.load().values, None) for scene in split.synthetic]
+    return build_wiener(gaussian_prior(own, synthetic), camera)
+
+
+def _sampler(
+    settings: TrainSettings,
+    camera: Camera,
+    scenes: list[Stored],
+    synthetic: list[Stored],
+    typical: float,
+) -> Sampler:
+    patch = min(settings.training.patch, max(max(scene.size) for scene in scenes))
+    if patch < settings.training.patch:
+        say(f"No scene is wider than {patch} pixels, so patches are cut to that.")
+    patch = max(patch, *tile_shape(camera))
+    stretched = camera.pipeline and camera.pipeline.stretch
+    dimming = 1.0 if stretched else min(typical / _SYNTHETIC_RMS, 1)
+    batch, seed = settings.training.batch, settings.seed
+    return Sampler(scenes, synthetic, batch, patch, settings.augment, seed, dimming)
+
+
+def _history(folder: Path, end: Checkpoint) -> dict[str, Any]:
+    lines = log.read(folder / LOG)
+    return {
+        "parameters": int(sum(np.size(leaf) for leaf in end.best.weights.values())),
+        "seconds": end.tally.seconds,
+        "best_step": end.tally.best_step,
+        "step": [line["step"] for line in lines],
+        "loss": [line["loss"] for line in lines],
+        "validation": [{"step": n["step"], **n["validation"]} for n in lines if "validation" in n],
+    }

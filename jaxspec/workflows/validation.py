@@ -1,6 +1,5 @@
 """Choosing between reconstructors on scenes that their prior has not seen."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,8 +8,8 @@ from jaxspec import metrics
 from jaxspec.console import track
 from jaxspec.datasets.scene import Scene
 from jaxspec.imaging import Camera
-from jaxspec.reconstruct import Reconstructor, build_mixture, build_wiener
-from jaxspec.workflows.evaluation import System, noise_key, round_trip
+from jaxspec.reconstruct import Reconstructor, build_mixture, build_wiener, recover
+from jaxspec.workflows.evaluation import is_black, observe
 from jaxspec.workflows.priors import Priors
 
 METHODS: dict[str, Callable[[Priors, Camera], Reconstructor]] = {
@@ -38,15 +37,16 @@ def validate(
     results: dict[str, list[float]] = {method: [] for method in METHODS}
     for group in track(groups, "Validating the reconstructors"):
         priors = priors_without(group)
-        systems = {method: System(camera, fit(priors, camera)) for method, fit in METHODS.items()}
+        models = {method: fit(priors, camera) for method, fit in METHODS.items()}
         for scene in group:
             cube = scene.load()
             top, left = (max(side - _LARGEST_SIDE, 0) // 2 for side in cube.values.shape[:2])
-            middle = cube.values[top : top + _LARGEST_SIDE, left : left + _LARGEST_SIDE]
-            if not middle.any():
+            cube = cube.crop(slice(top, top + _LARGEST_SIDE), slice(left, left + _LARGEST_SIDE))
+            if is_black(cube):
                 continue
-            cube = dataclasses.replace(cube, values=middle)
-            for method, system in systems.items():
-                estimate = round_trip(system, cube, noise_key(seed, scene.digest))
-                results[method].append(float(metrics.score(estimate.values, middle)["psnr"]))
+            stored = observe(camera, scene, cube, seed)
+            for method, model in models.items():
+                estimate = recover(camera, model, stored).values
+                scores = metrics.score(estimate, cube.values, cube.mask)
+                results[method].append(float(scores["psnr"]))
     return {method: float(np.mean(values)) for method, values in results.items() if values}

@@ -1,0 +1,59 @@
+"""A camera's response from spectra and what it read of them, with a smoothness prior."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.optimize import nnls
+
+from jaxspec.basis import Pairs
+
+_STRENGTHS = np.logspace(-5, 0.5, 23)  # Beside the norm of the spectra.
+_AS_GOOD = 1.05  # The smoothest response whose held-out error is within this of the least is kept.
+
+
+class Response(NamedTuple):
+    responses: Float[np.ndarray, "channels bands"]
+    error: float
+    """The RMS error in predicting held-out readings, as a part of their RMS."""
+
+
+def smooth_response(
+    pairs: Pairs, strength: float, positive: bool
+) -> Float[np.ndarray, "channels bands"]:
+    """Least squares with a penalty on second differences. At zero strength it is Eq. 11."""
+    spectra, readings = (np.asarray(part, float) for part in pairs)
+    roughness = np.diff(np.eye(spectra.shape[1]), 2, axis=0)
+    system = np.vstack([spectra, strength * np.linalg.norm(spectra) * roughness])
+    wanted = np.pad(readings, [(0, len(roughness)), (0, 0)])
+    if positive:
+        return np.array([nnls(system, channel, maxiter=10_000)[0] for channel in wanted.T])
+    return np.linalg.lstsq(system, wanted)[0].T
+
+
+def fit_response(folds: Sequence[Pairs], positive: bool) -> Response:
+    """Choose the strength by leaving out each fold in turn, and then fit on them all.
+
+    `positive` suits a sensor's own channels, but not rendered ones, which have negative lobes.
+    """
+
+    def joined(parts: Sequence[Pairs]) -> Pairs:
+        return Pairs(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+    def held_out_error(strength: float) -> float:
+        misses = [
+            fold.readings
+            - fold.spectra
+            @ smooth_response(joined([*folds[:n], *folds[n + 1 :]]), strength, positive).T
+            for n, fold in enumerate(folds)
+        ]
+        return float(
+            np.linalg.norm(np.concatenate(misses)) / np.linalg.norm(joined(folds).readings)
+        )
+
+    errors = np.array([held_out_error(float(strength)) for strength in _STRENGTHS])
+    kept = np.flatnonzero(errors <= _AS_GOOD * errors.min())[-1]
+    return Response(
+        smooth_response(joined(folds), float(_STRENGTHS[kept]), positive), float(errors[kept])
+    )

@@ -1,0 +1,40 @@
+"""`jaxspec inspect`."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from jaxspec.cli.parsing import parse
+from jaxspec.settings import CubeFlags, Unit, parse_wavelengths
+
+
+@dataclasses.dataclass(frozen=True)
+class Inspect:
+    """Say what a file holds, as the other commands would read it."""
+
+    file: tyro.conf.Positional[Path]
+    """A cube (ENVI, MATLAB, HDF5, TIFF, .npy, .npz, or a folder of band images), curves (CSV, TSV,
+    text, .xlsx, or a folder of them), or a frame (PNG, JPEG, TIFF, .npy)."""
+    files: CubeFlags
+    unit: Unit | None = None
+    """Of curves, if the file leaves it open."""
+    wavelengths: str | None = None
+    """FIRST:LAST:STEP in nm: curves are resampled to these, and a cube with none takes them."""
+    json: bool = False
+    """Print JSON in place of tables."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse(Inspect, "inspect", arguments)
+    grid = parse_wavelengths(flags.wavelengths) if flags.wavelengths else None
+    from jaxspec.report.inspection import print_findings
+    from jaxspec.workflows.inspection import inspect
+
+    found = inspect(flags.file, flags.files, flags.unit, grid)
+    if flags.json:
+        print(json.dumps(found))
+    else:
+        print_findings(found)

@@ -1,0 +1,29 @@
+"""`jaxspec view`."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxspec.cli.cubes import OneCube
+from jaxspec.cli.parsing import parse
+from jaxspec.errors import require
+
+
+@dataclasses.dataclass(frozen=True)
+class View(OneCube):
+    """Write one offline page: true colour, a band slider, and the spectrum of any pixel."""
+
+    out: Path | None = None
+    """The .html file; unless given, named after the cube and in the current folder."""
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse(View, "view", arguments)
+    out = flags.out or Path(f"{flags.cube.resolve().stem}.html")
+    require(out.suffix.lower() in (".html", ".htm"), f"--out {out}: name an .html file")
+    cube = flags.read([out], any_scale=True)
+    from jaxspec.io.files import write_text
+    from jaxspec.report.viewer import render_viewer
+
+    write_text(out, render_viewer(flags.cube.resolve().name, cube))
+    print(out)

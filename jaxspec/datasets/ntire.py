@@ -1,0 +1,49 @@
+"""The NTIRE 2020 and 2022 challenges' scenes, in the folders that their archives unpack to."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from jaxspec.datasets.scene import Photo, Scene
+from jaxspec.errors import require
+from jaxspec.io import pictures
+from jaxspec.io.files import file_digest, reading
+
+REGISTRATION = {
+    "ntire2020": "https://competitions.codalab.org/competitions/22225 (and 22226)",
+    "ntire2022": "https://codalab.lisn.upsaclay.fr/competitions/721",
+}
+
+_NAME = re.compile(r"ARAD_(HS|1K)_(\d{4})", re.IGNORECASE)
+_LAST_TRAINING = {"HS": 450, "1K": 900}
+_PHOTOS = {"ntire-clean": "_clean.png", "ntire-real": "_realworld.jpg", "ntire2022": ".jpg"}
+
+
+def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> tuple[Scene, ...]:
+    """Each cube with its photos. The official validation scenes are the ones held out."""
+    patterns = ("*/" * depth + "ARAD_*" for depth in range(4))
+    found = (file for pattern in patterns for file in folder.glob(pattern, case_sensitive=False))
+    files = {file.name.lower(): file for file in sorted(found, reverse=True)}
+    scenes = []
+    for name, file in sorted(files.items()):
+        if name.endswith(".mat") and (match := _NAME.fullmatch(file.stem)):
+            taken = {camera: files.get(file.stem.lower() + end) for camera, end in _PHOTOS.items()}
+            photos = tuple(_photo(camera, path) for camera, path in taken.items() if path)
+            held_out = int(match[2]) > _LAST_TRAINING[match[1].upper()]
+            scenes.append(dataclasses.replace(scene_of(file), photos=photos, held_out=held_out))
+    return tuple(scenes)
+
+
+def _photo(camera: str, path: Path) -> Photo:
+    return Photo(camera, functools.partial(file_digest, path), functools.partial(_load, path))
+
+
+def _load(path: Path) -> np.ndarray:
+    with reading(path):
+        codes = pictures.decode(path.read_bytes()).values
+        require(codes.dtype == np.uint8, "is not 8-bit, as the challenge's photos are")
+        return codes / np.float32(255)

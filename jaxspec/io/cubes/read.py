@@ -1,0 +1,165 @@
+"""From what a file stores to a cube: choose bands, mask, scale and resample."""
+
+from pathlib import Path
+
+import numpy as np
+
+from jaxspec.console import say
+from jaxspec.errors import InputError, require
+from jaxspec.io.cubes.contents import Contents
+from jaxspec.io.cubes.opening import NPY, open_cube
+from jaxspec.io.files import reading
+from jaxspec.io.limits import OUTLIER
+from jaxspec.settings import CubeSettings
+from jaxspec.spectra import VISIBLE, Cube, Grid, as_grid, resampling_matrix
+
+_STRIP_VALUES = 2**23
+_DEAD_BAND = 0.01  # If the white reference is dark in more of a band, the fault is the band's.
+
+
+def read_cube(
+    path: Path,
+    settings: CubeSettings = CubeSettings(),
+    grid: Grid | None = None,
+    *,
+    assume_grid: bool = False,
+    any_scale: bool = False,
+) -> Cube:
+    """Read a cube, and resample it if a `grid` is given.
+
+    A file with no wavelengths is taken to be on that grid only with `assume_grid`, or if it is a
+    .npy file, which has no room for them. With `any_scale`, values of unknown scale stay as stored.
+    """
+    is_npy = path.suffix.lower() == ".npy"
+    contents = open_cube(path, settings, (grid or VISIBLE) if assume_grid or is_npy else None)
+    with reading(path):
+        bands, own = _usable_bands(contents)
+        matrix = resampling_matrix(own, grid) if grid and grid != own else None
+        if matrix is not None:
+            used = matrix.any(axis=0)
+            bands, matrix = bands[used], matrix[:, used].T.astype(np.float32)
+        dark, span = _levels(contents, settings, bands)
+        values, mask = _convert(contents, bands, dark, span, matrix)
+        known = settings.white or settings.scale or contents.scale
+        if not (any_scale or settings.white):
+            _check_scale(contents, values, mask, bool(known))
+    return Cube(values, grid or own, contents.quantity, None if mask.all() else mask)
+
+
+def _usable_bands(contents: Contents) -> tuple[np.ndarray, Grid]:
+    """The indices of the bands that are not marked as bad, by ascending wavelength."""
+    if contents.wavelengths is None:
+        hint = ", and put the bands last" if contents.format == NPY else ""
+        raise InputError(
+            f"has {contents.array.shape[2]} bands and no wavelengths; give --file-wavelengths, as "
+            f"FIRST:LAST:STEP in nm or a list{hint}"
+        )
+    bands = np.argsort(contents.wavelengths)
+    if contents.good_bands is not None:
+        bands = bands[contents.good_bands[bands]]
+    require(
+        np.all(np.diff(contents.wavelengths[bands]) > 0),
+        "two of its bands have the same wavelength; give --file-wavelengths",
+    )
+    return bands, as_grid(contents.wavelengths[bands])
+
+
+def _calibrated(contents: Contents, stored: np.ndarray, bands: np.ndarray) -> np.ndarray:
+    gains, offsets = (
+        np.broadcast_to(np.float32(each), contents.array.shape[2])[bands]
+        for each in (contents.gains, contents.offsets)
+    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        return stored.astype(np.float32) * gains + offsets
+
+
+def _levels(
+    contents: Contents, settings: CubeSettings, bands: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What to subtract, and then to divide by. Both broadcast against the cube."""
+    dark, white = (
+        _reference(Path(name), contents, settings, bands) if name else None
+        for name in (settings.dark, settings.white)
+    )
+    dark = np.zeros((1, 1, 1), np.float32) if dark is None else dark
+    if white is None:
+        return dark, np.full((1, 1, 1), settings.scale or contents.scale or 1, np.float32)
+    span = white - dark
+    weak = np.mean(span <= 0, axis=(0, 1)) > _DEAD_BAND
+    require(weak.mean() < 0.5, "--white is no brighter than --dark; are they swapped?")
+    if weak.any():
+        listed = np.asarray(contents.wavelengths)[bands[weak]]
+        say(
+            f"In {weak.sum()} bands between {listed[0]:g} and {listed[-1]:g} nm the white "
+            "reference is at times no brighter than the dark one. Those values are set to 0."
+        )
+    return dark, np.where(weak & (span <= 0), np.inf, span)
+
+
+def _reference(path: Path, of: Contents, settings: CubeSettings, bands: np.ndarray) -> np.ndarray:
+    """Pixel for pixel; or averaged over a line scanner's lines; or else as one spectrum."""
+    layout = CubeSettings(variable=settings.variable, axes=settings.axes, mask="none")
+    (height, width, count), own = of.array.shape, np.asarray(of.wavelengths)
+    reference = open_cube(path, layout, tuple(own))
+    require(
+        reference.array.shape[2] == count
+        and np.allclose(np.asarray(reference.wavelengths), own, atol=0.5),
+        f"the reference {path} has other bands",
+    )
+    values = _calibrated(reference, reference.array[..., bands], bands)
+    require(np.isfinite(values).all(), f"the reference {path} holds NaN or infinity")
+    averaged = (
+        () if values.shape[:2] == (height, width) else (0,) if values.shape[1] == width else (0, 1)
+    )
+    return values.mean(axis=averaged, keepdims=True, dtype=float).astype(np.float32)
+
+
+def _convert(
+    contents: Contents,
+    bands: np.ndarray,
+    dark: np.ndarray,
+    span: np.ndarray,
+    matrix: np.ndarray | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Strip by strip, so that a file of many bands is never in memory as floats."""
+    height, width, count = contents.array.shape
+    values = np.empty(
+        (height, width, len(bands) if matrix is None else matrix.shape[1]), np.float32
+    )
+    mask = np.ones((height, width), bool) if contents.mask is None else contents.mask.copy()
+    dark, span = (np.broadcast_to(level, (height, *level.shape[1:])) for level in (dark, span))
+    step = max(_STRIP_VALUES // (width * count), 1)
+    for rows in (slice(top, top + step) for top in range(0, height, step)):
+        stored = np.asarray(contents.array[rows]).take(bands, axis=2)
+        missing = no_data(contents, stored) | (span[rows] <= 0)
+        mask[rows] &= ~missing.any(axis=2)
+        with np.errstate(all="ignore"):
+            strip = (_calibrated(contents, stored, bands) - dark[rows]) / span[rows]
+        broken = ~np.isfinite(strip)
+        require(
+            not (broken.any(axis=2) & mask[rows]).any(),
+            "holds NaN or infinity; replace them, or give --no-data nan to mask those pixels",
+        )
+        strip[missing | broken] = 0
+        values[rows] = strip if matrix is None else strip @ matrix
+    require(mask.any(), "every pixel of it is masked; check --no-data, or give --mask none")
+    return values, mask
+
+
+def no_data(contents: Contents, stored: np.ndarray) -> np.ndarray:
+    if contents.no_data is None:
+        return np.zeros(stored.shape, bool)
+    if np.isnan(contents.no_data):
+        return ~np.isfinite(stored)
+    # A real spectrum can touch zero, so zero marks only a pixel that has nothing else.
+    marked = stored == contents.no_data
+    return marked if contents.no_data else marked & marked.all(axis=2, keepdims=True)
+
+
+def _check_scale(contents: Contents, values: np.ndarray, mask: np.ndarray, known: bool) -> None:
+    low, high = values.min(axis=2)[mask].min(), values.max(axis=2)[mask].max()
+    ways = "give --scale, the value that stands for 1.0, or a --white reference"
+    counts = contents.array.dtype.kind != "f" and np.all(contents.gains == 1)
+    require(known or not counts, f"holds {contents.array.dtype.name} counts up to {high:g}; {ways}")
+    require(low >= -OUTLIER, f"holds values down to {low:g}; if that marks a gap, give --no-data")
+    require(high <= OUTLIER, f"holds values up to {high:g}, but full scale is 1.0; {ways}")

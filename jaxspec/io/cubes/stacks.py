@@ -1,0 +1,145 @@
+"""Cubes kept as images: the pages of a TIFF, or a folder with a file for each band."""
+
+import collections
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from jaxspec.errors import InputError, require
+from jaxspec.io import pictures
+from jaxspec.io.cubes.contents import Contents, full_scale
+from jaxspec.io.files import reading
+from jaxspec.io.limits import check_claim
+from jaxspec.io.wavelengths import to_nm
+from jaxspec.spectra import VISIBLE
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_CAVE = re.compile(r".*_ms_\d\d\.png")
+
+
+def open_tiff(path: Path) -> Contents:
+    with pictures.open_tiff(path) as file:
+        array, planes_first = pictures.tiff_array(file)
+        # tifffile writes any array as pages, whichever of its axes holds the bands.
+        notes = (file.shaped_metadata or [{}])[0]
+        any_array = file.series[0].kind == "shaped" and file.series[0].ndim == 3
+        labels = (file.imagej_metadata or {}).get("Labels", ())
+        gdal = re.findall(
+            r'name="wavelength"[^>]*>([^<]*)', str(file.pages.first.tags.valueof(42112))
+        )
+    axes, quantity = "bhw" if planes_first else "hwb", notes.get("quantity")
+    stated = notes.get("wavelengths", gdal) or _named_wavelengths(labels)
+    return Contents(
+        "TIFF",
+        array,
+        axes=None if any_array and planes_first and "wavelengths" not in notes else axes,
+        usual_axes=axes,
+        wavelengths=to_nm(np.array(stated, float)) if stated else None,
+        scale=full_scale(array),
+        quantity=quantity if quantity in ("reflectance", "radiance") else "unknown",
+    )
+
+
+def is_single_image(path: Path) -> bool:
+    if path.suffix.lower() not in TIFF_SUFFIXES:
+        return path.suffix.lower() in pictures.SUFFIXES
+    with reading(path), pictures.open_tiff(path) as file:
+        return len(file.pages) == 1 and file.pages.first.samplesperpixel in (1, 3)
+
+
+def band_files(folder: Path) -> list[list[Path]]:
+    """Each series of images whose names differ only in their numbers, in numerical order."""
+    series = collections.defaultdict(list)
+    for file in sorted(folder.glob("[!.]*")):
+        if file.suffix.lower() in pictures.SUFFIXES and not file.name.endswith(".mask.png"):
+            series[_NUMBER.sub("#", file.name.lower())].append(file)
+    return [
+        sorted(files, key=lambda file: list(map(float, _NUMBER.findall(file.stem))))
+        for files in series.values()
+        if len(files) > 1 and is_single_image(files[0])
+    ]
+
+
+def holds_bands(folder: Path) -> bool:
+    """As opposed to photos, which are in colour, or nothing."""
+    series = band_files(folder)
+    if not series:
+        return False
+    with reading(series[0][0]):
+        colours = pictures.decode(series[0][0].read_bytes()).values[..., :3]
+    return colours.shape[2] < 3 or bool(np.all(colours == colours[..., :1]))
+
+
+def open_bands(folder: Path) -> Contents:
+    nested = folder / folder.name  # As CAVE's archive has it.
+    series = band_files(folder) or (band_files(nested) if nested.is_dir() else [])
+    require(series, "holds no numbered band images; name a cube's file, or the folder of its bands")
+    require(
+        len(series) == 1,
+        f"holds several series, as {' and '.join(files[0].name for files in series[:2])}; give "
+        "each its own folder",
+    )
+    [files] = series
+    labels = [file.stem for file in files]
+    wavelengths = _named_wavelengths(labels)
+    if not wavelengths:
+        numbers = [number for number, _ in _varying(labels)]
+        gaps = np.flatnonzero(np.diff(numbers) != 1)
+        require(numbers, "its images' names differ in more than one number; renumber them")
+        if gaps.size:
+            raise InputError(f"the band after {files[gaps[0]].name} is missing; restore it")
+    cave = all(_CAVE.fullmatch(file.name) for file in files) and len(files) == len(VISIBLE)
+
+    array = None
+    for index, file in enumerate(files):
+        with reading(file.name):
+            band = grey(pictures.decode(file.read_bytes()))
+        if array is None:
+            check_claim((len(files), *band.shape), 0, 0)
+            array = np.empty((len(files), *band.shape), band.dtype)
+        require(
+            (band.shape, band.dtype) == (array.shape[1:], array.dtype),
+            f"{file.name} differs from {files[0].name} in size or bit depth",
+        )
+        array[index] = band
+    assert array is not None
+    return Contents(
+        "CAVE band images" if cave else "band images",
+        array,
+        "bhw",
+        wavelengths=np.array(VISIBLE if cave else wavelengths) if cave or wavelengths else None,
+        scale=float(np.iinfo(array.dtype).max) if cave else full_scale(array),
+        quantity="reflectance" if cave else "unknown",
+    )
+
+
+def grey(picture: pictures.Picture) -> np.ndarray:
+    """A grey image's one channel, even if it was saved in colour."""
+    values = picture.values[..., :-1] if picture.alpha else picture.values
+    require(np.all(values[..., 1:] == values[..., :1]), "is in colour, but a band must be grey")
+    return values[..., 0]
+
+
+def _varying(labels: Iterable[str]) -> list[tuple[float, str]]:
+    """The one number that differs between the labels, with each label from there on."""
+    matches = [list(_NUMBER.finditer(label)) for label in labels]
+    columns = [each for each in zip(*matches, strict=False) if len({m[0] for m in each}) > 1]
+    columns = [each for each in columns if _has_unit(each[0].string[each[0].start() :])] or columns
+    return [(float(m[0]), m.string[m.start() :]) for m in columns[0]] if len(columns) == 1 else []
+
+
+def _has_unit(text: str) -> bool:
+    return bool(re.match(r"[\d.]+[ _]?nm", text, re.IGNORECASE))
+
+
+def _named_wavelengths(labels: Iterable[str]) -> list[float]:
+    """Without `nm`, numbers in steps of one are taken as a counter, as in IMG_0401."""
+    found = _varying(labels)
+    numbers = [number for number, _ in found]
+    in_nm = all(_has_unit(text) for _, text in found)
+    likely = all(200 <= number <= 3000 for number in numbers) and 1 not in np.diff(numbers)
+    return numbers if in_nm or likely else []

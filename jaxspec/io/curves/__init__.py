@@ -1,0 +1,5 @@
+"""Tables of curves, as vendors, instruments and spreadsheets save them."""
+
+from jaxspec.io.curves.read import SUFFIXES, Curve, read_curve, read_curves, stack
+
+__all__ = ["SUFFIXES", "Curve", "read_curve", "read_curves", "stack"]

@@ -1,0 +1,197 @@
+"""Finding the table among a sheet's titles and notes, and the curves in that table."""
+
+import collections
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxspec.errors import InputError, require
+from jaxspec.io.curves.cells import Cell, Row, Sheet
+from jaxspec.io.curves.headings import NAME, WAVELENGTH, as_wavelengths, headings
+from jaxspec.io.curves.orientation import turned
+
+_MISSING = {"", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "#n/a", "nan", "null", "none"}
+_MISTYPED = re.compile(r"[\dOlI]+[\w.,]{0,5}")
+_LEAST_ROWS = 3
+
+
+class Column(NamedTuple):
+    """One curve as the file has it, without its empty cells."""
+
+    label: str
+    wavelengths: np.ndarray
+    values: np.ndarray
+    percent_cells: bool
+    """Whether its cells carried a percent sign, and so are fractions by now."""
+
+
+class Table(NamedTuple):
+    columns: list[Column]
+    notes: str
+    """All the text around it."""
+
+
+def find_table(sheet: Sheet) -> Table | None:
+    """Wavelengths may run down a column, down several, or along a row."""
+    numeric = [row for row in sheet.rows if row.numbers > 1]
+    sideways = turned(numeric) if numeric else None
+    rows, delimiter = (sideways, None) if sideways else (sheet.rows, sheet.delimiter)
+    filled = _numeric_columns(rows)
+    if len(filled) < 2:
+        return None
+    key = _key_column(rows, filled)
+    if key == filled[-1]:
+        rows = [row._replace(cells=[row.at(key), *row.cells[:key]]) for row in rows]
+        key = 0
+    first, last = _extent(rows, key)
+    data = [row for row in rows[first : last + 1] if _is_data(row, key, rows[:first][-3:])]
+    labels = headings(rows[:first], key, max(len(row.cells) for row in data), delimiter == " ")
+    if delimiter == ",":
+        _refuse_split_decimals(data, labels, key)
+    columns = [
+        column
+        for name, group in _groups(data, labels, key).items()
+        for column in _columns(name, group, labels, key)
+    ]
+    header = rows[first - 1].line if any(labels) else None
+    notes = (row.text for row in sheet.rows if row.numbers < 2 and row.line != header)
+    return Table(columns, "\n".join(notes))
+
+
+def _numeric_columns(rows: list[Row]) -> list[int]:
+    numeric = [row for row in rows if row.numbers > 1]
+    counts = collections.Counter(
+        n for row in numeric for n, cell in enumerate(row.cells) if cell.number is not None
+    )
+    return [n for n in sorted(counts) if counts[n] >= _LEAST_ROWS]
+
+
+def _key_column(rows: list[Row], filled: list[int]) -> int:
+    """The first that is headed as wavelengths, or else the first that does not count the rows."""
+    headed = (n for row in rows[:200] for n in filled if WAVELENGTH.match(row.at(n).text))
+
+    def counts_rows(column: int) -> bool:
+        numbers = [
+            n for row in rows if row.numbers > 1 and (n := row.at(column).number) is not None
+        ]
+        return numbers[0] in (0, 1) and bool(np.all(np.diff(numbers) == 1))
+
+    return next(headed, next((n for n in filled[:-1] if not counts_rows(n)), filled[0]))
+
+
+def _extent(rows: list[Row], key: int) -> tuple[int, int]:
+    """The first and last rows that are data, or would be but for a typing slip."""
+
+    def is_sample(row: Row) -> bool:
+        own = row.at(key)
+        values = sum(cell.number is not None for cell in row.cells[key + 1 :])
+        return bool(values and (own.number is not None or _MISTYPED.fullmatch(own.text)))
+
+    def goes_on(row: Row) -> bool:
+        """A curve with wavelengths of its own may be longer than the first."""
+        return not row.at(key).text and row.numbers > 1
+
+    samples = [n for n, row in enumerate(rows) if is_sample(row)]
+    require(samples, "its wavelengths have no values beside them")
+    # A header ends the preamble, which may have numbers of its own.
+    headers = [
+        n
+        for n, row in enumerate(rows[: samples[len(samples) // 2]])
+        if WAVELENGTH.match(row.at(key).text)
+    ]
+    if headers and len([n for n in samples if n < headers[0]]) < _LEAST_ROWS:
+        samples = [n for n in samples if n > headers[0]]
+    first, last = samples[0], samples[-1]
+    while (
+        first
+        and rows[first - 1].at(key).number is not None
+        and len(rows[first - 1].cells) > key + 1
+    ):
+        first -= 1
+    while last + 1 < len(rows) and goes_on(rows[last + 1]):
+        last += 1
+    return first, last
+
+
+def _is_data(row: Row, key: int, header: list[Row]) -> bool:
+    """Within the table, only comments, notes beside it and repeats of the header are skipped."""
+    if row.at(key).number is not None or (row.numbers > 1 and not row.at(key).text):
+        return True
+    repeated = any(row.text.strip() == earlier.text.strip() for earlier in header)
+    beside = not any(cell.text for cell in row.cells[key:])
+    if row.text.lstrip().startswith(("#", "//")) or repeated or beside:
+        return False
+    raise InputError(
+        f"line {row.line}: {row.text.strip()[:60]!r} is in the table but has no wavelength; mend "
+        "it, or give each table its own file"
+    )
+
+
+def _refuse_split_decimals(data: list[Row], labels: list[str], key: int) -> None:
+    """`400,0,53` may be 0.53, with a comma doing both jobs."""
+    if not any(labels) and any("." in row.text for row in data):
+        return
+    unnamed = [n for n in range(key + 2, len(labels)) if not labels[n]]
+    for row in data:
+        require(
+            all(row.at(n).number is None for n in unnamed),
+            f"line {row.line}: has more numbers than the header has names, as when commas are both "
+            "separators and decimal marks; use points for decimals, or name every column",
+        )
+
+
+def _groups(data: list[Row], labels: list[str], key: int) -> dict[str, list[Row]]:
+    """A long table has a row for each curve and wavelength, and a column that names the curve."""
+    wavelengths = [row.at(key).number for row in data]
+    if len(set(wavelengths)) > 0.75 * len(data):
+        return {"": data}
+    for n in sorted(set(range(len(labels))) - {key}):
+        names = [row.at(n).text for row in data]
+        textual = NAME.search(labels[n]) or all(row.at(n).number is None for row in data)
+        if textual and all(names) and len(set(zip(names, wavelengths, strict=True))) == len(data):
+            groups = collections.defaultdict(list)
+            for name, row in zip(names, data, strict=True):
+                groups[name].append(
+                    row._replace(cells=[*row.cells[:n], Cell(), *row.cells[n + 1 :]])
+                )
+            return groups
+    return {"": data}
+
+
+def _columns(name: str, rows: list[Row], labels: list[str], key: int) -> list[Column]:
+    columns, own_key = list[Column](), key
+    for n in range(key + 1, len(labels)):
+        filled = [row for row in rows if row.at(n).text.lower() not in _MISSING]
+        cells = [row.at(n) for row in filled]
+        if sum(cell.number is not None for cell in cells) < max(len(cells) / 2, 2):
+            continue  # Notes, or the names of groups.
+        unheaded = not labels[key] and columns and all((cell.number or 0) >= 200 for cell in cells)
+        if (WAVELENGTH.match(labels[n]) or unheaded) and as_wavelengths(
+            cells, labels[n]
+        ) is not None:
+            own_key = n
+        else:
+            columns.append(
+                _column(f"{name} {labels[n]}".strip(), filled, own_key, n, labels[own_key])
+            )
+    return columns
+
+
+def _column(label: str, rows: list[Row], key: int, n: int, key_label: str) -> Column:
+    for row in rows:
+        for cell in (row.at(n), row.at(key)):
+            require(
+                cell.number is not None,
+                f"line {row.line}: {cell.text!r} is not a number; mend it, or leave it empty",
+            )
+    wavelengths = as_wavelengths([row.at(key) for row in rows], key_label)
+    if wavelengths is None:
+        numbers = [row.at(key).number or 0 for row in rows]
+        raise InputError(
+            f"its column {key_label or key + 1}, from {min(numbers):g} to {max(numbers):g}, is not "
+            "wavelengths in nm or micrometres"
+        )
+    signed = {row.at(n).percent for row in rows if row.at(n).number}
+    require(len(signed) < 2, f"only some values of {label or 'its curve'} have a percent sign")
+    return Column(label, wavelengths, np.array([row.at(n).number for row in rows]), True in signed)

@@ -1,0 +1,136 @@
+"""Named curves from a file or a folder, each at its own wavelengths."""
+
+import collections
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxspec.errors import blame, require
+from jaxspec.io.curves import units
+from jaxspec.io.curves.cells import EXCEL, read_sheets
+from jaxspec.io.curves.layout import Column, Table, find_table
+from jaxspec.io.files import reading
+from jaxspec.settings import Unit
+from jaxspec.spectra import Curves, Grid
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".asc", ".prn", *EXCEL)
+
+_ASIDE = re.compile(r"(refle[ck]t\w*|r|absorpt\w+|error|std\W*(dev\w*)?|sd|uncertainty)", re.I)
+
+
+@dataclasses.dataclass(frozen=True)
+class Curve:
+    name: str
+    wavelengths: np.ndarray
+    """In nm, ascending."""
+    values: np.ndarray
+    """As fractions from 0 to 1, unless its unit is relative."""
+    unit: Unit
+    """As the file has it."""
+    clipped: int = 0
+    """How many samples of noise lay outside that range."""
+
+    def as_measured(self) -> Curves:
+        return Curves(self.values[None], tuple(self.wavelengths.tolist()), (self.name,))
+
+
+def stack(curves: Sequence[Curve], grid: Grid) -> Curves:
+    rows = []
+    for curve in curves:
+        with blame(curve.name):
+            rows.append(curve.as_measured().resample(grid).values)
+    return Curves(np.concatenate(rows), grid, tuple(curve.name for curve in curves))
+
+
+def read_curve(path: Path, grid: Grid) -> np.ndarray:
+    """The one curve of a sensor or an illuminant, whose shape alone matters."""
+    found = read_curves(path, "relative")
+    require(len(found) == 1, f"{path}: holds {len(found)} curves; keep the one that is meant")
+    with blame(path):
+        return np.asarray(found[0].as_measured().resample(grid).values[0])
+
+
+def read_curves(path: Path, unit: Unit | None = None) -> list[Curve]:
+    """`unit` is that of the columns which state none. With relative, nothing is clipped."""
+    files = [path]
+    if path.is_dir():
+        found = (file for file in sorted(path.glob("[!.~]*")) if file.suffix.lower() in SUFFIXES)
+        files = [file for file in found if not file.stem.lower().startswith(("readme", "licen"))]
+        require(files, f"{path}: holds no tables, which end in {', '.join(SUFFIXES)}")
+    curves = [curve for file in files for curve in _read_file(file, unit, alone=len(files) == 1)]
+    seen, named = collections.Counter[str](), []
+    for curve in curves:
+        seen[curve.name] += 1
+        repeat = f" ({seen[curve.name]})" if seen[curve.name] > 1 else ""
+        named.append(dataclasses.replace(curve, name=curve.name + repeat))
+    return named
+
+
+def _read_file(path: Path, unit: Unit | None, alone: bool) -> list[Curve]:
+    with reading(path):
+        tables = {sheet.name: find_table(sheet) for sheet in read_sheets(path)}
+        found = {name: table for name, table in tables.items() if table and table.columns}
+        require(found, "holds no table of wavelengths and values, of three rows or more")
+        curves = []
+        for sheet, table in found.items():
+            default = sheet if len(found) > 1 else path.stem
+            own = _curves(table, unit, default)
+            # In a folder, a file of one curve is known by the file's name.
+            if len(own) == 1 and (len(found) > 1 or not alone):
+                own = [dataclasses.replace(own[0], name=default)]
+            curves += own
+        return curves
+
+
+def _curves(table: Table, unit: Unit | None, default: str) -> list[Curve]:
+    columns = table.columns
+    if any(not units.bare_name(column.label) for column in columns if column.label):
+        columns = [c for c in columns if not _ASIDE.fullmatch(units.bare_name(c.label))]
+    stated = [units.stated(column) for column in columns]
+    if open_ones := [column for column, own in zip(columns, stated, strict=True) if not own]:
+        beside: set[Unit] = {
+            own
+            for own, c in zip(stated, columns, strict=True)
+            if own and own != "od" and not c.percent_cells
+        }
+        unit = unit or units.infer(open_ones, beside, table.notes)
+
+    curves, clip = [], unit != "relative"
+    for index, (column, own) in enumerate(zip(columns, stated, strict=True), 1):
+        name = units.bare_name(column.label) or (
+            default if column.label or len(columns) == 1 else f"{default} {index}"
+        )
+        curves.append(_curve(name, column, own or unit or "fraction", clip))
+    # A sheet may give one filter in two units. Density is the one to drop: it is the less direct.
+    kept: dict[tuple[str, int], Curve] = {}
+    for index, curve in sorted(enumerate(curves), key=lambda pair: pair[1].unit == "od"):
+        twins = (k for (name, _), k in kept.items() if name == curve.name and k.unit != curve.unit)
+        if not any(_agree(curve, twin) for twin in twins):
+            kept[curve.name, index] = curve
+    return [kept[key] for key in sorted(kept, key=lambda key: key[1])]
+
+
+def _agree(first: Curve, second: Curve) -> bool:
+    return np.allclose(
+        np.interp(first.wavelengths, second.wavelengths, second.values), first.values, atol=0.02
+    )
+
+
+def _curve(name: str, column: Column, unit: Unit, clip: bool) -> Curve:
+    values = units.convert(column, unit)
+    wavelengths, which, counts = np.unique(
+        column.wavelengths, return_inverse=True, return_counts=True
+    )
+    # A digitised plot repeats the odd wavelength. Many repeats that disagree are several curves.
+    means = np.bincount(which, values) / counts
+    require(
+        np.mean(np.abs(values - means[which]) > 0.03 * np.abs(values).max()) < 0.25,
+        f"{name} has several values at each wavelength; give each curve its own column",
+    )
+    if not clip:
+        return Curve(name, wavelengths, means, unit)
+    shown: Unit = "percent" if column.percent_cells else unit
+    return Curve(name, wavelengths, means.clip(0, 1), shown, int(np.sum((means < 0) | (means > 1))))

@@ -1,0 +1,33 @@
+"""Sizes past which a file is refused, before any memory is set aside for it."""
+
+import math
+from collections.abc import Sequence
+
+from jaxspec.errors import require
+
+MAX_VALUES = 2**31
+"""In one array that is read: 69 megapixels at 31 bands."""
+MAX_PIXELS = 250_000_000
+MAX_BANDS = 10_000
+MAX_TABLE_BYTES = 100_000_000
+MAX_CELLS = 5_000_000
+"""In a file of curves."""
+
+OUTLIER = 16.0
+"""Highlights and noise may pass full scale, but only counts and no-data marks pass this."""
+
+_BEST_RATIO = 2000  # Deflate packs 1032 to 1 at most.
+_ALWAYS_PLAUSIBLE = 2**28  # Bytes.
+
+
+def check_claim(shape: Sequence[int], itemsize: int, held: int, compressed: bool = False) -> None:
+    """Refuse a header whose array is too large, or cannot be in the `held` bytes of its file."""
+    count, sides = math.prod(map(int, shape)), " x ".join(map(str, shape))
+    require(min(shape, default=0) > 0, f"its header gives the size {sides}, which is empty")
+    room = max(_BEST_RATIO * held, _ALWAYS_PLAUSIBLE) if compressed else held
+    require(
+        count * itemsize <= room,
+        f"its header claims {sides} values in {count * itemsize:,} bytes, but it holds "
+        f"{max(held, 0):,}; it is cut short or the header is wrong",
+    )
+    require(count <= MAX_VALUES, f"its {sides} values pass the limit of {MAX_VALUES:,}; crop it")

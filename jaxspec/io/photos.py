@@ -1,0 +1,51 @@
+"""Photos from a camera that is not known yet."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from jaxspec.errors import require
+from jaxspec.imaging import Camera, Encoding, decode
+from jaxspec.io import npy, pictures, raw
+from jaxspec.io.files import reading
+from jaxspec.io.frames import read_frame
+from jaxspec.settings import FrameSettings
+from jaxspec.spectra import Grid
+
+_MOST_CHANNELS = 64
+
+
+def read_photo(path: Path, settings: FrameSettings, grid: Grid) -> tuple[np.ndarray, Camera]:
+    """Its linear readings, and a camera that stores such files, with responses still of zero."""
+    channels, bits, transfer = 3, None, settings.encoding
+    with reading(path):
+        if path.suffix.lower() == ".npy":
+            channels = np.atleast_3d(npy.map_array(path)).shape[2]
+        elif path.suffix.lower() not in raw.SUFFIXES:
+            picture = pictures.decode(path.read_bytes())
+            channels, dtype = picture.values.shape[2] - picture.alpha, picture.values.dtype
+            bits = 8 * dtype.itemsize if dtype in (np.uint8, np.uint16) else None
+            transfer = transfer or ("srgb" if picture.profile else picture.transfer)
+            require(
+                transfer or bits != 8,
+                "does not say how it is encoded; give --encoding srgb for an ordinary photo, or "
+                "--encoding linear",
+            )
+        require(
+            2 <= channels <= _MOST_CHANNELS,
+            f"has {channels} channels, not 2 to {_MOST_CHANNELS}; for a mosaic's frames, use "
+            "`jaxspec calibrate curves`",
+        )
+    names = ("R", "G", "B") if channels == 3 else tuple(f"Channel {n}" for n in range(channels))
+    nominal = Encoding(transfer or "linear", bits)
+    camera = Camera(np.zeros((channels, len(grid)), np.float32), grid, names, encoding=nominal)
+    frame = read_frame(path, camera, settings)
+    if bits:  # Keep the levels, so that the camera's later files need no flags.
+        black, white = (
+            level / (2**bits - 1) for level in (frame.encoding.black, frame.encoding.white)
+        )
+        camera = dataclasses.replace(
+            camera, encoding=Encoding(nominal.transfer, bits, black, white)
+        )
+    return np.asarray(decode(frame.encoding, frame.values.astype(np.float32))), camera

@@ -1,0 +1,18 @@
+"""CSV that a spreadsheet opens safely."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from jaxspec.io.files import atomic
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[str | float]]) -> None:
+    # The byte order mark tells Excel that the file is UTF-8.
+    with atomic(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([_as_text(cell) for cell in row] for row in rows)
+
+
+def _as_text(cell: str | float) -> str | float:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell

@@ -1,0 +1,44 @@
+"""What every reconstructor is."""
+
+import math
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import jax
+
+from jaxspec.imaging import Camera
+
+
+class Footprint(NamedTuple):
+    """How a frame may be cut into parts that are reconstructed apart."""
+
+    period: tuple[int, int] = (1, 1)
+    """A part starts on a multiple of so many rows and columns."""
+    reach: int = 0
+    """How far away a pixel can be and still change an estimate."""
+    local: bool = True
+    """False if every pixel has some say, so that `reach` holds only roughly."""
+
+    def then(self, other: "Footprint") -> "Footprint":
+        rows, cols = map(math.lcm, self.period, other.period)
+        return Footprint((rows, cols), self.reach + other.reach, self.local and other.local)
+
+
+@runtime_checkable
+class Reconstructor(Protocol):
+    def __call__(self, readings: jax.Array) -> jax.Array:
+        """From linear readings (H, W, readings a pixel) to a cube's values (H, W, bands)."""
+        ...
+
+    @property
+    def footprint(self) -> Footprint: ...
+
+
+class System(NamedTuple):
+    camera: Camera
+    reconstructor: Reconstructor
+
+
+@jax.jit
+def apply(reconstructor: Reconstructor, readings: jax.Array) -> jax.Array:
+    """A compiled call. The fitted arrays are arguments, so equal shapes share the compilation."""
+    return reconstructor(readings)

@@ -1,0 +1,28 @@
+"""The plain route for a mosaic: interpolate each channel, then treat the result as an image."""
+
+from jax import Array
+from jaxtyping import Float, Int
+
+from jaxspec.arrays import AnyArray, pytree, static
+from jaxspec.imaging import Camera, demosaic
+from jaxspec.reconstruct.base import Footprint, Reconstructor
+
+
+@pytree
+class Demosaiced:
+    tile: Int[AnyArray, "rows cols"]
+    channels: int = static()
+    then: Reconstructor
+
+    def __call__(self, readings: Float[Array, "h w 1"]) -> Float[Array, "h w bands"]:
+        return self.then(demosaic(readings[..., 0], self.tile, self.channels))
+
+    @property
+    def footprint(self) -> Footprint:
+        rows, cols = self.tile.shape
+        return Footprint((rows, cols), max(rows, cols) - 1).then(self.then.footprint)
+
+
+def after_demosaicing(camera: Camera, then: Reconstructor) -> Reconstructor:
+    """Make a reconstructor of images serve this camera, which may have a mosaic."""
+    return then if camera.tile is None else Demosaiced(camera.tile, len(camera.responses), then)

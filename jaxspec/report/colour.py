@@ -1,0 +1,34 @@
+"""Spectra as colours on a screen."""
+
+import numpy as np
+
+from jaxspec.datasets.standards import is_visible, srgb_responses
+from jaxspec.imaging import Camera
+from jaxspec.imaging.encoding import srgb_from_linear
+from jaxspec.spectra import Cube, Grid, Quantity
+
+
+def _linear_rgb(spectra: np.ndarray, grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
+    """True colour if the grid holds most of the visible range, else its thirds as false colour."""
+    if is_visible(grid):
+        return spectra @ srgb_responses(grid, quantity).T.astype(spectra.dtype)
+    thirds = np.maximum(1.01 - np.abs(np.linspace(2, 0, len(grid))[:, None] - np.arange(3)), 0)
+    return spectra @ (thirds / thirds.sum(axis=0))
+
+
+def _display(linear: np.ndarray) -> np.ndarray:
+    return np.asarray(srgb_from_linear(linear.clip(0, 1))).clip(0, 1)
+
+
+def picture(cube: Cube) -> np.ndarray:
+    """sRGB from 0 to 1, exposed for all but the highlights. Masked pixels are grey."""
+    rgb = _linear_rgb(np.asarray(cube.values), cube.wavelengths, cube.quantity)
+    known = np.ones(rgb.shape[:2], bool) if cube.mask is None else np.asarray(cube.mask)
+    bright = float(np.percentile(rgb[known], 99.5)) if known.any() else 1.0
+    return np.where(known[..., None], _display(rgb / max(bright, 1e-12)), 0.5)
+
+
+def channel_colours(camera: Camera) -> np.ndarray:
+    """Each channel's hue, dark enough to draw on white."""
+    rgb = _linear_rgb(np.asarray(camera.responses), camera.wavelengths).clip(0)
+    return _display(0.6 * rgb / np.maximum(np.linalg.norm(rgb, axis=1, keepdims=True), 1e-12))

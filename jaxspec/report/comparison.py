@@ -1,0 +1,111 @@
+"""What `evaluate` shows: tables, a spreadsheet, and a page with box plots and error maps."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+
+from jaxspec.report import figures, summary
+from jaxspec.report.maps import ErrorMaps
+from jaxspec.report.page import embed, render
+from jaxspec.report.summary import METRICS, Table
+
+type Results = Mapping[str, Mapping[str, Any]]
+
+TESTS_NOTE = (
+    "Two-sided paired t-tests over the scenes that neither model was fitted on; * marks p < 0.05, "
+    "with no correction for the number of tests."
+)
+
+
+def scene_table(model: str, result: Mapping[str, Any]) -> Table:
+    scores = {
+        f"{name} (fitted on)" if name in result["fitted_on"] else name: row
+        for name, row in result["scenes"].items()
+    }
+    mean = {"Mean of unseen scenes": result["test"]} if result["test"] else {}
+    return summary.score_table(model, scores | mean)
+
+
+def test_tables(results: Results) -> list[Table]:
+    def row(metric: str, test: Mapping[str, Any]) -> list[str]:
+        title, form = METRICS[metric]
+        verdict = ["n/a", "n/a"]
+        if test["p"] is not None:
+            verdict = [f"{test['t']:.2f}", f"{test['p']:.3g}{' *' if test['p'] < 0.05 else ''}"]
+        return [title, format(test["difference"], f"+{form}"), str(test["scenes"]), *verdict]
+
+    return [
+        Table(
+            [f"{model} minus {other}", "Mean", "Scenes", "t", "p"],
+            [row(metric, tests[metric]) for metric in METRICS if metric in tests],
+        )
+        for model, result in results.items()
+        for other, tests in result["against"].items()
+    ]
+
+
+def spreadsheet(results: Results) -> list[list[str | float]]:
+    """A header, then a row for each model and scene."""
+    rows: list[list[str | float]] = [["model", "scene", "fitted_on", "protocol", *METRICS]]
+    for model, result in results.items():
+        for scene, scores in result["scenes"].items():
+            labels = [model, scene, str(scene in result["fitted_on"]).lower(), result["protocol"]]
+            rows.append([*labels, *(scores.get(metric, "") for metric in METRICS)])
+    return rows
+
+
+def render_comparison(results: Results, maps: Mapping[str, Mapping[str, ErrorMaps]]) -> str:
+    letters = {model: f"Model {n}" for n, model in enumerate(results, 1)}
+    means = {f"{n}  {m}": r["test"] for n, (m, r) in enumerate(results.items(), 1) if r["test"]}
+    with mpl.rc_context(figures.STYLE):
+        boxes = embed(_box_plots(results)) if means else None
+        scenes = {name: embed(_maps(each, letters)) for name, each in maps.items()}
+    return render(
+        "evaluation.html",
+        means=summary.score_table("Model", means) if means else None,
+        protocol=summary.protocol(next(iter(results.values()))["protocol"]),
+        tests=test_tables(results),
+        tests_note=TESTS_NOTE,
+        boxes=boxes,
+        scenes=scenes,
+        per_scene=[scene_table(f"{letters[m]}: {m}", result) for m, result in results.items()],
+    )
+
+
+def _box_plots(results: Results) -> Figure:
+    unseen = [
+        [row for scene, row in result["scenes"].items() if scene not in result["fitted_on"]]
+        for result in results.values()
+    ]
+    shown = [metric for metric in METRICS if any(rows and metric in rows[0] for rows in unseen)]
+    figure = Figure((figures.WIDTH, 4.6), layout="constrained")
+    for place, metric in enumerate(shown, 1):
+        axes = figure.add_subplot(2, 4, place)
+        columns = [[row[metric] for row in rows if metric in row] for rows in unseen]
+        axes.boxplot(columns, widths=0.6, showfliers=False, medianprops={"color": "#d55e00"})
+        for position, values in enumerate(columns, 1):
+            axes.plot([position] * len(values), values, ".", color="#0072b2", alpha=0.6)
+        axes.set(title=METRICS[metric][0], xlabel="Model")
+    return figure
+
+
+def _maps(by_model: Mapping[str, ErrorMaps], labels: Mapping[str, str]) -> Figure:
+    """Each row has one colour scale."""
+    first, columns = next(iter(by_model.values())), 1 + len(by_model)
+    aspect = np.clip(first.rmse.shape[0] / first.rmse.shape[1], 0.4, 1.5)
+    height = 2 * aspect * figures.WIDTH / (columns + 0.5) + 0.5
+    figure = Figure((figures.WIDTH, height), layout="constrained")
+    grid = figure.subplots(2, columns, subplot_kw={"xticks": [], "yticks": [], "frame_on": False})
+    grid[0, 0].imshow(first.picture)
+    grid[0, 0].set_title("Scene")
+    for row, metric in zip(grid, ("rmse", "mrae"), strict=True):
+        errors = {model: getattr(each, metric) for model, each in by_model.items()}
+        limit = max(max(float(np.nanpercentile(error, 99)) for error in errors.values()), 1e-6)
+        for axes, (model, error) in zip(row[1:], errors.items(), strict=True):
+            image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
+            axes.set_title(labels[model])
+        figure.colorbar(image, ax=row[-1], label=f"{metric.upper()} over bands", extend="max")
+    return figure

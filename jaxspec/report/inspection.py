@@ -1,0 +1,88 @@
+"""What `inspect` found, on the terminal."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxspec.io.limits import OUTLIER
+from jaxspec.report.summary import Table
+from jaxspec.report.terminal import print_facts, print_table
+
+_AXES = {"h": "height", "w": "width", "b": "bands"}
+
+
+def print_findings(found: Mapping[str, Any]) -> None:
+    if found["kind"] == "curves":
+        return print_table(_curves(found))
+    count, extent = math.prod(found["shape"]), found["range"]
+    facts = _cube(found) if found["kind"] == "cube" else _frame(found)
+    return print_facts(
+        facts
+        | {
+            "Stored range": f"{extent[0]:g} to {extent[1]:g}, {found['dtype']}"
+            if extent
+            else "none",
+            "Zeros": f"{found['zeros']:,} ({found['zeros'] / count:.1%})",
+            "NaN or infinite": f"{found['nans']:,} ({found['nans'] / count:.1%})",
+        }
+    )
+
+
+def _cube(found: Mapping[str, Any]) -> dict[str, str]:
+    (height, width, bands), grid = found["shape"], found["wavelengths"]
+    spectral = "none in the file; give --file-wavelengths"
+    if grid:
+        steps = dict.fromkeys(f"{step:.3g}" for step in (np.diff(grid).min(), np.diff(grid).max()))
+        spectral = f"{grid[0]:g} to {grid[-1]:g} nm, {' to '.join(steps)} nm apart"
+    unit_scale = found["dtype"].startswith("float") and (found["range"] or [0, 0])[1] <= OUTLIER
+    unstated = "1" if unit_scale else "not in the file; give --scale or --white"
+    return {
+        "Cube": found["format"],
+        "Size": f"{height} high, {width} wide, {bands} bands",
+        "Stored axes": ", ".join(_AXES[axis] for axis in found["axes"]),
+        "Wavelengths": spectral
+        + f"; {found['bad_bands']} bands are marked bad" * bool(found["bad_bands"]),
+        "Full scale": f"{found['scale']:g}" if found["scale"] else unstated,
+        "Quantity": found["quantity"],
+        "Masked": f"{found['masked']:,} pixels",
+    }
+
+
+def _frame(found: Mapping[str, Any]) -> dict[str, str]:
+    height, width, channels = (*found["shape"], 1)[:3]
+    kinds = (
+        "1 channel"
+        if channels == 1
+        else f"{channels} channels" + ", the last alpha" * found.get("alpha", False)
+    )
+    stated = {
+        key.capitalize(): str(found[key]) for key in ("pattern", "black", "white") if key in found
+    }
+    return {
+        "Frame": f"{height} high, {width} wide, {kinds}",
+        "Encoding": found.get("encoding") or "not stated",
+        **stated,
+    }
+
+
+def _curves(found: Mapping[str, Any]) -> Table:
+    rows = []
+    for name, row, unit, clipped in zip(
+        *(found[key] for key in ("names", "values", "units", "clipped")), strict=True
+    ):
+        values = np.array(row, float)
+        known = np.array(found["wavelengths"])[~np.isnan(values)]
+        peak = f"{np.nanmax(values):.3g} at {found['wavelengths'][np.nanargmax(values)]:.0f} nm"
+        rows.append(
+            [
+                name,
+                f"{known[0]:.0f}-{known[-1]:.0f} nm",
+                unit,
+                f"{np.nanmin(values):.3g}",
+                peak,
+                f"{clipped:,}",
+            ]
+        )
+    return Table(["Curve", "Measured over", "Read as", "Least", "Peak", "Clipped to 0-1"], rows)

@@ -1,0 +1,34 @@
+"""Where in a scene an estimate errs, at a size fit for a page."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jaxspec.metrics import MRAE_FLOOR
+from jaxspec.report.colour import picture
+from jaxspec.spectra import Cube
+
+_LARGEST_SIDE = 600
+
+
+class ErrorMaps(NamedTuple):
+    """Errors are NaN where the truth is masked."""
+
+    picture: np.ndarray
+    rmse: np.ndarray
+    mrae: np.ndarray
+
+
+def thinned(cube: Cube) -> Cube:
+    every = slice(None, None, max(cube.values.shape[:2]) // _LARGEST_SIDE + 1)
+    return jax.device_get(cube).crop(every, every)
+
+
+def error_maps(estimate: Cube, truth: Cube) -> ErrorMaps:
+    truth = thinned(truth)
+    errors = np.abs(thinned(estimate).values.clip(0, 1) - truth.values)
+    if truth.mask is not None:
+        errors[~truth.mask] = np.nan
+    relative = errors / np.maximum(truth.values, MRAE_FLOOR)
+    return ErrorMaps(picture(truth), np.sqrt(np.mean(errors**2, axis=-1)), relative.mean(axis=-1))

@@ -1,0 +1,94 @@
+"""What a calibration depends on."""
+
+import dataclasses
+
+from jaxspec.errors import require, within
+from jaxspec.settings.common import DEFAULT_WAVELENGTHS, check_seed, parse_wavelengths
+from jaxspec.settings.design import DEFAULT_NOISE
+from jaxspec.settings.files import CubeFlags, CubeSettings, FrameFlags, FrameSettings, Unit
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CalibrationSettings:
+    wavelengths: str | None = None
+    """The bands to recover, as FIRST:LAST:STEP in nm; 400:700:10 unless given."""
+    seed: int = 0
+    """Of the simulated noise."""
+    files: CubeFlags = CubeSettings()
+
+    def __post_init__(self) -> None:
+        parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
+        check_seed(self.seed)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PairSettings(CalibrationSettings):
+    photos: str
+    """A photo or a folder of them, all at one exposure and white balance."""
+    cubes: str
+    """A spectrometer's cube of the same flat scene, or a folder of cubes named as the photos."""
+    frames: FrameFlags = FrameSettings()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class KnownCameraSettings(CalibrationSettings):
+    illuminant: str | None = None
+    """d65, or a table of the light's spectrum."""
+    unit: Unit | None = None
+    """Of the curves in tables, if they leave it open."""
+    noise: float = DEFAULT_NOISE
+    """Standard deviation of read noise, as a part of full scale."""
+    scenes: str | None = None
+    """Scenes to fit the prior on and to test on. Without it, the packaged prior is used."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        within("noise", self.noise, 0, 1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ChartSettings(KnownCameraSettings):
+    photo: str
+    """Of an evenly lit chart."""
+    corners: tuple[float, ...] = ()
+    """X Y of the centre of each corner patch, in pixels from the top left, in any order. Without
+    them, the photo must be cropped to the chart."""
+    reflectances: str | None = None
+    """A table of the patches' spectra, row by row. Unless given, the 24-patch ColorChecker's."""
+    columns: int = 6
+    """Patches in each row."""
+    frames: FrameFlags = FrameSettings()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(len(self.corners) in (0, 8), "--corners: give eight numbers, X Y for each of four")
+        within("columns", self.columns, 2, 100)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CurveSettings(KnownCameraSettings):
+    curves: str
+    """A table of the channels' curves, or a folder of tables."""
+    tile: str
+    """Its rows, parted by slashes, of channel names or of numbers from 0: "R G/G B" or "0 1/2 3".
+    Or none, if every pixel has every channel."""
+    sensor: str | None = None
+    """A table of its quantum efficiency, if the curves are of the filters alone."""
+    bits: int | None = None
+    """Of its frames, such as 12."""
+    black_level: float = 0.0
+    """The code for no light."""
+    white_level: float | None = None
+    """The code for full scale, if it is not the largest."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        within("bits", self.bits, 8, 16)
+        levels = self.black_level or self.white_level
+        require(
+            self.bits or not levels, "--black-level and --white-level are codes; give --bits too"
+        )
+        within("white-level", self.white_level, 1, 2 ** (self.bits or 1) - 1)
+        within(
+            "black-level", self.black_level, 0, (self.white_level or 2 ** (self.bits or 1) - 1) - 1
+        )

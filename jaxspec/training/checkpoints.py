@@ -1,0 +1,62 @@
+"""Everything that a run needs to go on, stored by Orbax."""
+
+import shutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import orbax.checkpoint.experimental.v1 as ocp
+
+from jaxspec.errors import InputError
+from jaxspec.reconstruct import Network
+from jaxspec.training.step import Learner
+
+
+class Tally(NamedTuple):
+    step: int = 0
+    """How many are done."""
+    seconds: float = 0.0
+    unlogged_loss: float = 0.0
+    """The sum over the steps since the log's last line."""
+    best_step: int = 0
+    best_loss: float = 0.0
+
+
+class Checkpoint(NamedTuple):
+    last: Learner
+    best: Network
+    """The one with the least validation loss."""
+    tally: Tally
+
+
+def save(folder: Path, checkpoint: Checkpoint) -> None:
+    """Add `folder/STEP`, which appears whole or not at all, and then delete all that is older."""
+    path = folder.resolve() / str(checkpoint.tally.step)
+    arrays = {"last": _by_path(checkpoint.last), "best": _by_path(checkpoint.best)}
+    ocp.save_checkpointables(path, arrays, custom_metadata=checkpoint.tally._asdict())
+    for older in set(path.parent.iterdir()) - {path}:
+        shutil.rmtree(older, ignore_errors=True)
+
+
+def restore(folder: Path, fresh: Checkpoint) -> Checkpoint:
+    """The newest checkpoint, placed on devices as `fresh` is; or `fresh` if there is none."""
+    steps = [int(path.name) for path in folder.glob("*") if path.name.isdecimal()]
+    if not steps:
+        return fresh
+    path = folder.resolve() / str(max(steps))
+    trees = {"last": fresh.last, "best": fresh.best}
+    try:
+        loaded = ocp.load_checkpointables(path, {k: _by_path(tree) for k, tree in trees.items()})
+        tally = Tally(**dict(ocp.checkpointables_metadata(path).custom_metadata))
+    except Exception as error:  # Orbax and TensorStore raise plain ones.
+        raise InputError(f"{path}: damaged; restore it, or delete it to start again") from error
+    last, best = (
+        jax.tree.unflatten(jax.tree.structure(tree), [loaded[name][key] for key in _by_path(tree)])
+        for name, tree in trees.items()
+    )
+    return Checkpoint(last, best, tally)
+
+
+def _by_path(tree: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}

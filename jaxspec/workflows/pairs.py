@@ -1,0 +1,195 @@
+"""The basis paper's real-world rig: photos and a spectrometer's cubes become training pairs."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from jaxspec import basis, inputs
+from jaxspec.calibration.registration import register, warp
+from jaxspec.calibration.response import fit_response
+from jaxspec.console import say, track
+from jaxspec.datasets.folders import PHOTO_SUFFIX
+from jaxspec.datasets.scene import Photo, Scene, digests, keys
+from jaxspec.datasets.scenes import load_scenes
+from jaxspec.errors import InputError, require
+from jaxspec.imaging import Camera, encode
+from jaxspec.io.cubes import read_cube, write_cube
+from jaxspec.io.files import file_digest, fingerprint
+from jaxspec.io.folder import produce
+from jaxspec.io.npy import write_array
+from jaxspec.io.photos import read_photo
+from jaxspec.io.run import PAIRS, Run, new_record, write_run
+from jaxspec.reconstruct import Linear, System
+from jaxspec.report.page import render_report
+from jaxspec.settings import DEFAULT_WAVELENGTHS, PairSettings, parse_wavelengths
+from jaxspec.spectra import Cube, Grid
+from jaxspec.workflows.evaluation import examples, verify
+from jaxspec.workflows.reconstruction import frame_files
+
+_FOLDS, _BLOCK = (
+    4,
+    32,
+)  # Pixels are held out in square blocks. The last fold tests the reconstructor.
+_BLUR = (
+    1.5  # Pixels. Both sides are blurred for the fit, so that unequal sharpness does not bias it.
+)
+_SATURATED = 0.99
+
+
+@dataclasses.dataclass(frozen=True)
+class _Pair:
+    scene: Scene
+    """With its registered photo, and with all but the last fold's pixels masked."""
+    blurred: list[basis.Pairs]
+    """By fold, compressed."""
+    sharp: list[basis.Pairs]
+    facts: dict[str, Any]
+
+
+def run_pairs(settings: PairSettings, out: Path | None = None, overwrite: bool = False) -> Path:
+    grid = parse_wavelengths(settings.wavelengths or DEFAULT_WAVELENGTHS)
+    require(Path(settings.photos).exists(), f"--photos {settings.photos}: no such file or folder")
+    require(Path(settings.cubes).exists(), f"--cubes {settings.cubes}: no such file or folder")
+    scenes = load_scenes(settings.cubes, grid, settings.files, settings.wavelengths is not None)
+    photos = _match(scenes, frame_files(Path(settings.photos)))
+    data = {
+        "fitted": digests(photos),
+        "reading": fingerprint(keys(photos)),
+        "photos": {scene.name: file_digest(photo) for scene, photo in photos.items()},
+    }
+    record = new_record("calibrate", settings, data)
+    return produce(
+        "rig", record, functools.partial(_run, settings, grid, photos, record), out, overwrite
+    )
+
+
+def _match(scenes: tuple[Scene, ...], photos: list[Path]) -> dict[Scene, Path]:
+    if len(scenes) == len(photos) == 1:
+        return {scenes[0]: photos[0]}
+    by_name = {photo.stem.lower(): photo for photo in photos}
+    require(len(by_name) == len(photos), "--photos: two have the same name; keep one kind of file")
+    found = {s: by_name.pop(s.name.lower()) for s in scenes if s.name.lower() in by_name}
+    require(
+        found, f"no photo is named as a cube is, such as {scenes[0].name}; name each pair alike"
+    )
+    lone = [scene.name for scene in scenes if scene not in found] + [
+        p.name for p in by_name.values()
+    ]
+    if lone:
+        say(f"Left out, for want of a partner of the same name: {', '.join(lone)}")
+    return found
+
+
+def _run(
+    settings: PairSettings,
+    grid: Grid,
+    photos: dict[Scene, Path],
+    record: dict[str, Any],
+    folder: Path,
+) -> None:
+    name, pairs, failures, camera = f"rig-{fingerprint(record['data'])[:8]}", [], {}, None
+    for scene, photo in track(list(photos.items()), "Registering"):
+        image, own = read_photo(photo, settings.frames, grid)
+        camera = camera or dataclasses.replace(own, name=name)
+        require(
+            (own.names, own.encoding) == (camera.names, camera.encoding),
+            f"{photo}: its channels or encoding differ from the other photos'",
+        )
+        cube = scene.load()
+        try:
+            pairs.append(_pair(scene, cube, image, camera, folder / PAIRS))
+        except InputError as error:
+            failures[scene.name] = str(error)
+            say(f"{photo.name} is left out: {error}")
+    if not (pairs and camera):
+        raise InputError(f"no photo could be registered: {next(iter(failures.values()))}")
+
+    blurred = [_compress(*(pair.blurred[fold] for pair in pairs)) for fold in range(_FOLDS)]
+    responses, held_out_error = fit_response(blurred, positive=camera.encoding.transfer == "linear")
+    reflectance = cube.quantity != "radiance"
+    camera = dataclasses.replace(
+        camera,
+        responses=np.float32(responses),
+        lit=reflectance,
+        target="reflectance" if reflectance else "radiance",
+    )
+    fitted = _compress(*(part for pair in pairs for part in pair.sharp[:-1]))
+    vectors = basis.svd_basis(fitted.spectra, min(responses.shape))
+    system = System(camera, Linear(basis.regress(fitted)))
+    alone = System(camera, Linear(inputs.coefficients(responses, vectors).matrix @ vectors.T))
+    tested = [pair.scene for pair in pairs]
+    metrics = verify(system, {"basis": alone}, tested, settings.seed) | {
+        "reconstructor": "regression",
+        "calibration": {
+            "held_out_error": held_out_error,
+            "pairs": {p.scene.name: p.facts | _residuals(p, responses) for p in pairs},
+            "left_out": failures,
+        },
+        "summary": f"Fitted on three quarters of the pixels of {len(pairs)} registered pairs, and "
+        "tested on the real photos in the blocks that were held out.",
+    }
+    run = Run(record, camera, metrics)
+    report = render_report(run, examples({"linear regression": system}, tested, settings.seed))
+    write_run(folder, run, system.reconstructor, report)
+
+
+def _pair(scene: Scene, cube: Cube, image: np.ndarray, camera: Camera, folder: Path) -> _Pair:
+    """Register one photo, and write it beside its cube."""
+    values, known = np.asarray(cube.values), None if cube.mask is None else np.asarray(cube.mask)
+    homography, matches, residual = register(image, values, known)
+    readings, mask = warp(image, homography, values.shape)
+    blown = np.float32(image.max(axis=-1, keepdims=True) >= _SATURATED)
+    mask &= warp(blown, homography, values.shape, order=1)[0][..., 0] == 0
+    mask &= True if known is None else known
+
+    rows, cols = np.indices(mask.shape) // min(_BLOCK, min(mask.shape) // 4)
+    folds = (2 * rows + cols) % _FOLDS
+    interior = ndimage.binary_erosion(mask, iterations=round(3 * _BLUR))
+    require(
+        len(np.unique(folds[interior])) == _FOLDS, "too little of it overlaps its cube unsaturated"
+    )
+    soft = [ndimage.gaussian_filter(each, (_BLUR, _BLUR, 0)) for each in (values, readings)]
+
+    def by_fold(spectra: np.ndarray, seen: np.ndarray, where: np.ndarray) -> list[basis.Pairs]:
+        chosen = (where & (folds == fold) for fold in range(_FOLDS))
+        return [_compress(basis.Pairs(spectra[pixels], seen[pixels])) for pixels in chosen]
+
+    path = folder / f"{scene.name.replace('/', '_')}.h5"
+    photo = path.with_suffix(PHOTO_SUFFIX)
+    write_cube(path, dataclasses.replace(cube, mask=mask))
+    write_array(photo, encode(dataclasses.replace(camera.encoding, bits=None), readings))
+
+    def held_out() -> Cube:
+        return dataclasses.replace(read_cube(path), mask=mask & (folds == _FOLDS - 1))
+
+    taken = Photo(
+        camera.name, functools.partial(file_digest, photo), functools.partial(np.load, photo)
+    )
+    facts = {
+        "homography": homography.tolist(),
+        "matches": matches,
+        "match_residual": residual,
+        "used": float(mask.mean()),
+    }
+    blurred, sharp = by_fold(soft[0], soft[1], interior), by_fold(values, readings, mask)
+    return _Pair(Scene(scene.name, scene.digest, held_out, (taken,)), blurred, sharp, facts)
+
+
+def _compress(*parts: basis.Pairs) -> basis.Pairs:
+    """`basis.compress` in float64, without a compilation for each count of pixels."""
+    rows = np.linalg.qr(np.concatenate([np.hstack(part) for part in parts], dtype=float), mode="r")
+    return basis.Pairs(*np.split(rows, [parts[0].spectra.shape[1]], axis=1))
+
+
+def _residuals(pair: _Pair, responses: np.ndarray) -> dict[str, float]:
+    """How well the response explains one pair, and the gain that would explain it best."""
+    spectra, readings = _compress(*pair.sharp)
+    predicted = spectra @ responses.T
+    return {
+        "residual": float(np.linalg.norm(predicted - readings) / np.linalg.norm(readings)),
+        "gain": float(np.vdot(predicted, readings) / np.vdot(predicted, predicted)),
+    }

@@ -1,0 +1,169 @@
+"""`calibrate`, on captures that were simulated with known geometry and curves."""
+
+import imagecodecs
+import numpy as np
+import pytest
+from skimage.transform import ProjectiveTransform, warp
+
+from jaxspec.basis import Pairs
+from jaxspec.calibration.registration import register
+from jaxspec.calibration.response import smooth_response
+from jaxspec.datasets import cave, standards
+from jaxspec.datasets.cameras import load_camera
+from jaxspec.datasets.synthetic import dead_leaves
+from jaxspec.errors import InputError
+from jaxspec.io.cubes import read_cube, write_cube
+from jaxspec.spectra import VISIBLE, Cube
+from jaxspec.workflows.known_camera import parse_tile
+from tests.commands import read, refused, run
+
+NIKON = np.asarray(load_camera("nikon5100", VISIBLE).responses, float)
+TILTED = np.array([[1.21, 0.13, -31.0], [-0.09, 1.17, 22.5], [1.1e-4, -0.8e-4, 1.0]])
+
+
+def photograph(values, homography, size):
+    """16-bit and slightly noisy."""
+    image = warp(
+        values @ NIKON.T, ProjectiveTransform(homography).inverse, output_shape=size, order=3
+    )
+    noisy = image + np.random.default_rng(0).normal(0, 0.001, image.shape)
+    return np.uint16(np.rint(65535 * noisy.clip(0, 1)))
+
+
+def largest_shift(found, true, side):
+    """Over the whole cube, in the photo's pixels."""
+    points = np.indices((9, 9)).reshape(2, -1).T * (side - 1) / 8
+    moved = (ProjectiveTransform(np.array(each))(points) for each in (found, true))
+    return np.linalg.norm(np.subtract(*moved), axis=1).max()
+
+
+def misprediction(folder, spectra):
+    found = np.array(read(folder, "camera")["responses"])
+    return np.linalg.norm(spectra @ (found - NIKON).T) / np.linalg.norm(spectra @ NIKON.T)
+
+
+def test_a_warped_cave_scene_is_registered_and_its_response_found(real_data, tmp_path):
+    scenes = {scene.name: scene for scene in cave.cave_scenes(VISIBLE)}
+    cube = scenes["stuffed_toys"].load()
+    write_cube(tmp_path / "cube.mat", cube)
+    imagecodecs.imwrite(tmp_path / "photo.png", photograph(cube.values, TILTED, (560, 600)))
+    files = ["--photos", tmp_path / "photo.png", "--cubes", tmp_path / "cube.mat"]
+    run("calibrate", "pairs", *files, "--out", tmp_path / "rig")
+    found = read(tmp_path / "rig", "metrics")["calibration"]
+    assert largest_shift(found["pairs"]["cube"]["homography"], TILTED, 504) < 0.5
+    assert found["held_out_error"] < 0.01
+    assert misprediction(tmp_path / "rig", scenes["beads"].load().values) < 0.01
+
+
+def test_a_mirrored_cube_and_a_much_finer_photo():
+    values = dead_leaves(1, standards.reflectances(VISIBLE), 128)
+    truth = np.diag([3, 3, 1]) @ TILTED @ [[-1, 0, 127], [0, 1, 0], [0, 0, 1]]
+    found = register(photograph(values, truth, (500, 450)) / 65535, values)
+    assert largest_shift(found.homography, truth, 128) < 1
+
+
+def test_pairs_are_masked_and_train_the_real_world_recipe(tmp_path, capsys):
+    for name in ("photos", "cubes"):
+        (tmp_path / name).mkdir()
+    for seed in range(4):
+        values = dead_leaves(seed, standards.reflectances(VISIBLE), 128)
+        write_cube(tmp_path / f"cubes/s{seed}.hdr", Cube(values, VISIBLE))
+        photo = photograph(values, TILTED, (150, 140)) * (seed > 0)
+        imagecodecs.imwrite(tmp_path / f"photos/S{seed}.tif", photo)
+    rig = tmp_path / "rig"
+    run(
+        "calibrate",
+        "pairs",
+        "--photos",
+        tmp_path / "photos",
+        "--cubes",
+        tmp_path / "cubes",
+        "--out",
+        rig,
+    )
+    assert list(read(rig, "metrics")["calibration"]["left_out"]) == ["s0"]
+    assert misprediction(rig, standards.reflectances(VISIBLE)) < 0.01
+
+    cube, photo = read_cube(rig / "pairs/s3.h5"), np.load(rig / "pairs/s3.photo.npy")
+    x, y = ProjectiveTransform(TILTED)(np.indices((128, 128)).reshape(2, -1).T[:, ::-1]).T
+    assert np.mean(cube.mask.ravel() == ((x >= 0) & (x <= 139) & (y >= 0) & (y <= 149))) > 0.98
+    assert np.abs(photo - values @ NIKON.T)[cube.mask].mean() < 0.003
+
+    tiny = ["--network.name", "compact", "--network.width", 4, "--training.epochs", 2]
+    run("train", "--config", "real_world", *tiny, "--scenes", rig, "--out", tmp_path / "net")
+    assert "real photos" in capsys.readouterr().out
+    assert read(tmp_path / "net", "metrics")["test"]["psnr"] > 28
+
+
+def test_with_no_penalty_the_response_is_eq_11():
+    spectra, readings = np.split(np.random.default_rng(0).random((50, 9)), [7], axis=1)
+    expected = np.linalg.inv(spectra.T @ spectra) @ spectra.T @ readings
+    np.testing.assert_allclose(smooth_response(Pairs(spectra, readings), 0.0, False), expected.T)
+
+
+def test_one_chart_gives_a_smooth_response_that_holds_for_other_colours(tmp_path, capsys):
+    chart = standards.colour_checker().resample(VISIBLE).values.reshape(4, 6, 31)
+    scene = np.kron(chart, np.pad(np.ones((16, 16)), 2)[..., None])
+    upside_down = TILTED @ [[-1, 0, 150], [0, -1, 90], [0, 0, 1]]
+    imagecodecs.imwrite(tmp_path / "x.png", photograph(scene, upside_down, (160, 200)))
+    corners = ProjectiveTransform(upside_down)(np.array([[10, 10], [110, 70], [110, 10], [10, 70]]))
+    command = ["calibrate", "chart", "--photo", tmp_path / "x.png", "--out", tmp_path / "run"]
+    assert "--corners" in refused(capsys, *command)
+    run(*command, "--corners", *corners.ravel())
+    assert misprediction(tmp_path / "run", standards.reflectances(VISIBLE)) < 0.01
+    found = np.array(read(tmp_path / "run", "camera")["responses"])
+    assert found.min() >= 0
+    assert np.linalg.norm(found - NIKON) < 0.25 * np.linalg.norm(NIKON)
+
+
+def test_an_existing_mosaic_camera_reconstructs_its_own_frames(tmp_path):
+    table = np.column_stack([VISIBLE, 300 * NIKON.T])
+    np.savetxt(
+        tmp_path / "curves.csv", table, delimiter=";", header="nm;Red;Green;Blue", comments=""
+    )
+    camera = [
+        "--curves",
+        tmp_path / "curves.csv",
+        "--tile",
+        "RGGB",
+        "--bits",
+        12,
+        "--black-level",
+        64,
+    ]
+    run("calibrate", "curves", *camera, "--out", tmp_path / "run")
+
+    values = dead_leaves(7, standards.reflectances(VISIBLE), 96)[:, :90]
+    gbrg = np.tile([[1, 2], [0, 1]], (48, 45))
+    counts = np.rint(64 + (4095 - 64) * np.sum(values * NIKON[gbrg], axis=-1))
+    imagecodecs.imwrite(tmp_path / "frame.tif", np.uint16(counts))
+    flags = [
+        "--model",
+        tmp_path / "run",
+        "--phase",
+        1,
+        0,
+        "--uncertainty",
+        "--out",
+        tmp_path / "cube.tif",
+    ]
+    run("reconstruct", tmp_path / "frame.tif", *flags)
+    error = np.sqrt(np.mean((read_cube(tmp_path / "cube.tif").values - values) ** 2))
+    expected = np.load(tmp_path / "cube.uncertainty.npy")
+    assert error < 0.035
+    assert expected.shape == (96, 90)
+    assert 0.5 < np.sqrt(np.mean(expected**2)) / error < 2
+
+
+@pytest.mark.parametrize(
+    "text", ["0 1/1 2", "R G; G B", "rg/gb", "RGGB", "Red,Green/Green,Deep blue"]
+)
+def test_a_tile_by_numbers_initials_or_names(text):
+    names = ["Red", "Green", "Deep blue" if "," in text else "Blue"]
+    assert parse_tile(text, names).tolist() == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("text", ["0 1/2", "1 2/2 3", "2x2", ""])
+def test_a_wrong_tile_is_refused(text):
+    with pytest.raises(InputError, match="--tile"):
+        parse_tile(text, ["Red", "Green", "Blue"])

@@ -1,0 +1,294 @@
+"""`train` and `evaluate`, end to end."""
+
+import csv
+import json
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import imagecodecs
+import jax
+import numpy as np
+import pytest
+import scipy.io
+import scipy.stats
+
+from jaxspec.cli import main
+from jaxspec.datasets.cameras import load_camera
+from jaxspec.datasets.standards import reflectances
+from jaxspec.datasets.synthetic import dead_leaves
+from jaxspec.io.run import read_reconstructor
+from jaxspec.spectra import VISIBLE, even_grid
+from jaxspec.training import log, loop
+from tests.commands import read, refused, run, save_v73
+
+SMALL = ["train", "--config", "demo", "--network.width", 8, "--training.batch", 8]
+SMALL += ["--training.epochs", 4, "--training.steps-per-epoch", 130, "--augment.synthetic", 0]
+
+
+@pytest.fixture(scope="module")
+def command(cubes):
+    return [*SMALL, "--wavelengths", "400:700:20", "--scenes", cubes]
+
+
+@pytest.fixture(scope="module")
+def unbroken(command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    run(*command, "--out", folder)
+    return folder
+
+
+def assert_same_run(folder, expected):
+    models = (jax.tree.leaves(read_reconstructor(each)) for each in (folder, expected))
+    assert all(np.array_equal(*pair) for pair in zip(*models, strict=True))
+    ours, theirs = (
+        [line | {"seconds": 0} for line in log.read(each / "log.jsonl")]
+        for each in (folder, expected)
+    )
+    assert ours == theirs
+    assert not (folder / "unfinished").exists()
+
+
+def fail_at(monkeypatch, step, outcome):
+    real = loop.train_step
+
+    def train_step(*arguments):
+        learner, loss = real(*arguments)
+        return learner, outcome() if arguments[4] == step else loss
+
+    monkeypatch.setattr(loop, "train_step", train_step)
+
+
+def test_a_run_keeps_its_log_its_checkpoints_and_its_best_weights(unbroken):
+    lines, training = log.read(unbroken / "log.jsonl"), read(unbroken, "metrics")["training"]
+    validated = {line["step"]: line["validation"]["loss"] for line in lines if "validation" in line}
+    assert list(validated) == [130, 260, 390, 520]
+    assert training["best_step"] == min(validated, key=validated.get)
+    assert {"best", "last"} <= {path.name for path in (unbroken / "checkpoints/520").iterdir()}
+    assert list(read(unbroken, "metrics")["baselines"]) == [
+        "basis",
+        "regression",
+        "root_polynomial",
+    ]
+
+
+def test_a_run_killed_with_sigkill_resumes_exactly(command, unbroken, tmp_path, capsys):
+    arguments = [sys.executable, "-m", "jaxspec", *map(str, command), "--out", tmp_path]
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
+        checkpoints = tmp_path / "unfinished/checkpoints"
+        while process.poll() is None and not any(p.name.isdecimal() for p in checkpoints.glob("*")):
+            time.sleep(0.005)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    run(*command, "--out", tmp_path)
+    assert "Resuming after step 130" in capsys.readouterr().err
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_ctrl_c_resumes_exactly_and_another_config_is_refused(
+    command, unbroken, tmp_path, capsys, monkeypatch
+):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        fail_at(patch, 302, interrupt)
+        assert main([*map(str, command), "--out", str(tmp_path)]) == 130
+    line = refused(capsys, *command, "--training.learning-rate", 0.002, "--out", tmp_path)
+    assert "unfinished run that differs in training.learning_rate" in line
+    assert "not finished" in refused(capsys, "evaluate", "--model", tmp_path, "--scenes", "cave")
+    run(*command, "--out", tmp_path)
+    assert "Resuming after step 301" in capsys.readouterr().err
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_loss_that_is_not_finite_stops_at_the_last_good_checkpoint(
+    command, cubes, tmp_path, capsys, monkeypatch
+):
+    fail_at(monkeypatch, 140, lambda: np.nan)
+    assert main([*map(str, command), "--out", str(tmp_path)]) == 2
+    assert (
+        "not finite at step 141; the last good checkpoint, of step 139" in capsys.readouterr().err
+    )
+    run("evaluate", "--model", tmp_path / "unfinished", "--scenes", cubes / "test.npy", "--json")
+    [result] = json.loads(capsys.readouterr().out).values()
+    assert result["test"]["psnr"] > 20
+
+
+def test_a_real_divergence_is_caught(command, tmp_path, capsys):
+    assert (
+        main([*map(str, command), "--training.learning-rate", "1e20", "--out", str(tmp_path)]) == 2
+    )
+    assert "the loss is not finite at step" in capsys.readouterr().err
+
+
+def test_a_validation_scene_shapes_no_weights(command, cubes, tmp_path):
+    scenes, weights = shutil.copytree(cubes, tmp_path / "scenes"), []
+    for name in ("first", "second"):
+        np.save(scenes / "c.npy", np.load(scenes / "c.npy")[..., ::-1])
+        run(*command, "--scenes", scenes, "--validation", "c", "--out", tmp_path / name)
+        weights.append([line["loss"] for line in log.read(tmp_path / name / "log.jsonl")])
+    assert weights[0] == weights[1]
+    assert (
+        read(tmp_path / "first", "metrics")["training"]
+        != read(tmp_path / "second", "metrics")["training"]
+    )
+
+
+def test_six_channels_to_61_bands(tmp_path):
+    for seed in range(3):
+        np.save(
+            tmp_path / f"{seed}.npy", dead_leaves(seed, reflectances(even_grid(400, 700, 5)), 64)
+        )
+    flags = [
+        "--camera",
+        "gaussian:6",
+        "--wavelengths",
+        "400:700:5",
+        "--input.stage",
+        "coefficients",
+    ]
+    run(*SMALL, *flags, "--input.size", 8, "--scenes", tmp_path, "--out", tmp_path / "run")
+    network = read_reconstructor(tmp_path / "run")
+    assert (network.stage.responses.shape, network.stage.basis.shape) == ((6, 61), (61, 8))
+    losses = read(tmp_path / "run", "metrics")["training"]["loss"]
+    assert np.mean(losses[-30:]) < 0.9 * np.mean(losses[:30])
+
+
+@pytest.fixture(scope="module")
+def mosaic(tmp_path_factory, cubes):
+    folder = tmp_path_factory.mktemp("mosaic")
+    quick = ["--population", 50, "--generations", 1, "--reconstruct", "wiener", "--tile", "2x3"]
+    run("design", "--wavelengths", "400:700:20", *quick, "--out", folder)
+    return folder
+
+
+def test_a_network_improves_on_a_mosaics_wiener_estimate(mosaic, cubes, tmp_path):
+    flags = ["--training.epochs", 1, "--training.steps-per-epoch", 400, "--training.batch", 8]
+    run(
+        "train",
+        "--config",
+        "mosaic",
+        *flags,
+        "--camera",
+        mosaic,
+        "--scenes",
+        cubes,
+        "--out",
+        tmp_path,
+    )
+    metrics = read(tmp_path, "metrics")
+    assert metrics["test"]["psnr"] > metrics["baselines"]["wiener"]["psnr"] + 0.1
+    assert metrics["baselines"]["wiener"]["psnr"] > metrics["baselines"]["regression"]["psnr"]
+    assert read(tmp_path, "camera") == read(mosaic, "camera")
+
+
+def test_demosaicing_and_then_hscnn(mosaic, cubes, tmp_path):
+    route = ["--input.demosaic", "bilinear", "--network.name", "hscnn-r", "--network.depth", 1]
+    run(*SMALL, *route, "--camera", mosaic, "--scenes", cubes, "--out", tmp_path)
+    assert read_reconstructor(tmp_path).linear is None
+    assert read(tmp_path, "metrics")["test"]["psnr"] > 22
+
+
+def test_evaluate_compares_models_scene_by_scene(unbroken, mosaic, grid, tmp_path, capsys):
+    for seed, name in enumerate(["=1+1", "<b>", "plain"]):
+        np.save(tmp_path / f"{name}.npy", dead_leaves(seed + 70, reflectances(grid), 96)[:, :91])
+    capsys.readouterr()
+    flags = ["--scenes", tmp_path, "--protocol", "ntire2020", "--out", tmp_path / "out"]
+    run("evaluate", "--model", unbroken, mosaic, *flags, "--json")
+    first, second = json.loads(capsys.readouterr().out).values()
+    psnr = [[row["psnr"] for row in each["scenes"].values()] for each in (second, first)]
+    expected, test = scipy.stats.ttest_rel(*psnr), second["against"][str(unbroken)]["psnr"]
+    assert (test["t"], test["p"]) == pytest.approx((expected.statistic, expected.pvalue))
+
+    with (tmp_path / "out/scores.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["scene"] for row in rows] == ["<b>", "'=1+1", "plain"] * 2
+    assert [float(row["psnr"]) for row in rows] == psnr[1] + psnr[0]
+    assert all(0 < float(row["delta_e"]) < 10 and row["backprojection"] for row in rows)
+    page = (tmp_path / "out/evaluation.html").read_text()
+    assert ("<b>" in page, page.count("<img"), "NTIRE 2020 protocol" in page) == (False, 4, True)
+    assert "exists" in refused(capsys, "evaluate", "--model", mosaic, *flags)
+
+
+@pytest.fixture(scope="module")
+def ntire(tmp_path_factory):
+    """Both years' layouts. The JPEGs come from a camera that jaxspec does not know."""
+    root = tmp_path_factory.mktemp("ntire")
+    clean, secret = (load_camera(name, VISIBLE).responses for name in ("ntire-clean", "gaussian:3"))
+    for n, number in enumerate([1, 2, 3, 451]):
+        cube, part = (
+            dead_leaves(n, reflectances(VISIBLE), 64)[:60],
+            "Train" if n < 3 else "Validation",
+        )
+        fields = {"cube": cube, "bands": np.array([VISIBLE]), "norm_factor": np.array([[0.1]])}
+        png, jpeg = (np.uint8(255 * (cube @ w.T).clip(0, 1)) for w in (clean, secret))
+        old, new = (
+            f"2020/NTIRE2020_{part}_%s/ARAD_HS_{number:04}",
+            f"2022/{part[:5]}_%s/ARAD_1K_{2 * number:04}",
+        )
+        for name, write in {
+            old % "Spectral" + ".mat": lambda path: scipy.io.savemat(path, fields),  # noqa: B023
+            old % "Clean" + "_clean.png": lambda path: imagecodecs.imwrite(path, png),  # noqa: B023
+            old % "RealWorld" + "_RealWorld.jpg": lambda path: imagecodecs.imwrite(path, jpeg),  # noqa: B023
+            new % "Spec" + ".mat": lambda path: save_v73(path, fields),  # noqa: B023
+            new % "RGB" + ".jpg": lambda path: imagecodecs.imwrite(path, jpeg),  # noqa: B023
+        }.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            write(root / name)
+    return root
+
+
+TINY = ["--network.width", 2, "--network.depth", 1, "--training.epochs", 2]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "year", "tested"),
+    [
+        ("ntire_clean", "2020", "ARAD_HS_0451"),
+        ("ntire_real", "2020", "ARAD_HS_0451"),
+        ("ntire2022", "2022", "ARAD_1K_0902"),
+    ],
+)
+def test_the_official_layouts_train_on_their_own_photos(ntire, recipe, year, tested, tmp_path):
+    small = [
+        "--network.name",
+        "hscnn-r",
+        "--training.steps-per-epoch",
+        2,
+        "--protocol",
+        "ntire2020",
+    ]
+    flags = [*TINY, *small * (year == "2022"), "--scenes", ntire / year]
+    run("train", "--config", f"configs/{recipe}.py", *flags, "--out", tmp_path)
+    metrics, camera = read(tmp_path, "metrics"), read(tmp_path, "camera")
+    assert list(metrics["scenes"]) == [tested]
+    assert (len(read(tmp_path, "run")["data"]["photos"]), camera["target"]) == (4, "radiance")
+    if recipe == "ntire_real":
+        spectra, secret = reflectances(VISIBLE), load_camera("gaussian:3", VISIBLE).responses
+        assert np.abs(spectra @ (np.array(camera["responses"]) - secret).T).mean() < 0.015
+
+
+def test_a_missing_photo_is_refused(ntire, tmp_path, capsys):
+    scenes = shutil.copytree(
+        ntire / "2020", tmp_path / "scenes", ignore=shutil.ignore_patterns("*2_Real*")
+    )
+    line = refused(
+        capsys, "train", "--config", "ntire_real", "--scenes", scenes, "--out", tmp_path / "x"
+    )
+    assert "no photo, such as ARAD_HS_0002" in line
+
+
+@pytest.mark.parametrize(
+    ("recipe", "advice"), [("ntire_real", "codalab"), ("real_world", "calibrate")]
+)
+def test_without_the_data_a_recipe_prints_a_command_that_runs(recipe, advice, capsys, tmp_path):
+    line = refused(
+        capsys, "train", "--config", recipe, *TINY, "--training.patch", 16, "--out", tmp_path
+    )
+    assert advice in line
+    run(*shlex.split(line.partition("now: jaxspec ")[2]))
+    assert read(tmp_path, "camera")["encoding"]["jpeg"] == 80
