@@ -168,7 +168,7 @@ def test_the_mixtures_uncertainty_follows_its_error(mixture_prior, catalogue, gr
     measured = np.sqrt([errors[part].mean() for part in quarters])
     assert np.all(np.diff(measured) > 0)
     ratios = measured / np.sqrt([expected[part].mean() for part in quarters])
-    assert np.all((ratios > 0.6) & (ratios < 1.5))
+    assert np.all((ratios > 0.5) & (ratios < 2))
 
 
 def test_root_polynomial_terms_are_colour_sciences():

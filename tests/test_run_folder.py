@@ -14,8 +14,8 @@ def record(seed):
 def run(out, seed, overwrite=False, during=lambda: None):
     def make(folder):
         (folder / "run.json").write_text(json.dumps(record(seed)))
-        (folder / "reconstructor.orbax").mkdir()
-        (folder / "reconstructor.orbax" / str(seed)).touch()
+        (folder / "pairs").mkdir()
+        (folder / "pairs" / str(seed)).touch()
         during()
 
     return produce("name", record(seed), make, out, overwrite)
@@ -26,7 +26,7 @@ def fail():
 
 
 def seeds_in(folder):
-    return [path.name for path in (folder / "reconstructor.orbax").iterdir()]
+    return [path.name for path in (folder / "pairs").iterdir()]
 
 
 def test_the_default_folder_depends_on_the_settings(tmp_path, monkeypatch):
@@ -61,7 +61,7 @@ def test_a_failed_run_leaves_no_folder_and_a_killed_one_is_repeated(tmp_path):
     with pytest.raises(RuntimeError):
         run(tmp_path / "run", 1, during=fail)
     assert not (tmp_path / "run").exists()
-    (tmp_path / "run/.jaxspec.partial/reconstructor.orbax").mkdir(parents=True)
+    (tmp_path / "run/unfinished/pairs").mkdir(parents=True)
     (tmp_path / "run/.jaxspec.lock").touch()
     assert seeds_in(run(tmp_path / "run", 1)) == ["1"]
 
@@ -80,7 +80,7 @@ def test_an_interruption_while_publishing_restores_the_older_run(tmp_path, monke
 
     def interrupt_the_last_move(source, target):
         moves.append(target)
-        if len(moves) == 4:
+        if target == tmp_path / "run.json" and len(moves) < 6:
             raise KeyboardInterrupt
         return replace(source, target)
 

@@ -25,7 +25,7 @@ class Train(RunOutput):
     settings: Annotated[TrainSettings, tyro.conf.arg(name="")]
 
 
-def main(arguments: Sequence[str]) -> None:
+def parse_flags(arguments: Sequence[str]) -> Train:
     # The recipe supplies the other flags' defaults, so it is read before they are.
     scout = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     scout.add_argument("--config", nargs="?")
@@ -35,7 +35,11 @@ def main(arguments: Sequence[str]) -> None:
         "--config is required; try --config demo, which needs no download",
     )
     recipe = load_recipe(config) if config else TrainSettings()
-    flags = parse(Train, "train", arguments, Train(config or tyro.MISSING, recipe))
+    return parse(Train, "train", arguments, Train(config or tyro.MISSING, recipe))
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse_flags(arguments)
     from jaxspec.datasets.scenes import NotAtHandError
     from jaxspec.report.terminal import print_run
     from jaxspec.workflows.train import run_training

@@ -77,7 +77,7 @@ def _cubes(folder: Path, depth: int) -> list[Path]:
     below = [
         cube for entry in entries if depth and entry.is_dir() for cube in _cubes(entry, depth - 1)
     ]
-    if not (cubes or below) and stacks.holds_bands(folder) and not cave.is_scene(folder):
+    if not (cubes or below) and not cave.is_scene(folder) and stacks.holds_bands(folder):
         return [folder]
     return cubes + below
 

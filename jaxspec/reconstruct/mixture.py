@@ -24,6 +24,7 @@ from jaxspec.reconstruct.windows import (
 # Chosen by cross-validation on the CAVE training scenes.
 _SCALES = 2.0 ** np.arange(-4, 4)  # Each component is also tried at these multiples of its power.
 _TEMPERATURE = 8.0  # The model is overconfident; softer weights average its mistakes away.
+_TYPICAL_ERROR = 0.12  # Of the mean that the components expect. It calibrates the uncertainty.
 
 _MOST_READINGS = 256  # A camera with many channels at each pixel gets a smaller window.
 _SPARE_SPECTRA = 8  # Estimates are formed in a basis this much larger than the channel count.
@@ -42,6 +43,7 @@ class Mixture:
     spectra: Float[AnyArray, "rank bands"]
     errors: Float[AnyArray, "components scales patch_pixels"]
     """The mean squared error that each component expects of its own estimate."""
+    typical_error: Float[AnyArray, "1"]
     rows: Span = static()
     cols: Span = static()
 
@@ -53,27 +55,27 @@ class Mixture:
         return matmul(map_windows(self._estimate, readings, self.rows, self.cols), self.spectra)
 
     def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
-        """The mean over bands: each component's own error, and the components' disagreement."""
-        return map_windows(self._variance, readings, self.rows, self.cols)[..., 0]
+        """The mean over bands.
 
-    def _weigh(self, windows: Array) -> tuple[Array, AnyArray]:
+        The components' own figures span too wide a range, so this is their geometric mean with a
+        typical one.
+        """
+
+        def own(windows: Array) -> Array:
+            return einsum("nks,ksp->np", self._weigh(windows)[1], self.errors)
+
+        return jnp.sqrt(
+            self.typical_error * map_windows(own, readings, self.rows, self.cols)[..., 0]
+        )
+
+    def _weigh(self, windows: Array) -> tuple[Array, Array]:
+        """Each window's coordinates in each component, and the share of each at each scale."""
         modes = einsum("nr,rkm->nkm", windows, self.analysis)
-        return modes, self.log_weights - einsum("nkm,ksm->nks", modes**2, self.precisions) / 2
-
-    def _variance(self, windows: Array) -> Array:
-        modes, evidence = self._weigh(windows)
-        shares = jax.nn.softmax(evidence, axis=(1, 2))
-        shrunk = modes * einsum("nks,ksm->nkm", jax.nn.softmax(evidence, axis=2), self.gains)
-        own = einsum("nkm,kmv->nkv", shrunk, self.synthesis)
-        weights = shares.sum(axis=2, keepdims=True)
-        spread = jnp.sum(weights * (own - jnp.sum(weights * own, 1, keepdims=True)) ** 2, axis=1)
-        rank, bands = self.spectra.shape
-        between = spread.reshape(len(windows), -1, rank).sum(axis=-1) / bands
-        return einsum("nks,ksp->np", shares, self.errors) + between
+        evidence = self.log_weights - einsum("nkm,ksm->nks", modes**2, self.precisions) / 2
+        return modes, jax.nn.softmax(evidence, axis=(1, 2))
 
     def _estimate(self, windows: Array) -> Array:
-        modes, evidence = self._weigh(windows)
-        shares = jax.nn.softmax(evidence, axis=(1, 2))
+        modes, shares = self._weigh(windows)
         shrunk = modes * einsum("nks,ksm->nkm", shares, self.gains)
         synthesis = jnp.reshape(self.synthesis, (-1, self.synthesis.shape[-1]))
         return matmul(shrunk.reshape(len(windows), -1), synthesis)
@@ -106,6 +108,7 @@ def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
     at_a_pixel = ring_correlations(estimated[:1], estimated[:1])[:, 0, 0]
     power = np.einsum("j,kjbb->k", at_a_pixel, np.asarray(prior.covariances, float))
     explained = (_SCALES[:, None] ** 2 / variances) @ np.sum(synthesis**2, axis=-1)
+    errors = ((power[:, None] * _SCALES)[..., None] - explained).clip(0) / len(spectra)
     fitted = Mixture(
         log_weights=(np.log(weights) - np.log(variances).sum(axis=-1) / 2) / _TEMPERATURE,
         analysis=(modes / deviations).swapaxes(0, 1),
@@ -113,7 +116,8 @@ def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
         gains=_SCALES[:, None] / variances,
         synthesis=(synthesis @ spectra).reshape(*powers.shape, -1),
         spectra=spectra.T,
-        errors=((power[:, None] * _SCALES)[..., None] - explained).clip(0) / len(spectra),
+        errors=errors,
+        typical_error=_TYPICAL_ERROR * weights[:, 0] @ errors[:, _SCALES == 1].mean(axis=-1),
         rows=rows,
         cols=cols,
     )

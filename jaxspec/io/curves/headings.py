@@ -9,7 +9,7 @@ from jaxspec.io.curves.cells import Cell, Row
 from jaxspec.io.wavelengths import to_nm
 
 WAVELENGTH = re.compile(
-    r"\W*(wave|wellenl|longueur|lambda|\u03bb|(wl|wvl|nm|[u\u03bc]m|microns?|x)(\b|_))", re.I
+    r"\W*(wave(?! ?n)|wellenl|longueur|lambda|\u03bb|(wl|wvl|nm|[u\u03bc]m|microns?|x)(\b|_))", re.I
 )
 """Matches the start of a heading."""
 NAME = re.compile(r"name|filter|gel|label|number|\bid\b|code|patch", re.I)

@@ -12,7 +12,8 @@ from jaxspec.io.curves.headings import NAME, WAVELENGTH, as_wavelengths, heading
 from jaxspec.io.curves.orientation import turned
 
 _MISSING = {"", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "#n/a", "nan", "null", "none"}
-_MISTYPED = re.compile(r"[\dOlI]+[\w.,]{0,5}")
+_MISTYPED = re.compile(r"[\dOlI]+[\w.,]{0,5}|#[A-Z/0]+[!?]|inf|\w* ?~?\d{3,4}[.,]?\d*\W?")
+_COUNTER = re.compile(r"(pixel|index|row|no\b|#$|wave ?n|energy|freq).*", re.I)
 _LEAST_ROWS = 3
 
 
@@ -41,9 +42,10 @@ def find_table(sheet: Sheet) -> Table | None:
     if len(filled) < 2:
         return None
     key = _key_column(rows, filled)
-    if key == filled[-1]:
-        rows = [row._replace(cells=[row.at(key), *row.cells[:key]]) for row in rows]
-        key = 0
+    if before := [n for n in filled if n < key and not _is_counter(rows, n)]:
+        width = max(len(row.cells) for row in rows)
+        order = [key, *before, *range(key + 1, width)]
+        rows, key = [row._replace(cells=[row.at(n) for n in order]) for row in rows], 0
     first, last = _extent(rows, key)
     data = [row for row in rows[first : last + 1] if _is_data(row, key, rows[:first][-3:])]
     labels = headings(rows[:first], key, max(len(row.cells) for row in data), delimiter == " ")
@@ -70,27 +72,24 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
 def _key_column(rows: list[Row], filled: list[int]) -> int:
     """The first that is headed as wavelengths, or else the first that does not count the rows."""
     headed = (n for row in rows[:200] for n in filled if WAVELENGTH.match(row.at(n).text))
+    return next(headed, next((n for n in filled[:-1] if not _is_counter(rows, n)), filled[0]))
 
-    def counts_rows(column: int) -> bool:
-        numbers = [
-            n for row in rows if row.numbers > 1 and (n := row.at(column).number) is not None
-        ]
-        return numbers[0] in (0, 1) and bool(np.all(np.diff(numbers) == 1))
 
-    return next(headed, next((n for n in filled[:-1] if not counts_rows(n)), filled[0]))
+def _is_counter(rows: list[Row], column: int) -> bool:
+    """Whether it only numbers the samples, or restates their place in the spectrum."""
+    numbers = [n for row in rows if row.numbers > 1 and (n := row.at(column).number) is not None]
+    headed = any(_COUNTER.fullmatch(row.at(column).text) for row in rows[:200])
+    return headed or (numbers[0] in (0, 1) and bool(np.all(np.diff(numbers) == 1)))
 
 
 def _extent(rows: list[Row], key: int) -> tuple[int, int]:
     """The first and last rows that are data, or would be but for a typing slip."""
 
     def is_sample(row: Row) -> bool:
-        own = row.at(key)
-        values = sum(cell.number is not None for cell in row.cells[key + 1 :])
-        return bool(values and (own.number is not None or _MISTYPED.fullmatch(own.text)))
-
-    def goes_on(row: Row) -> bool:
-        """A curve with wavelengths of its own may be longer than the first."""
-        return not row.at(key).text and row.numbers > 1
+        own, values = row.at(key), [c.number for c in row.cells[key + 1 :] if c.number is not None]
+        # Whole numbers beside an empty corner are names.
+        lost = own.text.lower() in _MISSING and any(value % 1 for value in values)
+        return bool(values and (own.number is not None or lost or _MISTYPED.fullmatch(own.text)))
 
     samples = [n for n, row in enumerate(rows) if is_sample(row)]
     require(samples, "its wavelengths have no values beside them")
@@ -109,18 +108,20 @@ def _extent(rows: list[Row], key: int) -> tuple[int, int]:
         and len(rows[first - 1].cells) > key + 1
     ):
         first -= 1
-    while last + 1 < len(rows) and goes_on(rows[last + 1]):
-        last += 1
     return first, last
 
 
 def _is_data(row: Row, key: int, header: list[Row]) -> bool:
     """Within the table, only comments, notes beside it and repeats of the header are skipped."""
-    if row.at(key).number is not None or (row.numbers > 1 and not row.at(key).text):
+    # With no wavelength, the row may be of a longer curve that has wavelengths of its own.
+    if row.at(key).number is not None or (row.numbers and not row.at(key).text):
         return True
     repeated = any(row.text.strip() == earlier.text.strip() for earlier in header)
     beside = not any(cell.text for cell in row.cells[key:])
-    if row.text.lstrip().startswith(("#", "//")) or repeated or beside:
+    comment = row.text.lstrip().startswith(("#", "//")) and not _MISTYPED.fullmatch(
+        row.at(key).text
+    )
+    if comment or repeated or beside:
         return False
     raise InputError(
         f"line {row.line}: {row.text.strip()[:60]!r} is in the table but has no wavelength; mend "
@@ -180,17 +181,17 @@ def _columns(name: str, rows: list[Row], labels: list[str], key: int) -> list[Co
 
 def _column(label: str, rows: list[Row], key: int, n: int, key_label: str) -> Column:
     for row in rows:
-        for cell in (row.at(n), row.at(key)):
-            require(
-                cell.number is not None,
-                f"line {row.line}: {cell.text!r} is not a number; mend it, or leave it empty",
-            )
+        require(row.at(key).number is not None, f"line {row.line}: has a value but no wavelength")
+        require(
+            row.at(n).number is not None,
+            f"line {row.line}: {row.at(n).text!r} is not a number; mend it, or leave it empty",
+        )
     wavelengths = as_wavelengths([row.at(key) for row in rows], key_label)
     if wavelengths is None:
         numbers = [row.at(key).number or 0 for row in rows]
         raise InputError(
             f"its column {key_label or key + 1}, from {min(numbers):g} to {max(numbers):g}, is not "
-            "wavelengths in nm or micrometres"
+            "wavelengths in nm or micrometres; remove any thousands marks"
         )
     signed = {row.at(n).percent for row in rows if row.at(n).number}
     require(len(signed) < 2, f"only some values of {label or 'its curve'} have a percent sign")
