@@ -6,7 +6,7 @@ from flax import nnx
 
 from jaxspec import basis, inputs
 from jaxspec.imaging import Camera
-from jaxspec.networks import functional, mst, zyynet
+from jaxspec.networks import functional, hscnn_d, mst, zyynet
 from jaxspec.reconstruct import Network
 from jaxspec.settings import Architecture, AugmentSettings, TrainingSettings
 from jaxspec.training.step import start, train_step
@@ -45,6 +45,19 @@ def test_every_network_learns_a_tiny_problem(name):
     for step in range(settings.steps):
         learner, loss = train_step(learner, camera, batch, KEY, step, settings, plain)
     assert loss < 0.25 * np.sqrt(spectra.var(axis=(0, 1, 2)).mean())
+
+
+def test_a_dense_block_sees_all_that_came_before():
+    stack, images = (
+        hscnn_d.Stack(2, 2, 8, True, nnx.Rngs(0)),
+        jnp.asarray(RANDOM.random((1, 4, 4, 2))),
+    )
+    features = stack.stem(images)
+    for block in stack.blocks:
+        block.squeeze.bias[...] += 0.3
+        new = jax.nn.relu(block.fuse(block.paths(jax.nn.relu(block.squeeze(features)))))
+        features = jnp.concatenate([features, new], axis=-1)
+    np.testing.assert_allclose(stack(images), features, atol=1e-6)
 
 
 def test_upsampling_is_bilinear():

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import types
 
 import imagecodecs
 import jax
@@ -123,6 +124,13 @@ def test_a_real_divergence_is_caught(command, tmp_path, capsys):
         main([*map(str, command), "--training.learning-rate", "1e20", "--out", str(tmp_path)]) == 2
     )
     assert "the loss is not finite at step" in capsys.readouterr().err
+
+
+def test_a_step_that_would_not_fit_in_memory_is_refused(command, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(loop.psutil, "virtual_memory", lambda: types.SimpleNamespace(total=10_000))
+    assert main([*map(str, command), "--out", str(tmp_path / "run")]) == 2
+    assert "lower --training.batch" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_validation_scene_shapes_no_weights(command, cubes, tmp_path):

@@ -1,11 +1,18 @@
 """HSCNN-D (Shi et al., 2018): densely connected blocks, each with two paths."""
 
-import jax
+import functools
+import itertools
+
+import jax.numpy as jnp
 from flax import nnx
 from jax.nn import relu
 
 from jaxspec.networks.layers import conv3, pointwise
 from jaxspec.networks.shapes import Images, join
+
+# Blocks' outputs are joined in groups of this many. Joining them all for each block would copy,
+# and keep for the gradient, an amount that grows with the square of the depth.
+_GROUP = 6
 
 
 class Paths(nnx.Module):
@@ -17,7 +24,7 @@ class Paths(nnx.Module):
 
     def __call__(self, features: Images) -> Images:
         both = relu(self.spatial(features))
-        paths = zip(self.mixers, jax.numpy.split(both, 2, axis=-1), strict=True)
+        paths = zip(self.mixers, jnp.split(both, 2, axis=-1), strict=True)
         return join(both, *(relu(mix(path)) for mix, path in paths))
 
 
@@ -28,8 +35,12 @@ class Block(nnx.Module):
         self.fuse = pointwise(2 * (growth + growth // 2), growth, rngs, bias)
 
     def __call__(self, earlier: list[Images]) -> Images:
-        # Keeping each block's joined input for the gradient would take memory quadratic in depth.
-        squeezed = jax.checkpoint(lambda parts: self.squeeze(join(*parts)))(earlier)
+        """`earlier` are the parts of its input, which is never joined."""
+        ends = list(itertools.accumulate(part.shape[-1] for part in earlier))
+        kernels = jnp.split(self.squeeze.kernel[...], ends[:-1])
+        squeezed = functools.reduce(jnp.add, map(jnp.matmul, earlier, kernels))
+        if self.squeeze.bias is not None:
+            squeezed += self.squeeze.bias[...]
         return relu(self.fuse(self.paths(relu(squeezed))))
 
 
@@ -39,10 +50,11 @@ class Stack(nnx.Module):
         self.blocks = nnx.List([Block((4 + n) * growth, growth, bias, rngs) for n in range(depth)])
 
     def __call__(self, images: Images) -> Images:
-        features = [self.stem(images)]
-        for block in self.blocks:
-            features.append(block(features))
-        return join(*features)
+        groups = [self.stem(images)]
+        for count, block in enumerate(self.blocks, 1):
+            new = block(groups)
+            groups[-1:] = [groups[-1], new] if count % _GROUP == 0 else [join(groups[-1], new)]
+        return join(*groups)
 
 
 class HSCNND(nnx.Module):

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
+import psutil
 
 from jaxspec.console import progress, say
-from jaxspec.errors import InputError
+from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera
 from jaxspec.io import hdf5
 from jaxspec.io.run import CHECKPOINTS, LOG, MODEL
@@ -19,7 +20,7 @@ from jaxspec.settings import AugmentSettings, TrainingSettings
 from jaxspec.training import checkpoints, log
 from jaxspec.training.batches import prefetch
 from jaxspec.training.checkpoints import Checkpoint, Tally
-from jaxspec.training.step import learning_rate, start, train_step
+from jaxspec.training.step import Learner, learning_rate, start, step_bytes, train_step
 from jaxspec.training.store import Sample
 
 _LINES = 200  # In the log, besides one for each epoch.
@@ -40,15 +41,22 @@ class Task:
 
 def train(task: Task, network: Network, folder: Path) -> Checkpoint:
     """Train to the last step, keeping the log, a checkpoint and the best network in `folder`."""
-    settings, network = task.settings, jax.device_put(network, jax.local_devices()[0])
-    fresh = Checkpoint(start(network, settings), network, Tally())
+    # Placed as a step's results will be, or the second step would compile again.
+    settings, learner = (
+        task.settings,
+        jax.device_put(start(network, task.settings), jax.local_devices()[0]),
+    )
+    fresh = Checkpoint(learner, learner.network, Tally())
     now = good = checkpoints.restore(folder / CHECKPOINTS, fresh)
-    del fresh
+    del fresh, learner
     if now.tally.step:
         say(f"Resuming after step {now.tally.step:,} of {settings.steps:,}.")
     log.rewind(folder / LOG, now.tally.step)
     keeper = _Keeper(folder, now.tally.step)
 
+    if now.tally.step < settings.steps:
+        with progress("Compiling"):
+            _check_memory(task, now.last)
     steps = range(now.tally.step, settings.steps)
     batches = prefetch(lambda step: jax.device_put(task.batch_at(step)), steps)
     try:
@@ -73,6 +81,19 @@ def train(task: Task, network: Network, folder: Path) -> Checkpoint:
     finally:
         keeper.keep(good)
     return now
+
+
+def _check_memory(task: Task, learner: Learner) -> None:
+    """A step that does not fit would otherwise be killed without a word."""
+    batch, device = jax.device_put(task.batch_at(0)), jax.local_devices()[0]
+    needed = step_bytes(learner, task.camera, batch, task.key, task.settings, task.augment)
+    on_board = (device.memory_stats() or {}).get("bytes_limit")
+    available = on_board or psutil.virtual_memory().total
+    require(
+        needed < available,
+        f"a training step needs {needed / 1e9:.0f} GB, and there are {available / 1e9:.0f}; lower "
+        "--training.batch or --training.patch",
+    )
 
 
 def _advance(task: Task, now: Checkpoint, batch: Sample, folder: Path) -> Checkpoint:

@@ -79,3 +79,17 @@ def train_step(
     weights = optax.apply_updates(learner.network.weights, updates)
     value = jnp.where(jnp.isfinite(optax.tree.norm(gradients)), value, jnp.nan)
     return Learner(dataclasses.replace(learner.network, weights=weights), state), value
+
+
+def step_bytes(
+    learner: Learner,
+    camera: Camera,
+    batch: Sample,
+    key: Array,
+    settings: TrainingSettings,
+    augment: AugmentSettings,
+) -> int:
+    """The memory that a step takes. It compiles the step, and later calls reuse that."""
+    compiled = train_step.lower(learner, camera, batch, key, 0, settings, augment).compile()
+    sizes = ("argument_size_in_bytes", "output_size_in_bytes", "temp_size_in_bytes")
+    return sum(getattr(compiled.memory_analysis(), size, 0) for size in sizes)
