@@ -1,8 +1,13 @@
 """Running the commands as a user would."""
 
+import html
 import json
+import re
+import shutil
+import subprocess
 
 import h5py
+import pytest
 
 from jaxspec.cli import main
 
@@ -29,3 +34,18 @@ def save_v73(path, arrays):
             file.create_dataset(name, data=array.T, compression="gzip")
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+def browse(page, script, scratch):
+    """What a script returns once the page has loaded in headless Chromium."""
+    browser = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]), None)
+    if browser is None:
+        pytest.skip("needs Chromium")
+    report = f"document.body.textContent = JSON.stringify((() => {{ {script} }})())"
+    probe = f"<script>addEventListener('load', () => {{ {report} }})</script></body>"
+    (copy := scratch / "probed.html").write_text(page.read_text().replace("</body>", probe))
+    offline = "--disable-background-networking --disable-component-update --disable-sync"
+    flags = f"--headless --no-sandbox --disable-gpu --no-first-run {offline} --dump-dom".split()
+    command = [browser, *flags, f"--user-data-dir={scratch / 'profile'}", copy.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    return json.loads(html.unescape(re.search(r"<body>(\{.*\})", dom)[1]))

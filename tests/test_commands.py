@@ -18,7 +18,7 @@ from tests.commands import read, refused, run
 
 ROOT = Path(__file__).parents[1]
 GRID = ["--wavelengths", "400:700:20"]
-QUICK = [*GRID, "--population", "200", "--generations", "5"]
+QUICK = [*GRID, "--quick", "--population", "200", "--generations", "5"]
 TRAIN = ["train", "--config", "demo", *GRID, "--training.epochs", 2]
 
 
@@ -178,6 +178,21 @@ def test_names_stay_text_in_the_report(designed):
     [
         ("design --count 5", "at most 4"),
         ("design --filters narrow --tile 6x6 --count 32", "only 31 filters"),
+        ("design --ban *", "121 are banned"),
+        ("design --ban Blu", "no such filter"),
+        ("design --require Long*", "one whole name"),
+        ("design --require *550/40 --ban *550*", "among the filters that are banned"),
+        ("design --count 1 --require *550/40 *560/40", "--require names 2"),
+        ("design --min-throughput 0.95", "pass less than --min-throughput"),
+        ("design --exposure 1000", "saturate"),
+        ("design --budget 5", "--prices"),
+        ("design --pattern bayer --tile 4x4", "3 filters on 2x2"),
+        ("design --pattern binary-tree --tile 3x3", "does not repeat"),
+        ("design --pattern rows --tile none", "wheel"),
+        ("design --read-noise 3", "--full-well"),
+        ("design --illuminant sun", "d65"),
+        ("design --weights red", "650-700:5"),
+        ("tradeoff --tiles 2x2 --counts 5", "none fits"),
         ("design --count 0", "--count 0"),
         ("design --count four", "--count"),
         ("design --noise -0.1", "--noise -0.1"),

@@ -57,7 +57,25 @@ def append_pages(path):
         tifffile.imwrite(path, CODES[..., n], append=True)
 
 
+def save_packed(path):
+    with h5py.File(path, "w") as file:
+        file["cube"] = np.int16(CODES - 32768.0)
+        file["cube"].attrs.update(scale_factor=1 / 65535, add_offset=32768 / 65535, wavelength=GRID)
+
+
+def save_geotiff(path):
+    items = [("wavelength", nm) for nm in GRID] + [("SCALE", 1 / 655350)] * 5
+    text = "".join(f'<Item name="{name}" sample="0">{value}</Item>' for name, value in items)
+    tags = [(42112, "s", 0, f"<GDALMetadata>{text}</GDALMetadata>")]
+    tifffile.imwrite(
+        path, 10 * np.uint32(CODES), photometric="minisblack", planarconfig="contig", extratags=tags
+    )
+
+
 STATED = {
+    "packed.h5": save_packed,
+    "geo.tif": save_geotiff,
+    "two numbers": lambda p: save_bands(p, "b{n}_{nm:g}.png"),
     "v5.mat": lambda p: scipy.io.savemat(
         p, {"hsi": VALUES, "Wavelength": GRID, "rgb": VALUES[..., :3]}
     ),
@@ -123,6 +141,7 @@ def test_a_square_v73_cube_is_not_transposed(side, tmp_path):
         ({"a": 100 * VALUES}, "--scale", ["--scale", 100]),
         ({"a": VALUES[:5].transpose(2, 1, 0)}, "--axes", ["--axes", "bwh"]),
         ({"a": VALUES, "mask_a": MASK, "mask_b": MASK}, "--mask", ["--mask", "none"]),
+        ({"a": VALUES, "bad_mask": ~MASK}, "not:NAME", ["--mask", "not:bad_mask"]),
         ({"a": np.where(MASK[..., None], VALUES, np.nan)}, "--no-data nan", ["--no-data", "nan"]),
         ({"a": np.where(MASK[..., None], VALUES, -9999)}, "--no-data", ["--no-data", "-9999"]),
     ],
@@ -142,6 +161,10 @@ def test_twelve_bits_in_sixteen_and_a_missing_band_are_not_passed_over(tmp_path)
     (tmp_path / "gap/b10.png").unlink()
     with pytest.raises(InputError, match="after b9.png is missing"):
         read_cube(tmp_path / "gap")
+    save_bands(tmp_path / "odd")
+    (tmp_path / "odd/band_550nm.png").rename(tmp_path / "odd/band_550nm_again.png")
+    with pytest.raises(InputError, match="again.png seems to be a band"):
+        read_cube(tmp_path / "odd")
 
 
 def test_envi_with_no_byte_order_is_little_endian_unless_it_plainly_is_not(tmp_path):
@@ -186,6 +209,9 @@ def test_resampling_averages_and_takes_an_edge_but_invents_no_band(tmp_path):
     np.testing.assert_allclose(read_cube(tmp_path / "x.npz", grid=VISIBLE).values, 0.5, atol=1e-6)
     with pytest.raises(InputError, match="cannot give bands"):
         read_cube(tmp_path / "x.npz", grid=even_grid(390, 700, 10))
+    np.savez("x.npz", cube=np.ones((2, 2, 244)), wavelengths=np.delete(fine, np.s_[100:160]))
+    with pytest.raises(InputError, match="no usable bands between 500.5 and 561.5"):
+        read_cube(tmp_path / "x.npz", grid=VISIBLE)
 
 
 def test_harvards_layout(tmp_path):

@@ -56,6 +56,10 @@ FORMS = {
     "row of units": table("Wavelength,Rouge é,Blue 2\nnm,OD,OD", "{nm},{d},{e}"),
     "own wavelengths": table("nm,Rouge é,nm,Blue 2", "{nm},{r},{nm},{b}"),
     "turned": "Filter,400,450,500,1050\nRouge é,0.012,0.25,0.5,0.875\nBlue 2,0.625,0.4,0.1,0.004",
+    "instrument's pairs": table("Rouge é,,Blue 2,\nnm,%T,nm,%T", "{nm},{R},{nm},{B}"),
+    "numbered headings": "Name,SPECTRAL_400,SPECTRAL_450,SPECTRAL_500,SPECTRAL_1050\n"
+    "Rouge é,0.012,0.25,0.5,0.875\nBlue 2,0.625,0.4,0.1,0.004",
+    "prices": table("Wavelength,Rouge é,Blue 2\nPrice,$12.50,$9"),
     "long": table("filter,nm,transmission", "Rouge é,{nm},{r}\nBlue 2,{nm},{b}"),
 }
 
@@ -85,13 +89,26 @@ def test_each_form_gives_the_same_curves(form, tmp_path):
         table("Wavelength (nm) Transmission (%)", "{nm} {R}"),
         table("Serial,7\nPixels,4\n>>>>>Begin<<<<<", "{nm:e},{R}"),
         table("nm,Optical Density,% Transmission,% Reflectance", "{nm},{d},{R},{B}"),
-        table("Absorbance of sample 3\n", "{nm},{d}"),
+        table("Blocking OD: 4\nHumidity (%): 45\nnm,value", "{nm},{r}"),
+        table("Wavelength,Transmission,Temperature", "{nm},{r},23.1"),
+        table(",wavelength,T", "2{n},{nm},{r}"),
+        table("X,Y", "{nm},{r}"),
         table("Type: OD 6 blocking\nwavelength,transmission", "{nm},{r}"),
         "400,450,500,1050\n0.012,0.25,0.5,0.875",
     ],
 )
 def test_a_file_of_one_filter_takes_the_files_name(content, tmp_path):
     assert_same(read_curves(write(tmp_path, content)), {"filter": RED})
+
+
+@pytest.mark.parametrize("names", ["R,Y,B", "X,Y,Z", "QE R,QE G,QE", "Abs. QE,ABS response,T abs"])
+@pytest.mark.parametrize("corner", ["nm", ""])
+def test_no_channel_is_lost_or_inverted_for_its_name(names, corner, tmp_path):
+    content = table(f"{corner},{names}", "{nm},{R}0e2,{B}0e3,{R}0e3")
+    curves = read_curves(write(tmp_path, content), "relative")
+    np.testing.assert_allclose(
+        [curve.values for curve in curves], np.array([RED, BLUE, RED]) * [[1e4], [1e5], [1e5]]
+    )
 
 
 def test_filters_may_be_named_by_numbers_either_way_round(tmp_path):
@@ -130,8 +147,14 @@ def test_throughput_is_absolute_and_empty_cells_shorten_a_curve(tmp_path):
             table("Values in percent\nnm,a", "{nm},{r}").replace("percent", "percent or OD"),
             "--unit",
         ),
+        (table("Absorbance of sample 3\n", "{nm},{r}"), "it says 'Absorbance"),
+        (table("nm,OD 1,OD 2"), "it says 'OD 1'"),
+        (table("nm,-log10(T)", "{nm},{r}"), "--unit od"),
+        (table(row="{nm},{r},{B}"), "their units may differ"),
+        (table("nm a b", "{nm} {r} {b}").replace("0.25", ""), "line 3"),
+        (table() + table(row="{nm}.5,{b},{r}"), "start over"),
         (table("nm,counts", "{nm},{nm}0"), "--unit relative"),
-        (table("nm,dB", "{nm},-{R}"), "negative"),
+        (table("nm,T", "{nm},-{R}"), "negative"),
         (table().replace("0.25", "0.2S"), "line 3: '0.2S'"),
         (table().replace("450", "45O"), "line 3"),
         (table().replace("1050", "1O50"), "line 5"),
@@ -155,8 +178,8 @@ def test_a_doubtful_table_is_refused_with_its_cause(content, cause, tmp_path):
 
 def test_the_unit_flag_settles_it_and_an_illuminant_needs_none(tmp_path):
     assert_same(read_curves(write(tmp_path, table("", "{nm},{d}")), "od"), {"filter": RED})
-    lamp = read_curve(write(tmp_path, "400,2000\n500,4000\n600,6000"), (400.0, 500.0, 600.0))
-    np.testing.assert_allclose(lamp, [2000, 4000, 6000])
+    lamp = read_curve(write(tmp_path, "400,2000\n500,4000\n600,6000"))
+    np.testing.assert_allclose(lamp.values, [[2000, 4000, 6000]])
 
 
 def test_a_folder_of_filters_designs_a_camera(tmp_path, catalogue, cubes, capsys):
@@ -168,7 +191,17 @@ def test_a_folder_of_filters_designs_a_camera(tmp_path, catalogue, cubes, capsys
     found = json.loads(capsys.readouterr().out)
     np.testing.assert_allclose(found["values"], catalogue.values[62:92:5] / 2)
 
-    quick = ["--population", 50, "--generations", 1, "--reconstruct", "wiener", "--scenes", cubes]
+    quick = [
+        "--quick",
+        "--population",
+        50,
+        "--generations",
+        1,
+        "--reconstruct",
+        "wiener",
+        "--scenes",
+        cubes,
+    ]
     run(
         "design",
         "--filters",

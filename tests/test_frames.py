@@ -126,9 +126,20 @@ def test_levels_come_from_the_flags_or_the_model_and_are_never_guessed():
     )
     knowing = dataclasses.replace(MOSAIC, encoding=Encoding(bits=12, black=64 / 4095))
     np.testing.assert_allclose(linear("x.png", knowing), expected, atol=1e-6)
-    imagecodecs.imwrite("x.png", counts << 4)
+    np.save("x.npy", counts)
+    imagecodecs.imwrite("shifted.png", counts << 4)
+    for name in ("x.npy", "shifted.png"):
+        np.testing.assert_allclose(linear(name, knowing), expected, atol=1e-6)
+    imagecodecs.imwrite("x.png", CODES[..., 0].copy())
     with pytest.raises(InputError, match="full scale is 4095"):
         linear("x.png", knowing)
+
+
+@pytest.mark.parametrize("mode", ["LAB", "YCbCr", "CMYK", "P"])
+def test_other_colour_spaces_are_not_taken_as_rgb(mode):
+    Image.fromarray(BYTES).convert(mode).save("x.tif")
+    with pytest.raises(InputError, match="neither RGB nor grey"):
+        linear("x.tif", SRGB)
 
 
 def test_raw_gives_its_own_levels_and_phase():

@@ -58,7 +58,7 @@ def fail_at(monkeypatch, step, outcome):
 
     def train_step(*arguments):
         learner, loss = real(*arguments)
-        return learner, outcome() if arguments[4] == step else loss
+        return learner, outcome(loss) if arguments[4] == step else loss
 
     monkeypatch.setattr(loop, "train_step", train_step)
 
@@ -92,11 +92,12 @@ def test_a_run_killed_with_sigkill_resumes_exactly(command, unbroken, tmp_path, 
 def test_ctrl_c_resumes_exactly_and_another_config_is_refused(
     command, unbroken, tmp_path, capsys, monkeypatch
 ):
-    def interrupt():
-        raise KeyboardInterrupt
+    def interrupt(loss):
+        signal.raise_signal(signal.SIGINT)
+        return loss
 
     with monkeypatch.context() as patch:
-        fail_at(patch, 302, interrupt)
+        fail_at(patch, 301, interrupt)
         assert main([*map(str, command), "--out", str(tmp_path)]) == 130
     line = refused(capsys, *command, "--training.learning-rate", 0.002, "--out", tmp_path)
     assert "unfinished run that differs in training.learning_rate" in line
@@ -109,7 +110,7 @@ def test_ctrl_c_resumes_exactly_and_another_config_is_refused(
 def test_a_loss_that_is_not_finite_stops_at_the_last_good_checkpoint(
     command, cubes, tmp_path, capsys, monkeypatch
 ):
-    fail_at(monkeypatch, 140, lambda: np.nan)
+    fail_at(monkeypatch, 140, lambda _: np.nan)
     assert main([*map(str, command), "--out", str(tmp_path)]) == 2
     assert (
         "not finite at step 141; the last good checkpoint, of step 139" in capsys.readouterr().err
@@ -169,7 +170,17 @@ def test_six_channels_to_61_bands(tmp_path):
 @pytest.fixture(scope="module")
 def mosaic(tmp_path_factory, cubes):
     folder = tmp_path_factory.mktemp("mosaic")
-    quick = ["--population", 50, "--generations", 1, "--reconstruct", "wiener", "--tile", "2x3"]
+    quick = [
+        "--quick",
+        "--population",
+        50,
+        "--generations",
+        1,
+        "--reconstruct",
+        "wiener",
+        "--tile",
+        "2x3",
+    ]
     run("design", "--wavelengths", "400:700:20", *quick, "--out", folder)
     return folder
 
@@ -192,6 +203,11 @@ def test_a_network_improves_on_a_mosaics_wiener_estimate(mosaic, cubes, tmp_path
     assert metrics["test"]["psnr"] > metrics["baselines"]["wiener"]["psnr"] + 0.1
     assert metrics["baselines"]["wiener"]["psnr"] > metrics["baselines"]["regression"]["psnr"]
     assert read(tmp_path, "camera") == read(mosaic, "camera")
+
+
+def test_a_scene_that_chose_the_filters_cannot_test_the_network(mosaic, capsys):
+    flags = ["--camera", mosaic, "--scenes", "synthetic", "--test", "synthetic_3"]
+    assert "was designed on synthetic_3" in refused(capsys, "train", "--config", "mosaic", *flags)
 
 
 def test_demosaicing_and_then_hscnn(mosaic, cubes, tmp_path):
@@ -293,7 +309,13 @@ def test_a_missing_photo_is_refused(ntire, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("recipe", "advice"), [("ntire_real", "codalab"), ("real_world", "calibrate")]
 )
-def test_without_the_data_a_recipe_prints_a_command_that_runs(recipe, advice, capsys, tmp_path):
+def test_without_the_data_a_recipe_prints_a_command_that_runs(
+    recipe, advice, capsys, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("JAXSPEC_DATA", str(tmp_path))
+    (tmp_path / "ntire2020").mkdir()
+    np.savez(tmp_path / "ntire2020/response.npz", filters=np.ones((31, 3)))
+    tmp_path /= "run"
     line = refused(
         capsys, "train", "--config", recipe, *TINY, "--training.patch", 16, "--out", tmp_path
     )

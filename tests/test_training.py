@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -132,6 +133,15 @@ def test_the_recipes_follow_the_papers_schedules():
     assert by_epoch("ntire_real", [0, 9, 10, 29, 34]) == stepped
     cosine = [2e-4 * (1 + np.cos(np.pi * epoch / 60)) for epoch in (0, 20, 59)]
     assert by_epoch("real_world", [0, 20, 59]) == (60, pytest.approx(cosine, rel=1e-4))
+
+
+def test_a_damaged_store_is_made_again():
+    scene, values = Scene("a", "another", lambda: None), np.ones((4, 4, 5), np.float32)
+    for _ in range(2):
+        with open_store([scene], "", lambda _: Sample(values, values, values[..., 0] > 0)) as store:
+            assert store[scene].whole().spectra.all()
+            path = Path(store[scene].planes.file.filename)
+        path.write_bytes(path.read_bytes()[:2000])
 
 
 def test_the_log_forgets_later_steps_and_a_line_that_was_cut(tmp_path):

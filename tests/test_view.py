@@ -1,10 +1,6 @@
 """The viewer, in a real browser."""
 
-import html
-import json
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -12,12 +8,9 @@ import pytest
 from jaxspec.io.cubes import write_cube
 from jaxspec.report import viewer
 from jaxspec.spectra import VISIBLE, Cube
-from tests.commands import run
+from tests.commands import browse, run
 
-BROWSER = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]), None)
-OFFLINE = "--disable-background-networking --disable-component-update --no-first-run --disable-sync"
-
-USER = """<script>addEventListener("load", () => {
+USER = """
   const slider = document.querySelector("input"), frame = document.querySelector(".frame");
   slider.value = 20;
   slider.dispatchEvent(new Event("input"));
@@ -28,18 +21,17 @@ USER = """<script>addEventListener("load", () => {
       clientY: box.top + box.height * (row + 0.5) / 20,
     }));
   }
-  document.body.textContent = JSON.stringify({
+  return {
     heading: document.querySelector("h1").textContent,
     picks: [...document.querySelectorAll("li")].map((item) => item.textContent),
     line: [...[...document.querySelectorAll("polyline")].at(-1).points].map((point) => point.y),
     grey: [...document.querySelector("canvas").getContext("2d").getImageData(0, 6, 30, 1).data],
     picture: document.querySelector("img").naturalWidth,
     requests: performance.getEntriesByType("resource").length,
-  });
-});</script>"""
+  };
+"""
 
 
-@pytest.mark.skipif(BROWSER is None, reason="needs Chromium")
 @pytest.mark.parametrize("step", [1, 2])
 def test_the_slider_and_a_click_show_the_cubes_values(step, tmp_path, monkeypatch):
     values = np.random.default_rng(0).random((20 * step, 30 * step, 31))
@@ -47,11 +39,7 @@ def test_the_slider_and_a_click_show_the_cubes_values(step, tmp_path, monkeypatc
     cube, page = tmp_path / "<i onclick=x>.h5", tmp_path / "page.html"
     write_cube(cube, Cube(values, VISIBLE, mask=np.indices(values.shape[:2]).sum(axis=0) > 0))
     run("view", cube, "--out", page)
-    page.write_text(page.read_text().replace("</body>", f"{USER}</body>"))
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", *OFFLINE.split(), "--dump-dom"]
-    command = [BROWSER, *flags, f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    seen = json.loads(html.unescape(re.search(r"<body>(\{.*\})", dom)[1]))
+    seen = browse(page, USER, tmp_path)
 
     row, spectrum = values[6 * step, ::step], values[6 * step, 22 * step]
     place, value = re.search(r"(row .*): (\S+) at 600 nm", seen["picks"][0]).groups()

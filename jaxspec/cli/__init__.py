@@ -9,6 +9,7 @@ from jaxspec.errors import InputError, one_line, require
 
 _COMMANDS = {
     "design": "Choose filters and their tile, and verify the result",
+    "tradeoff": "Show error against the count of filters, the tile and the noise",
     "train": "Train a network that recovers cubes from a camera's images",
     "simulate": "Record cubes as a camera would",
     "reconstruct": "Recover cubes from frames or images",

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from jaxspec.cli.outputs import check_folder
 from jaxspec.cli.parsing import parse
 from jaxspec.errors import require
 from jaxspec.settings import CubeFlags, ProtocolName
@@ -39,10 +40,7 @@ class Evaluate:
 def main(arguments: Sequence[str]) -> None:
     flags = parse(Evaluate, "evaluate", arguments)
     require(flags.model, "--model: name at least one run folder")
-    if flags.out:
-        require(flags.out.is_dir() or not flags.out.exists(), f"--out {flags.out}: name a folder")
-        for path in (flags.out / _TABLE, flags.out / _PAGE):
-            require(flags.overwrite or not path.exists(), f"{path}: exists; add --overwrite")
+    check_folder(flags.out, (_TABLE, _PAGE), flags.overwrite)
     from jaxspec.console import say
     from jaxspec.datasets.scenes import load_scenes
     from jaxspec.io.files import fingerprint, write_text

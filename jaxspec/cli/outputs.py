@@ -28,6 +28,13 @@ def output_paths(
     return outputs
 
 
+def check_folder(out: Path | None, names: Iterable[str], overwrite: bool) -> None:
+    """For a command that writes files of these names into `out`."""
+    if out:
+        require(out.is_dir() or not out.exists(), f"--out {out}: name a folder")
+        Guard((), overwrite).check(out / name for name in names)
+
+
 class Guard:
     """Refuses to write over an input, or over any other file unless asked to."""
 

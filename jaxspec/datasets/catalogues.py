@@ -27,6 +27,8 @@ class Catalogue:
     filters: Curves
     leaks: np.ndarray
     """Each filter's highest measured transmittance outside the grid; zero if none is measured."""
+    measured: tuple[Curves, ...]
+    """The same filters before they were resampled."""
 
 
 def load_catalogue(names: Sequence[str], grid: Grid, unit: Unit | None = None) -> Catalogue:
@@ -38,16 +40,18 @@ def load_catalogue(names: Sequence[str], grid: Grid, unit: Unit | None = None) -
         )
     require(unit != "relative", "--unit relative: a filter's throughput counts, so give its unit")
     low, *_, high = band_edges(grid)
-    values, labels, leaks = [], list[str](), []
+    values, labels, leaks, measured = [], list[str](), [], []
     for name in names:
         for curves in _measured(name, grid, unit):
+            measured.append(curves)
             with blame(f"--filters {name}" + f": {curves.names[0]}" * (name not in _CATALOGUES)):
                 values.append(curves.resample(grid).values)
             qualify = len(names) > 1 and (name in _CATALOGUES or curves.names[0] in labels)
             labels += [f"{label} ({name})" if qualify else label for label in curves.names]
             outside = [not low <= wavelength <= high for wavelength in curves.wavelengths]
             leaks.append(np.asarray(curves.values)[:, outside].max(axis=1, initial=0))
-    return Catalogue(Curves(np.concatenate(values), grid, tuple(labels)), np.concatenate(leaks))
+    filters = Curves(np.concatenate(values), grid, tuple(labels))
+    return Catalogue(filters, np.concatenate(leaks), tuple(measured))
 
 
 def _measured(name: str, grid: Grid, unit: Unit | None) -> list[Curves]:

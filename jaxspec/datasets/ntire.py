@@ -23,6 +23,10 @@ _LAST_TRAINING = {"HS": 450, "1K": 900}
 _PHOTOS = {"ntire-clean": "_clean.png", "ntire-real": "_realworld.jpg", "ntire2022": ".jpg"}
 
 
+def is_official(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
 def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> tuple[Scene, ...]:
     """Each cube with its photos. The official validation scenes are the ones held out."""
     patterns = ("*/" * depth + "ARAD_*" for depth in range(4))

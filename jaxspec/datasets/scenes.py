@@ -85,7 +85,7 @@ def load_scenes(
     if source in ntire.REGISTRATION:
         path = path if path.exists() else data_folder() / source
     scenes = folders.find_scenes(path, grid, files, assume_grid) if path.exists() else ()
-    if source in ntire.REGISTRATION and not scenes:
+    if source in ntire.REGISTRATION and not any(ntire.is_official(s.name) for s in scenes):
         raise NotAtHandError(
             f"the {source} scenes cannot be downloaded without registering at "
             f"{ntire.REGISTRATION[source]}; unpack them into a folder and give it as --scenes"
@@ -129,7 +129,7 @@ def split_scenes(
     require(
         len(train) >= 2,
         f"--scenes {source}: too few scenes to split; holding out {_listed(tested + validated)} "
-        f"leaves {len(train)} to train on, and it takes 2; add scenes, or name fewer with --test",
+        f"leaves {len(train)} to train on, and it takes 2; add scenes",
     )
     return Split(source, train, validated, tested, companions(scenes, grid) if mix else ())
 

@@ -79,6 +79,12 @@ def is_visible(grid: Grid) -> bool:
     return covers(grid, VISIBLE[4:-5])
 
 
+def illuminants() -> dict[str, Curves]:
+    """The CIE's, by their names in lower case, each in its own unit."""
+    tables = _colour().SDS_ILLUMINANTS.items()
+    return {name.lower(): _curves(table, (name,)) for name, table in tables if " " not in name}
+
+
 def daylight(grid: Grid) -> np.ndarray:
     """CIE D65, in its own unit."""
     table = _colour().SDS_ILLUMINANTS["D65"]

@@ -1,7 +1,9 @@
 """Choosing filters and their arrangement: objectives, and the search over them."""
 
+from jaxspec.design.conditions import Conditions
+from jaxspec.design.constraints import Constraints, satisfy
 from jaxspec.design.genetic import PAPER_RATES, Rates
-from jaxspec.design.objective import Objective, make_objective, score
+from jaxspec.design.objective import Objective, camera_mse, make_objective, score
 from jaxspec.design.posterior import PeriodicPrior, periodic_prior, posterior_mse
 from jaxspec.design.search import SearchState, evolve, polish
 from jaxspec.design.space import Designs, random_designs
@@ -9,18 +11,22 @@ from jaxspec.design.sparse import SupportPrior, sparse_mse, support_prior
 
 __all__ = [
     "PAPER_RATES",
+    "Conditions",
+    "Constraints",
     "Designs",
     "Objective",
     "PeriodicPrior",
     "Rates",
     "SearchState",
     "SupportPrior",
+    "camera_mse",
     "evolve",
     "make_objective",
     "periodic_prior",
     "polish",
     "posterior_mse",
     "random_designs",
+    "satisfy",
     "score",
     "sparse_mse",
     "support_prior",

@@ -30,10 +30,17 @@ PAPER_RATES = Rates(elite=0.0)
 def nearest_filters(
     responses: Float[AnyArray, "filters bands"], count: int
 ) -> Int[np.ndarray, "filters near"]:
-    """Each filter's nearest by cosine distance: enough that some are unused in any design."""
-    responses = np.asarray(responses, float)
+    """Each filter's nearest by cosine distance: enough that some are unused among `count`."""
+    responses, near = np.asarray(responses, float), min(_NEIGHBOURS + count, len(responses))
     unit = responses / np.maximum(np.linalg.norm(responses, axis=1, keepdims=True), 1e-30)
-    return np.argsort(-unit @ unit.T, axis=1, kind="stable")[:, : _NEIGHBOURS + count]
+
+    def of(rows: np.ndarray) -> np.ndarray:
+        distances = -rows @ unit.T
+        some = np.sort(np.argpartition(distances, near - 1, axis=1)[:, :near], axis=1)
+        order = np.argsort(np.take_along_axis(distances, some, 1), axis=1, kind="stable")
+        return np.take_along_axis(some, order, 1).astype(np.int32)
+
+    return np.concatenate([of(unit[first : first + 512]) for first in range(0, len(unit), 512)])
 
 
 def roulette(key: Array, errors: Float[AnyArray, " designs"], number: int) -> Int[Array, " number"]:

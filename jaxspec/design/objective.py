@@ -1,5 +1,6 @@
-"""Scoring designs from one catalogue: tabulated errors, under the camera's exposure and noise."""
+"""Scoring designs from one catalogue, under every light, the camera's noise and the constraints."""
 
+import functools
 import math
 from typing import Protocol, runtime_checkable
 
@@ -7,13 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, chunks, pytree, unchunk
-from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal, auto_exposure, noise_for_snr
+from jaxspec.design.conditions import Conditions, Levels
+from jaxspec.design.constraints import Constraints
+from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal
 
-_NOISE_FLOOR = 1e-20  # At zero noise Eq. 9 is zero; this keeps the ranking of any other level.
 _CHUNK, _CHUNK_ENTRIES = 128, 2**15  # Designs scored together: their systems should fit in cache.
+_UNCONSTRAINED = Constraints()
 
 
 @runtime_checkable
@@ -27,44 +31,48 @@ class Tables(Protocol):
 class Model(Protocol):
     """A prior that is factorised for one objective and one shape of tile."""
 
-    def tabulate(self, responses: np.ndarray) -> Tables: ...
+    def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
+        """The error of one camera, given (rows, cols, bands), or (channels, bands) for no tile."""
+        ...
+
+    def tabulate(self, responses: np.ndarray) -> Tables:
+        """The same errors for the filters of one catalogue, but faster."""
+        ...
+
+    def symmetries(self) -> np.ndarray:
+        """Permutations of a tile's cells, one a row, that leave every error as it was."""
+        ...
 
 
 @pytree
 class Objective:
-    tables: Tables
-    white: Float[AnyArray, " filters"]
-    """Each filter's reading on white, at the exposure of clear glass, as are the next two."""
-    mean: Float[AnyArray, " filters"]
-    mean_square: Float[AnyArray, " filters"]
-    noise: Noise
-    snr: Float[AnyArray, ""]
-    """In dB. Infinite, unless read noise follows each design's RMS reading."""
-    max_exposure: Float[AnyArray, ""]
+    tables: tuple[Tables, ...]
+    """One for each light."""
+    levels: tuple[Levels, ...]
+    conditions: Conditions
+    constraints: Constraints
+
+    @property
+    def catalogue(self) -> int:
+        return len(self.levels[0].white)
 
 
 def make_objective(
     model: Model,
-    responses: Float[AnyArray, "filters bands"],
+    responses: Float[AnyArray, "*lights filters bands"],
     signal: Signal,
     noise: Noise,
     *,
     snr: float = np.inf,
     max_exposure: float = MAX_EXPOSURE,
+    constraints: Constraints = _UNCONSTRAINED,
 ) -> Objective:
-    """Tabulate a catalogue, given its `channel_responses`."""
-    responses = np.asarray(responses, float)
-    objective = Objective(
-        tables=model.tabulate(responses),
-        white=responses.sum(axis=1),
-        mean=responses @ np.asarray(signal.mean),
-        mean_square=signal.mean_square(responses),
-        noise=noise,
-        snr=np.asarray(snr, float),
-        max_exposure=np.asarray(max_exposure, float),
-    )
+    """Tabulate a catalogue, given its `channel_responses`. Of several lights, the worst counts."""
+    by_light = np.asarray(responses, float).reshape(-1, *responses.shape[-2:])
+    conditions = Conditions(signal, noise, np.asarray(snr, float), np.asarray(max_exposure, float))
+    tables, levels = (tuple(map(each, by_light)) for each in (model.tabulate, conditions.levels))
     with jax.enable_x64():
-        return jax.device_put(objective)
+        return jax.device_put(Objective(tables, levels, conditions, constraints))  # type: ignore[arg-type]
 
 
 def score(objective: Objective, tiles: Int[AnyArray, "designs cells"]) -> Float[Array, " designs"]:
@@ -80,13 +88,21 @@ def score(objective: Objective, tiles: Int[AnyArray, "designs cells"]) -> Float[
 @jax.jit
 def _score(objective: Objective, tiles: Array) -> Array:
     def score_chunk(chunk: Array) -> Array:
-        cells = chunk.T
-        exposure = auto_exposure(objective.white[cells], objective.max_exposure)
-        variance = objective.noise.variance(exposure * objective.mean[cells]) + _NOISE_FLOOR
-        variance /= exposure**2
-        variance += noise_for_snr(objective.mean_square[cells].mean(axis=0), objective.snr) ** 2
-        return objective.tables.mse(cells, variance)
+        def under(tables: Tables, levels: Levels) -> Array:
+            of_cells = jax.tree.map(lambda level: level[chunk.T], levels)
+            return tables.mse(chunk.T, objective.conditions.variance(of_cells))
+
+        worst = functools.reduce(jnp.maximum, map(under, objective.tables, objective.levels))
+        return jnp.where(objective.constraints.allows(chunk), worst, jnp.inf)
 
     size = min(_CHUNK, math.ceil(_CHUNK_ENTRIES / tiles.shape[1] ** 2))
     errors = unchunk(jax.lax.map(score_chunk, chunks(tiles, size)), len(tiles))
     return errors.astype(jnp.float32)
+
+
+def camera_mse(
+    model: Model, conditions: Conditions, responses: Float[AnyArray, "*cells bands"]
+) -> Float[Array, ""]:
+    """What `score` gives under one light, for any `channel_responses`. It has a gradient."""
+    levels = conditions.levels(responses.reshape(-1, responses.shape[-1]))
+    return model.mse(responses, conditions.variance(levels).reshape(responses.shape[:-1]))

@@ -25,13 +25,18 @@ from jaxspec.priors import gaussian
 # Added to each reading's variance, so that noiseless twin or opaque channels stay solvable.
 _RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 1e-10, 1e-20
 
+MOST_PAIR_ENTRIES = 2**24
+"""Past this, tables stay factored: slower to score, but linear in the catalogue."""
+
 
 @pytree
 class PeriodicPrior:
     """A Gaussian prior, factorised for one shape of tile."""
 
     roots: Float[AnyArray, "kinds bands bands"]
-    """A frequency's covariance is ``root @ root.T``. A root's columns are orthogonal."""
+    """A frequency's coefficients are its root times independent sources of unit variance."""
+    powers: Float[AnyArray, "kinds bands"]
+    """What each source adds to the squared error if it is missed. Their errors are orthogonal."""
     kinds: Int[AnyArray, "systems aliases"]
     """Which root each frequency has."""
     patterns: Float[AnyArray, "systems rows cols aliases"]
@@ -39,19 +44,51 @@ class PeriodicPrior:
     weights: Float[AnyArray, " systems"]
     """What a system's squared error adds to the mean squared error."""
 
+    @property
+    def source_powers(self) -> Float[Array, "systems sources"]:
+        return jnp.asarray(self.powers)[self.kinds].reshape(len(self.kinds), -1)
+
+    def sense(
+        self, responses: Float[AnyArray, "*cells bands"]
+    ) -> Float[Array, "systems readings _"]:
+        """What each reading takes from each source."""
+        systems, rows, cols, aliases = self.patterns.shape
+        require_tile(responses, (rows, cols))
+        patterns = jnp.reshape(self.patterns, (systems, -1, 1, aliases)).mT
+        flat = responses.reshape(-1, responses.shape[-1])
+        by_kind = einsum("rb,kbc->krc", flat, self.roots)
+        return (patterns * by_kind[self.kinds].swapaxes(1, 2)).reshape(systems, len(flat), -1)
+
+    def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
+        return posterior_mse(self, responses, variance)
+
+    def symmetries(self) -> np.ndarray:
+        """The prior is stationary and isotropic: shifts, flips and, for a square, transposition."""
+        _, rows, cols, _ = self.patterns.shape
+        cells = np.arange(rows * cols).reshape(rows, cols)
+        views = [cells[::down, ::across] for down in (1, -1) for across in (1, -1)]
+        views += [view.T for view in views if rows == cols]
+        shifted = [
+            np.roll(view, by, (0, 1)).ravel() for view in views for by in np.ndindex(rows, cols)
+        ]
+        return np.unique(shifted, axis=0)
+
     def tabulate(self, responses: Float[np.ndarray, "filters bands"]) -> "PosteriorTables":
-        """Precompute every pair of a catalogue's filters."""
-        roots, kinds = np.asarray(self.roots, float), np.asarray(self.kinds)
-        sensed = responses @ roots
-        explained = sensed @ roots.mT
-        pairs = np.stack([sensed @ sensed.mT, explained @ explained.mT])
-        powers = np.sum(roots**2, axis=(1, 2))[kinds].sum(axis=1)
+        """Precompute every pair of a catalogue's filters or, if they are many, half of each."""
+        powers, kinds = np.asarray(self.powers, float), np.asarray(self.kinds)
+        roots = np.asarray(self.roots, float)
+        moments = np.stack([roots @ roots.mT, roots * powers[:, None] @ roots.mT])
+        applied = np.einsum("fa,tkab->ftkb", responses, moments, optimize=True)
+        paired = applied[..., 0].size * len(responses) <= MOST_PAIR_ENTRIES
         return PosteriorTables(
-            pairs=pairs.transpose(2, 3, 0, 1),
-            kinds=np.eye(len(roots))[kinds],
+            entries=np.einsum("ftkb,gb->fgtk", applied, responses, optimize=True)
+            if paired
+            else applied,
+            responses=None if paired else responses,
+            kinds=np.eye(len(powers))[kinds],
             patterns=np.reshape(self.patterns, (len(kinds), -1, kinds.shape[1])),
             weights=self.weights,
-            total=np.asarray(powers @ self.weights),
+            total=np.asarray(powers[kinds].sum(axis=(1, 2)) @ self.weights),
         )
 
 
@@ -77,8 +114,13 @@ def periodic_density(
     return np.tensordot(shares, np.asarray(prior.rings, float), (0, 0))
 
 
-def periodic_prior(prior: gaussian.GaussianPrior, tile: tuple[int, int] | None) -> PeriodicPrior:
-    """Factorise a prior once, in float64 on the host, for a tile of this shape or for none."""
+def periodic_prior(
+    prior: gaussian.GaussianPrior, tile: tuple[int, int] | None, importance: ArrayLike = 1.0
+) -> PeriodicPrior:
+    """Factorise a prior once, in float64 on the host, for a tile of this shape or for none.
+
+    `importance` weights each band's squared error.
+    """
     rows, cols = tile or (1, 1)
     height, width = period(rows), period(cols)
     density = periodic_density(prior, height, width)
@@ -91,8 +133,11 @@ def periodic_prior(prior: gaussian.GaussianPrior, tile: tuple[int, int] | None) 
     pairs = np.sort(frequencies) if height == width else np.array(frequencies)
     distinct, kinds = np.unique(pairs.reshape(-1, 2), axis=0, return_inverse=True)
     variances, directions = np.linalg.eigh(density[distinct[:, 0], distinct[:, 1]])
+    roots = directions * np.sqrt(variances.clip(0))[:, None]
+    _, sizes, turns = np.linalg.svd(np.sqrt(np.reshape(importance, (-1, 1))) * roots)
     return PeriodicPrior(
-        roots=directions * np.sqrt(variances.clip(0))[:, None],
+        roots=roots @ turns.mT,
+        powers=sizes**2,
         kinds=kinds.reshape(len(copies), -1),
         patterns=np.array(patterns),
         weights=np.array(copies) / (height * width * len(prior.mean)),
@@ -124,14 +169,9 @@ def posterior_mse(
     `responses` is (rows, cols, bands) for a tile, or (channels, bands) for none, with exposure
     included. `noise_variance` is one number, or one for each cell or channel.
     """
-    systems, rows, cols, aliases = prior.patterns.shape
-    require_tile(responses, (rows, cols))
+    sensed = prior.sense(responses)
     variance = jnp.broadcast_to(noise_variance, responses.shape[:-1]).ravel()
     readings = len(variance)
-    patterns = jnp.reshape(prior.patterns, (systems, -1, 1, aliases)).mT
-    roots = jnp.asarray(prior.roots)[prior.kinds]
-    sensed = patterns * einsum("rb,sabc->srac", responses.reshape(readings, -1), roots)
-    sensed = sensed.reshape(systems, readings, -1)
     variance += _RELATIVE_FLOOR * jnp.sum(sensed**2, axis=-1) + _ABSOLUTE_FLOOR
 
     # Readings are linear in unit normals, the scene's and then the noise's. The error is what is
@@ -140,16 +180,18 @@ def posterior_mse(
     span, _ = jnp.linalg.qr(jnp.concatenate([sensed, noise], axis=-1).mT)
     sources = sensed.shape[-1]
     unseen = jnp.eye(sources, sources + readings) - einsum("sir,sjr->sij", span[:, :sources], span)
-    powers = jnp.sum(roots**2, axis=-2).reshape(systems, sources)
-    return jnp.sum(prior.weights * jnp.sum(powers * jnp.sum(unseen**2, axis=-1), axis=-1))
+    missed = prior.source_powers * jnp.sum(unseen**2, axis=-1)
+    return jnp.sum(prior.weights * missed.sum(axis=-1))
 
 
 @pytree
 class PosteriorTables:
     """`posterior_mse` for the filters of one catalogue. It needs float64."""
 
-    pairs: Float[AnyArray, "filters filters 2 kinds"]
-    """``f S g'`` and ``f S S g'``, for filters f and g and each kind of frequency."""
+    entries: Float[AnyArray, "filters filters 2 kinds"] | Float[AnyArray, "filters 2 kinds bands"]
+    """``f S g'`` and ``f S S g'``, for filters f and g and each kind of frequency; or, if
+    `responses` are given, those products without their last factor."""
+    responses: Float[AnyArray, "filters bands"] | None
     kinds: Float[AnyArray, "systems aliases kinds"]
     patterns: Float[AnyArray, "systems cells aliases"]
     weights: Float[AnyArray, " systems"]
@@ -162,7 +204,12 @@ class PosteriorTables:
         systems, _, aliases = self.patterns.shape
         patterns = jnp.broadcast_to(self.patterns, (systems, len(cells), aliases))
         mixing = einsum("spa,sak->psk", patterns[:, rows] * patterns[:, cols], self.kinds)
-        sensed, explained = einsum("psk,pdtk->tpsd", mixing, self.pairs[cells[rows], cells[cols]])
+        if self.responses is None:
+            pairs = self.entries[cells[rows], cells[cols]]
+        else:
+            products = einsum("djtkb,dib->djtki", self.entries[cells.T], self.responses[cells.T])
+            pairs = products.transpose(1, 4, 0, 2, 3)[rows, cols]
+        sensed, explained = einsum("psk,pdtk->tpsd", mixing, pairs)
         noise = variance[rows, None] + _RELATIVE_FLOOR * sensed
         sensed += jnp.where((rows == cols)[:, None, None], noise, 0)
         gained = einsum("s,sd->d", self.weights, trace_of_solve(sensed, explained))

@@ -4,10 +4,11 @@ Both are generators that yield their state after each step, so that a caller can
 record convergence or stop early.
 """
 
+import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,7 @@ from jaxtyping import Float, Int
 from jaxspec.arrays import AnyArray, pytree
 from jaxspec.design.genetic import Rates, breed
 from jaxspec.design.objective import Objective, score
-from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells
+from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells, swap_filters
 
 _STARTS = 16  # Distinct sets of filters that the local search descends from.
 _START_ENTRIES = 4096  # Fewer for large tiles, whose neighbours are many and slow to score.
@@ -71,44 +72,63 @@ def _advance(state: SearchState, population: Designs, errors: Array, scored: int
     return SearchState(population, errors, best, best_error, state.scored + scored)
 
 
-def polish(objective: Objective, state: SearchState) -> Iterator[SearchState]:
+def best_distinct(designs: Designs, errors: AnyArray, most: int) -> Int[np.ndarray, " found"]:
+    """The best allowed design for each of the best few sets of filters, best first."""
+    errors = np.asarray(errors)
+    ranked = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
+    filter_sets = np.sort(np.asarray(designs.filters)[ranked], axis=1)
+    return ranked[np.sort(np.unique(filter_sets, axis=0, return_index=True)[1])[:most]]
+
+
+def polish(
+    objective: Objective,
+    state: SearchState,
+    replacements: Int[AnyArray, "filters near"] | None = None,
+) -> Iterator[SearchState]:
     """Move the best distinct designs to their best neighbours, until none has a better one.
 
-    A neighbour has any one filter replaced, two cells swapped or one cell copied.
+    A neighbour has one filter replaced, two filters or two cells swapped, or one cell copied. A
+    filter may be replaced by any other, or by those in its row of `replacements`.
     """
-    ranked = np.argsort(state.errors, kind="stable")
-    filter_sets = np.sort(np.asarray(state.population.filters)[ranked], axis=1)
-    firsts = np.sort(np.unique(filter_sets, axis=0, return_index=True)[1])
-    cells = state.best.pattern.size
-    starts = np.resize(ranked[firsts], min(_STARTS, math.ceil(_START_ENTRIES / cells**2)))
     host = jax.device_get(state)
-    state = SearchState(
-        host.population[starts], host.errors[starts], host.best, host.best_error, host.scored
+    most = min(_STARTS, math.ceil(_START_ENTRIES / host.best.pattern.size**2))
+    starts = np.resize(best_distinct(host.population, host.errors, most), most)
+    state = dataclasses.replace(
+        host, population=host.population[starts], errors=host.errors[starts]
     )
     while True:
         before = np.asarray(state.errors)
         with jax.enable_x64():
-            state = _descend(objective, state)
+            state = _descend(objective, state, replacements)
         yield state
         if np.all(np.asarray(state.errors) >= before * (1 - _LEAST_GAIN)):
             return
 
 
 @jax.jit
-def _descend(objective: Objective, state: SearchState) -> SearchState:
-    candidates = jax.vmap(_neighbourhood, (0, None))(state.population, len(objective.white))
+def _descend(objective: Objective, state: SearchState, replacements: Array | None) -> SearchState:
+    def around(design: Designs) -> Designs:
+        everything = jnp.broadcast_to(
+            jnp.arange(objective.catalogue), (len(design.filters), objective.catalogue)
+        )
+        return _neighbourhood(
+            design, everything if replacements is None else replacements[design.filters]
+        )
+
+    candidates = jax.vmap(around)(state.population)
     starts, moves, cells = candidates.pattern.shape
     errors = score(objective, candidates.tiles.reshape(-1, cells)).reshape(starts, moves)
     population = jax.vmap(Designs.__getitem__)(candidates, errors.argmin(axis=1))
     return _advance(state, population, errors.min(axis=1), errors.size)
 
 
-def _neighbourhood(design: Designs, catalogue: int) -> Designs:
-    """Every design one move away, and the design itself."""
-    count, cells = len(design.filters), len(design.pattern)
-    moves = [
-        (replace_filter, np.indices((count, catalogue)).reshape(2, -1)),
-        (swap_cells, np.array(np.triu_indices(cells, 1))),
+def _neighbourhood(design: Designs, replacements: Int[Array, "count near"]) -> Designs:
+    """The design itself, and every one that is a move away."""
+    (count, near), cells = replacements.shape, len(design.pattern)
+    moves: list[tuple[Callable[[Designs, Array, Array], Designs], AnyArray]] = [
+        (swap_filters, np.array(np.triu_indices(count))),
+        (replace_filter, jnp.stack([np.arange(count).repeat(near), replacements.ravel()])),
+        (swap_cells, np.array(np.triu_indices(cells if cells > count else 0, 1))),
         (copy_cell, np.indices((cells, cells if cells > count else 0)).reshape(2, -1)),
     ]
     return join(*(jax.vmap(move, (None, 0, 0))(design, *where) for move, where in moves))

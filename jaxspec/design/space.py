@@ -50,9 +50,18 @@ def replace_filter(design: Designs, slot: Array, new: Array) -> Designs:
 
 def swap_cells(design: Designs, first: Array, second: Array) -> Designs:
     pattern = jnp.asarray(design.pattern)
-    cell = jnp.arange(len(pattern))
-    source = jnp.where(cell == first, second, jnp.where(cell == second, first, cell))
-    return Designs(design.filters, pattern[source])
+    return Designs(design.filters, pattern[_transposition(len(pattern), first, second)])
+
+
+def swap_filters(design: Designs, first: Array, second: Array) -> Designs:
+    """Give two filters each other's cells."""
+    filters = jnp.asarray(design.filters)
+    return Designs(filters[_transposition(len(filters), first, second)], design.pattern)
+
+
+def _transposition(length: int, first: Array, second: Array) -> Array:
+    place = jnp.arange(length)
+    return jnp.where(place == first, second, jnp.where(place == second, first, place))
 
 
 def copy_cell(design: Designs, target: Array, source: Array) -> Designs:

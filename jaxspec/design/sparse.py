@@ -38,6 +38,13 @@ class SupportPrior:
     """What a support's squared error adds to the mean squared error."""
     tile: tuple[int, int] = static()
 
+    def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
+        return sparse_mse(self, responses, variance)
+
+    def symmetries(self) -> np.ndarray:
+        """None but the identity: a dictionary's atoms are neither stationary nor isotropic."""
+        return np.arange(self.tile[0] * self.tile[1])[None]
+
     def tabulate(self, responses: Float[np.ndarray, "filters bands"]) -> "SparseTables":
         """Precompute the Gram matrix of every filter of a catalogue on every cell."""
         sensed = np.einsum("scpbk,fb->cfspk", np.asarray(self.bases), responses, optimize=True)
@@ -45,8 +52,10 @@ class SupportPrior:
         return SparseTables((sensed.mT @ sensed)[..., rows, cols].mT, self, responses)
 
 
-def support_prior(prior: DictionaryPrior, tile: tuple[int, int] | None) -> SupportPrior:
-    """Factorise a prior once, in float64 on the host, for a tile of this shape or for none."""
+def support_prior(
+    prior: DictionaryPrior, tile: tuple[int, int] | None, importance: ArrayLike = 1.0
+) -> SupportPrior:
+    """Factorise a prior once, in float64 on the host. The arguments are `periodic_prior`'s."""
     rows, cols = tile or (1, 1)
     height, width, bands, atoms = prior.atoms.shape
     require(
@@ -54,7 +63,9 @@ def support_prior(prior: DictionaryPrior, tile: tuple[int, int] | None) -> Suppo
         f"a {rows}x{cols} tile does not divide the dictionary's {height}x{width} patches",
     )
     columns = np.reshape(prior.atoms, (-1, atoms)).T[prior.supports].astype(float).mT
-    bases, triangles = np.linalg.qr(columns)
+    scale = np.resize(np.sqrt(np.maximum(importance, 1e-6)), (height * width * bands, 1))
+    bases, triangles = np.linalg.qr(scale * columns)
+    bases /= scale
     by_cell = bases.reshape(len(bases), height // rows, rows, width // cols, cols, bands, -1)
     by_cell = by_cell.transpose(0, 2, 4, 1, 3, 5, 6)
     return SupportPrior(

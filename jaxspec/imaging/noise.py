@@ -2,11 +2,12 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, pytree, safe_sqrt
+from jaxspec.arrays import AnyArray, matmul, pytree, safe_sqrt
 
 
 @pytree
@@ -33,7 +34,8 @@ class Signal:
 
     def mean_square(self, responses: Float[AnyArray, "n bands"]) -> Float[AnyArray, " n"]:
         """Of each channel's noiseless readings."""
-        return (responses @ self.moment * responses).sum(axis=1)
+        multiply = np.matmul if isinstance(responses, np.ndarray) else matmul
+        return (multiply(responses, self.moment) * responses).sum(axis=1)
 
 
 def add_noise(

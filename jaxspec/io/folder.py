@@ -111,12 +111,16 @@ def _prepare(staging: Path, record: dict[str, Any], overwrite: bool) -> None:
     """Keep what this same run left unfinished. Another run's work goes only with `overwrite`."""
     if _resumable(staging):
         try:
-            return _require_same(staging.parent, "an unfinished run", read_record(staging), record)
+            begun = read_record(staging)
+            _require_same(staging.parent, "an unfinished run", begun, record)
+            if begun["versions"] != record["versions"]:
+                say("This run began under other versions, so it may not match an unbroken one.")
+            return
         except InputError:
             if not overwrite:
                 raise
     shutil.rmtree(staging, ignore_errors=True)
-    return write_json(staging / RECORD, record)
+    write_json(staging / RECORD, record)
 
 
 def _publish(staging: Path, folder: Path) -> None:

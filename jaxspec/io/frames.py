@@ -40,11 +40,13 @@ def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:
         elif suffix == ".npy":
             values = npy.map_array(path)
             require(
-                values.dtype.kind == "f" or settings.white_level,
+                values.dtype.kind == "f" or settings.white_level or (camera.encoding.bits or 0) > 8,
                 f"holds {values.dtype}, whose full scale is unknown; give --white-level, or save "
                 "floats from 0 to 1",
             )
-            frame = Frame(values, camera.encoding)
+            counts = values.dtype.kind != "f" or (settings.white_level or 1) > OUTLIER
+            top = _largest_code(values, camera, settings) if counts else 1.0
+            frame = Frame(values, _in_codes(camera.encoding, camera.encoding.transfer, top))
         else:
             frame = _from_picture(pictures.decode(path.read_bytes()), path.name, camera, settings)
         check_shape(camera, frame.values.shape)
@@ -62,19 +64,24 @@ def _from_picture(picture: Picture, name: str, camera: Camera, settings: FrameSe
         values = values[..., 0]
     check_shape(camera, values.shape)
 
+    transfer: pictures.Transfer
     if picture.profile and camera.encoding.transfer == "srgb" and not settings.encoding:
         values, transfer = _to_srgb(values, picture.profile), "srgb"
     else:
         transfer = settings.encoding or _transfer(picture, name, camera)
-    top = settings.white_level or _largest_code(values, camera)
-    black, white = (top * level for level in (camera.encoding.black, camera.encoding.white))
-    return Frame(values, Encoding(transfer, black=black, white=white), mask=mask)  # type: ignore[arg-type]
+    top = _largest_code(values, camera, settings)
+    return Frame(values, _in_codes(camera.encoding, transfer, top), mask=mask)
+
+
+def _in_codes(model: Encoding, transfer: pictures.Transfer, top: float) -> Encoding:
+    return Encoding(transfer, black=top * model.black, white=top * model.white)
 
 
 def _transfer(picture: Picture, name: str, camera: Camera) -> pictures.Transfer:
     """What the file declares; or else the model's own, unless the file may well be a photo."""
     own = camera.encoding.transfer
     if own == "srgb":
+        require(picture.values.dtype.kind != "f", "holds floats; give --encoding linear or srgb")
         return picture.transfer or own
     ways = (
         "but this model takes its own camera's linear readings. For an ordinary photo use --model "
@@ -105,13 +112,18 @@ def _to_srgb(values: np.ndarray, profile: bytes) -> np.ndarray:
         raise InputError("its colour profile cannot be used; give --encoding srgb") from error
 
 
-def _largest_code(values: np.ndarray, camera: Camera) -> float:
+def _largest_code(values: np.ndarray, camera: Camera, settings: FrameSettings) -> float:
     bits = camera.encoding.bits or 0
-    if values.dtype.kind == "f":
-        return 1.0
-    if values.dtype == np.uint16 and 8 < bits <= 16:
-        return 2.0**bits - 1
-    top = 65535.0 if values.dtype == np.uint16 and values.ndim == 3 else full_scale(values)
+    if values.dtype.kind in "iu" and values.itemsize > 1 and 8 < bits <= 16:
+        # Some cameras fill a 16-bit word from its top, which leaves the low bits empty.
+        spare = 2 ** (16 - bits) if values.dtype == np.uint16 else 1
+        shifted = np.ptp(values[::7]) > 0 and not np.any(values & (spare - 1))
+        return (2.0**bits - 1) * (spare if shifted else 1)
+    if settings.white_level or values.dtype.kind == "f":
+        return settings.white_level or 1.0
+    # A colour image uses its type's range, unless it looks like well exposed 12 bits.
+    dim_colour = values.dtype == np.uint16 and values.ndim == 3 and values.max() < 2**10
+    top = 65535.0 if dim_colour else full_scale(values)
     if top is None:
         raise InputError(
             f"its {values.dtype} values reach only {values.max()}, so their full scale is unclear; "

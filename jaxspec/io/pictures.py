@@ -115,12 +115,11 @@ def open_tiff(source: Path | io.BytesIO) -> Iterator[tifffile.TiffFile]:
 def _tiff(content: bytes) -> Picture:
     with open_tiff(io.BytesIO(content)) as file:
         page, (values, planes_first) = file.pages.first, tiff_array(file)
-        require(
-            page.photometric not in (tifffile.PHOTOMETRIC.PALETTE, tifffile.PHOTOMETRIC.SEPARATED),
-            "is a palette or CMYK TIFF; export it as RGB or grey",
-        )
-        if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and values.dtype.kind == "u":
-            values = (2**page.bitspersample - 1) - values
+        if page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and not planes_first:
+            opacity = values[..., -1:] / (
+                np.iinfo(values.dtype).max if values.dtype.kind == "u" else 1
+            )
+            require(np.isin(opacity, (0, 1)).all(), "has premultiplied alpha; flatten it first")
         return Picture(
             np.moveaxis(values, 0, -1) if planes_first else np.atleast_3d(values),
             alpha=any(page.extrasamples),
@@ -149,4 +148,12 @@ def tiff_array(file: tifffile.TiffFile) -> tuple[np.ndarray, bool]:
         values.ndim in (2, 3) and values.dtype.kind in "iuf",
         f"holds {values.dtype} values of shape {values.shape}, not an image or a stack of bands",
     )
+    page, kinds = series.keyframe, tifffile.PHOTOMETRIC
+    as_rgb = page.photometric == kinds.YCBCR and page.compression in (6, 7)  # JPEG converts it.
+    plain = kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB, kinds.CFA, kinds.LINEAR_RAW
+    require(
+        page.photometric in plain or as_rgb, "is a TIFF of neither RGB nor grey; export it as one"
+    )
+    if page.photometric == kinds.MINISWHITE and values.dtype.kind == "u":
+        values = (2**page.bitspersample - 1) - values
     return values, values.ndim == 3 and (bool(alike[1:]) or not series.axes.endswith("S"))

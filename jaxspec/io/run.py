@@ -30,7 +30,8 @@ from jaxspec.reconstruct.windows import Span
 FORMAT = 1
 RECORD, CAMERA, METRICS, REPORT = "run.json", "camera.json", "metrics.json", "report.html"
 MODEL, LOG, CHECKPOINTS, PAIRS = "reconstructor.h5", "log.jsonl", "checkpoints", "pairs"
-CONTENTS = (RECORD, CAMERA, METRICS, REPORT, MODEL, LOG, CHECKPOINTS, PAIRS)
+ORDER = "order.csv"
+CONTENTS = (RECORD, CAMERA, METRICS, REPORT, MODEL, LOG, CHECKPOINTS, PAIRS, ORDER)
 UNFINISHED = "unfinished"
 """The subfolder in which a run is made."""
 

@@ -15,7 +15,7 @@ from jaxspec.report.summary import METRICS, Table
 type Results = Mapping[str, Mapping[str, Any]]
 
 TESTS_NOTE = (
-    "Two-sided paired t-tests over the scenes that neither model was fitted on; * marks p < 0.05, "
+    "Two-sided paired t-tests over scenes that neither was fitted on, if any; * marks p < 0.05, "
     "with no correction for the number of tests."
 )
 
@@ -44,6 +44,7 @@ def test_tables(results: Results) -> list[Table]:
         )
         for model, result in results.items()
         for other, tests in result["against"].items()
+        if tests
     ]
 
 
@@ -59,7 +60,11 @@ def spreadsheet(results: Results) -> list[list[str | float]]:
 
 def render_comparison(results: Results, maps: Mapping[str, Mapping[str, ErrorMaps]]) -> str:
     letters = {model: f"Model {n}" for n, model in enumerate(results, 1)}
-    means = {f"{n}  {m}": r["test"] for n, (m, r) in enumerate(results.items(), 1) if r["test"]}
+    means = {
+        f"{n}  {model} ({len(result['scenes']) - len(result['fitted_on'])} scenes)": result["test"]
+        for n, (model, result) in enumerate(results.items(), 1)
+        if result["test"]
+    }
     with mpl.rc_context(figures.STYLE):
         boxes = embed(_box_plots(results)) if means else None
         scenes = {name: embed(_maps(each, letters)) for name, each in maps.items()}

@@ -1,14 +1,17 @@
 """What there is to say of a run besides its scores, as labelled lines."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from jaxspec.io.run import Run
+from jaxspec.report import evidence
 from jaxspec.report.summary import BASELINES
 
 _MOST_LEAK = 0.02
+_POOR_FIT = 0.05
 _SAME_EXPOSURE = 0.1
 
 
@@ -23,25 +26,49 @@ def facts(run: Run) -> dict[str, str]:
 
 def _design_facts(run: Run) -> dict[str, str]:
     camera, metrics, settings = run.camera, run.metrics, run.record["settings"]
-    exposure = np.asarray(camera.exposure)
+    exposure, lights = (
+        np.asarray(camera.exposure),
+        [PurePath(n).stem for n in settings["illuminant"]],
+    )
     capped = ", the --max-exposure cap" if np.isclose(exposure, settings["max_exposure"]) else ""
-    snr = "" if settings["snr"] is None else f" ({settings['snr']:g} dB below the RMS reading)"
+    capped = ", fixed" if settings["exposure"] else capped
+    noise = f"{np.asarray(camera.noise.read):.3g} of full scale"
+    if settings["snr"] is not None:
+        noise += f" ({settings['snr']:g} dB below the RMS reading)"
+    if settings["full_well"]:
+        read, well = settings["read_noise"], settings["full_well"]
+        noise = f"{read:g} electrons, and the shot noise of {well:,.0f} at full scale"
     objective = {
         "posterior": "the posterior trace: the Wiener error on scenes like the prior's",
         "sparse": "Eq. 9, which counts noise alone and so lies below the measured error",
     }[settings["objective"]]
-    search = metrics["search"]
-    return {
+    objective += f"; weighted by {settings['weights']}" * bool(settings["weights"])
+    several = "; the estimate is the worst's, and the stored camera is for the first" * (
+        len(lights) > 1
+    )
+    unstacked = metrics["search"].get("unstacked_rmse")
+    lines = {
         "Cut filter": _cut_filter(camera.names, metrics["cut_filter"]),
+        "Light": ", ".join(lights) + several if lights != ["flat"] else None,
+        "Sensor": settings["sensor"] and PurePath(settings["sensor"]).stem,
+        "Constraints": evidence.constraints(run),
         "Exposure": f"{exposure:.2f} times that of clear glass{capped}",
-        "Noise": f"{np.asarray(camera.noise.read):.3g} of full scale{snr}",
+        "Noise": noise,
         "Method": _method(metrics),
-        "Search": f"{search['candidates']:,} candidates in {search['seconds']:.2f} s",
+        "Search": evidence.agreement(run),
         "Est. RMSE": f"{metrics['estimated_rmse']:.4f}, by {objective}",
+        "Stacks": unstacked and f"without them, the best estimate is {unstacked:.4f}",
+        "Coating": evidence.coating(run),
     }
+    return {label: text for label, text in lines.items() if text}
 
 
 def _cut_filter(names: Sequence[str], cut: Mapping[str, Any]) -> str:
+    if cut["leakage"]:
+        return (
+            f"{', '.join(cut['parts'])}: at most {max(cut['leakage']):.2%} of any channel's signal "
+            "comes from outside these wavelengths"
+        )
     text = f"needs a {cut['name']}"
     worst = int(np.argmax(cut["leaks"]))
     if cut["leaks"][worst] < _MOST_LEAK:
@@ -86,6 +113,8 @@ def _calibration_facts(run: Run) -> dict[str, str]:
     if "held_out_error" in found:
         held = "patches" if "patches" in found else "pixels, slightly blurred,"
         lines["Response"] = f"predicts held-out {held} within {found['held_out_error']:.2%} RMS"
+    if found.get("held_out_error", 0) > _POOR_FIT:
+        lines["Warning"] = "that is poor; check --black-level and --encoding, and for uneven light"
     if found.get("overexposed"):
         lines["Left out"] = f"{found['overexposed']} overexposed patches"
     if found.get("left_out"):

@@ -1,5 +1,6 @@
 """The figures of a report."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ from jaxspec.datasets.standards import is_visible
 from jaxspec.imaging import Camera
 from jaxspec.report.maps import error_maps, thinned
 from jaxspec.report.summary import Example
-from jaxspec.spectra import Cube
+from jaxspec.spectra import Cube, Grid
 
 STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
@@ -26,17 +27,27 @@ _LINES = ("-", "--", ":", "-.")
 _ESTIMATES = ("#d55e00", "#0072b2")
 
 
-def curves(camera: Camera, colours: np.ndarray, transmittance: bool) -> Figure:
+def curves(camera: Camera, colours: np.ndarray, transmittances: list | None = None) -> Figure:
     figure = Figure((WIDTH, 3.4), layout="constrained")
     axes = figure.subplots()
-    scale = len(camera.wavelengths) / np.asarray(camera.exposure) if transmittance else 1
-    for n, (name, row) in enumerate(zip(camera.names, np.asarray(camera.responses), strict=True)):
-        axes.plot(
-            camera.wavelengths, scale * row, _LINES[n % 4], c=colours[n], label=f"{n}  {name}"
-        )
-    axes.set(xlabel="Wavelength (nm)", ylabel="Transmittance" if transmittance else "Response")
+    rows = np.asarray(transmittances or camera.responses)
+    for n, (name, row) in enumerate(zip(camera.names, rows, strict=True)):
+        label = textwrap.fill(f"{n}  {name}", 32, max_lines=2)
+        axes.plot(camera.wavelengths, row, _LINES[n % 4], c=colours[n], label=label)
+    axes.set(xlabel="Wavelength (nm)", ylabel="Transmittance" if transmittances else "Response")
     axes.set_ylim(bottom=0)
     figure.legend(loc="outside right upper", ncols=(len(camera.names) + 15) // 16)
+    return figure
+
+
+def coating(grid: Grid, catalogue: list, custom: list, colours: np.ndarray) -> Figure:
+    figure = Figure((WIDTH, 2.6), layout="constrained")
+    axes = figure.subplots()
+    for own, better, colour in zip(catalogue, custom, colours, strict=True):
+        axes.fill_between(grid, own, color=colour, alpha=0.15, linewidth=0)
+        axes.plot(grid, better, color=colour)
+    axes.set(xlabel="Wavelength (nm)", ylabel="Transmittance", ylim=(0, 1))
+    axes.set_title("Lines: custom. Shaded: the catalogue's filters in the same cells.", size=9)
     return figure
 
 

@@ -7,32 +7,35 @@ from typing import Any
 
 import jinja2
 import matplotlib as mpl
+import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from jaxspec.io.run import Run
-from jaxspec.report import figures, summary
+from jaxspec.report import evidence, figures, summary
 from jaxspec.report.colour import channel_colours
 from jaxspec.report.facts import facts
+from jaxspec.report.order import order_table
 
 
 def render_report(run: Run, examples: Iterable[summary.Example]) -> str:
     design, colours = summary.is_design(run), channel_colours(run.camera)
     with mpl.rc_context(figures.STYLE):
         scenes = {example.name: embed(figures.scene(example)) for example in examples}
-        curves = embed(figures.curves(run.camera, colours, transmittance=design))
+        curves = embed(figures.curves(run.camera, colours, run.metrics.get("transmittances")))
         histories = {
             heading: embed(draw(run.metrics[key]))
             for key, heading, draw in (
                 ("search", "Convergence of the search", figures.convergence),
                 ("training", "Training", figures.learning_curve),
             )
-            if key in run.metrics
+            if key in run.metrics and not run.metrics[key].get("proved")
         }
+        advice = _advice(run, colours) if design else {}
     return render(
-        "report.html",
+        "design.html" if design else "report.html",
+        **advice,
         title=summary.title(run),
-        design=design,
         run=run,
         tile=None if run.camera.tile is None else run.camera.tile.tolist(),
         colours=[to_hex(tuple(colour)) for colour in colours],
@@ -46,6 +49,21 @@ def render_report(run: Run, examples: Iterable[summary.Example]) -> str:
         histories=histories,
         scenes=scenes,
     )
+
+
+def _advice(run: Run, colours: np.ndarray) -> dict[str, Any]:
+    custom, grid = run.metrics.get("coating"), run.camera.wavelengths
+    return {
+        "recommendation": evidence.recommendation(run),
+        "order": order_table(run),
+        "finalists": evidence.finalists(run),
+        "coating": evidence.coating(run),
+        "coating_curves": custom
+        and embed(
+            figures.coating(grid, run.metrics["transmittances"], custom["transmittances"], colours)
+        ),
+        "tolerance": evidence.tolerance(run),
+    }
 
 
 def render(template: str, **content: Any) -> str:

@@ -1,7 +1,9 @@
 """The words and tables of a result, which the terminal and the page share."""
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 import numpy as np
 
@@ -24,6 +26,11 @@ BASELINES = {
     "regression": "Linear regression",
     "root_polynomial": "Root-polynomial",
     "wiener": "Wiener",
+    "binary_tree": "Its filters on a binary tree",
+    "evenly_spaced": "Evenly spaced filters",
+    "greedy": "Greedy choice",
+    "coating": "Custom coating",
+    "bilinear": "This design, bilinear",
 }
 
 
@@ -69,7 +76,9 @@ def comparison(run: Run) -> Table:
     subject = {"design": "design", "train": "network", "calibrate": "camera"}[run.record["command"]]
     scores = {f"This {subject}": own}
     for name, row in run.metrics["baselines"].items():
-        label = BASELINES.get(name, name.replace("random_", "Random design "))
+        label = BASELINES.get(
+            name, re.sub("^under ", "This design under ", name).replace("random_", "Random design ")
+        )
         interpolated = not is_design(run) and run.camera.tile is not None and name != "wiener"
         scores[f"{label}, demosaiced" if interpolated else label] = row
     return score_table("Test scenes", scores)
@@ -91,7 +100,8 @@ def title(run: Run) -> str:
         return f"A calibrated camera of {len(run.camera.names)} channels"
     filters = f"{settings['count']} filter{'s' * (settings['count'] > 1)}"
     where = "wheel" if run.camera.tile is None else f"{settings['tile']} tile"
-    return f"{filters} from {', '.join(settings['filters'])} on a {where}"
+    sources = ", ".join(PurePath(name).stem for name in settings["filters"])
+    return f"{filters} from {sources} on a {where}"
 
 
 def pairs(run: Run) -> Table | None:

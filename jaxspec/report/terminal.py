@@ -8,8 +8,9 @@ import rich.box
 import rich.table
 from rich.console import Console
 
-from jaxspec.io.run import REPORT, read_run
+from jaxspec.io.run import ORDER, REPORT, read_run
 from jaxspec.report import summary
+from jaxspec.report.evidence import recommendation
 from jaxspec.report.facts import facts
 
 
@@ -54,10 +55,14 @@ def print_run(folder: Path) -> None:
     if pairs := summary.pairs(run):
         print_table(pairs)
     print_table(summary.comparison(run))
-    console.print(
-        "", run.metrics["summary"], summary.protocol(run.metrics["protocol"]), "", sep="\n"
-    )
+    design = summary.is_design(run)
+    if design:
+        console.print("", recommendation(run), sep="\n")
+    protocol = summary.protocol(run.metrics["protocol"])
+    console.print("", run.metrics["summary"], protocol, "", sep="\n")
     console.print(f"Run folder: {folder}\nReport:     {folder / REPORT}", soft_wrap=True)
+    if design:
+        console.print(f"Sheet:      {folder / ORDER}", soft_wrap=True)
 
 
 def print_comparison(results: Mapping[str, Any]) -> None:

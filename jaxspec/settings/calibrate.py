@@ -33,7 +33,7 @@ class PairSettings(CalibrationSettings):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class KnownCameraSettings(CalibrationSettings):
     illuminant: str | None = None
-    """d65, or a table of the light's spectrum."""
+    """A CIE name such as d65, a, fl11 or led-b3, or a table of the light's spectrum."""
     unit: Unit | None = None
     """Of the curves in tables, if they leave it open."""
     noise: float = DEFAULT_NOISE

@@ -28,7 +28,7 @@ class CubeSettings:
     dark: str | None = None
     """A cube taken with no light, which is subtracted."""
     mask: str | None = None
-    """The array that is zero where pixels are not to be used, or none to ignore the file's."""
+    """The array that is zero at pixels to leave out; not:NAME for the reverse; or none."""
     no_data: str | None = None
     """A value that marks pixels as not to be used, such as -9999 or nan."""
     quantity: Literal["reflectance", "radiance"] | None = None

@@ -33,6 +33,8 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
     """Add `folder/STEP`, which appears whole or not at all, and then delete all that is older."""
     path = folder.resolve() / str(checkpoint.tally.step)
     arrays = {"last": _by_path(checkpoint.last), "best": _by_path(checkpoint.best)}
+    for leftover in path.parent.glob(f"{path.name}.*"):  # Of a run that was killed at this step.
+        shutil.rmtree(leftover)
     ocp.save_checkpointables(path, arrays, custom_metadata=checkpoint.tally._asdict())
     for older in set(path.parent.iterdir()) - {path}:
         shutil.rmtree(older, ignore_errors=True)

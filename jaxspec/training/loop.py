@@ -17,7 +17,7 @@ from jaxspec.io import hdf5
 from jaxspec.io.run import CHECKPOINTS, LOG, MODEL
 from jaxspec.reconstruct import Network
 from jaxspec.settings import AugmentSettings, TrainingSettings
-from jaxspec.training import checkpoints, log
+from jaxspec.training import checkpoints, interrupts, log
 from jaxspec.training.batches import prefetch
 from jaxspec.training.checkpoints import Checkpoint, Tally
 from jaxspec.training.step import Learner, learning_rate, start, step_bytes, train_step
@@ -59,11 +59,12 @@ def train(task: Task, network: Network, folder: Path) -> Checkpoint:
             _check_memory(task, now.last)
     steps = range(now.tally.step, settings.steps)
     batches = prefetch(lambda step: jax.device_put(task.batch_at(step)), steps)
-    try:
-        with (
-            progress("Training", settings.steps, now.tally.step) as (bar, row),
-            contextlib.closing(batches),
-        ):
+    with (
+        interrupts.deferred() as stop_if_asked,
+        progress("Training", settings.steps, now.tally.step) as (bar, row),
+        contextlib.closing(batches),
+    ):
+        try:
             for batch in batches:
                 # Weights are known to be good only once a step or a validation has used them.
                 good, now = now, _advance(task, now, batch, folder)
@@ -72,14 +73,15 @@ def train(task: Task, network: Network, folder: Path) -> Checkpoint:
                 if keeper.is_due(epoch_ended):
                     keeper.keep(good)
                 bar.advance(row)
-    except FloatingPointError as error:
-        kept = f"; the last good checkpoint, of step {good.tally.step:,}, stays in {folder}"
-        raise InputError(
-            f"{error} at step {now.tally.step + 1:,}{kept if good.tally.step else ''}; lower "
-            "--training.learning-rate or set --training.clip"
-        ) from None
-    finally:
-        keeper.keep(good)
+                stop_if_asked()
+        except FloatingPointError as error:
+            kept = f"; the last good checkpoint, of step {good.tally.step:,}, stays in {folder}"
+            raise InputError(
+                f"{error} at step {now.tally.step + 1:,}{kept if good.tally.step else ''}; lower "
+                "--training.learning-rate or set --training.clip, with a new --out or --overwrite"
+            ) from None
+        finally:
+            keeper.keep(good)
     return now
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
@@ -30,6 +31,12 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, planes: AnyArray, bands: int) -> "Sample":
         return cls(planes[..., :bands], planes[..., bands:-1], planes[..., -1] > 0)
+
+    def bucketed(self) -> "Sample":
+        """One scene, mirrored out to a round size and masked there, so that few sizes compile."""
+        padding = [(0, -side % _CHUNK) for side in self.mask.shape]
+        spectra, readings = (np.pad(each, [*padding, (0, 0)], "symmetric") for each in self[:2])
+        return Sample(spectra, readings, np.pad(self.mask, padding))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +68,7 @@ def open_store(
     path = cache_folder() / "scenes" / f"{fingerprint([_LAYOUT, names, inputs])}.h5"
     path.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(path.with_suffix(".lock")):
-        if not h5py.is_hdf5(path):
+        if not _is_whole(path):
             # A fixed name, so that the gigabytes of a killed run are reused and not left behind.
             with atomic(path, ".partial") as partial, h5py.File(partial, "w") as file:
                 for scene in track(scenes, "Storing the scenes") if scenes else ():
@@ -71,6 +78,14 @@ def open_store(
     with h5py.File(path, "r", rdcc_nbytes=0, locking=False) as file:
         planes = {scene: file[scene.key] for scene in scenes}
         yield {s: Stored(p, p.shape[:2], int(p.attrs["bands"])) for s, p in planes.items()}
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        h5py.File(path, "r", locking=False).close()
+    except OSError:
+        return False
+    return True
 
 
 def _write(file: h5py.File, name: str, sample: Sample) -> None:

@@ -9,6 +9,8 @@ from jaxspec.io.run import RECORD, read_camera, read_record
 from jaxspec.settings import DEFAULT_WAVELENGTHS, parse_wavelengths
 from jaxspec.spectra import Grid, Quantity, describe
 
+_DESIGN = "design: "
+
 
 def _is_run(name: str) -> bool:
     """A camera's name is not hidden by a folder that only happens to share it."""
@@ -38,5 +40,9 @@ def find_camera(name: str, grid: Grid, target: Quantity = "reflectance") -> Came
 
 
 def designed_on(name: str) -> dict[str, str]:
-    """The digests of the scenes that a run's camera was chosen or calibrated on."""
-    return read_record(Path(name))["data"]["fitted"] if _is_run(name) else {}
+    """The digests of the scenes that chose a design's filters, under names of their own."""
+    record = read_record(Path(name)) if _is_run(name) else {}
+    fitted = record.get("data", {}).get("fitted", {})
+    if record.get("command") == "design":
+        return {f"{_DESIGN}{scene}": digest for scene, digest in fitted.items()}
+    return {scene: digest for scene, digest in fitted.items() if scene.startswith(_DESIGN)}

@@ -1,146 +1,141 @@
 """A design run: search a catalogue, fit a reconstructor, and verify both on unseen scenes."""
 
-import dataclasses
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxspec.datasets import standards
-from jaxspec.datasets.catalogues import Catalogue, load_catalogue
 from jaxspec.datasets.scene import digests
-from jaxspec.design import Designs, Objective, make_objective, periodic_prior, support_prior
-from jaxspec.errors import require
-from jaxspec.imaging import Camera, Noise, build_camera, channel_responses, noise_for_snr
-from jaxspec.imaging.mosaic import BAYER
-from jaxspec.io.files import fingerprint
+from jaxspec.design import Designs
 from jaxspec.io.folder import produce
-from jaxspec.io.run import Run, new_record, write_run
+from jaxspec.io.run import ORDER, Run, new_record, write_run
+from jaxspec.io.spreadsheet import write_csv
 from jaxspec.reconstruct import System
+from jaxspec.report.order import order_spreadsheet
 from jaxspec.report.page import render_report
-from jaxspec.settings import DesignSettings, parse_wavelengths
-from jaxspec.spectra import Curves, Grid, band_edges, covers
+from jaxspec.settings import DesignSettings
+from jaxspec.workflows import advice, rivals
 from jaxspec.workflows.evaluation import examples, verify
-from jaxspec.workflows.knowledge import Knowledge
-from jaxspec.workflows.search import run_search
+from jaxspec.workflows.problem import Problem
+from jaxspec.workflows.search import Ranked, run_search
 
-_RANDOM_DESIGNS = 3
+FINALISTS = 4
+CLEAR_LEAD = 0.2
+"""In dB. A finalist displaces the objective's best only by this, and by two standard errors."""
 
 
 def run_design(settings: DesignSettings, out: Path | None = None, overwrite: bool = False) -> Path:
     """Make the run folder for these settings, unless it is finished already, and return it."""
-    grid_was_given, settings = settings.wavelengths is not None, settings.resolved()
-    grid = parse_wavelengths(str(settings.wavelengths))
-    catalogue = load_catalogue(settings.filters, grid, settings.unit)
-    require(
-        settings.count <= len(catalogue.filters.names),
-        f"--count {settings.count}: the catalogue has only {len(catalogue.filters.names)} filters",
-    )
-    knowledge = Knowledge(settings, grid, grid_was_given)
+    problem = Problem(settings)
+    settings, split = problem.settings, problem.knowledge.split
     data = {
-        "filters": fingerprint(
-            [catalogue.filters.names, np.float32(catalogue.filters.values).tolist()]
-        ),
-        "fitted": knowledge.fitted_on,
-        "test": digests(knowledge.split.test),
-        "reading": knowledge.split.reading,
+        "filters": problem.digest,
+        "fitted": problem.knowledge.fitted_on,
+        "test": digests(split.test),
+        "reading": split.reading,
     }
     record = new_record("design", settings, data)
     sources = [Path(name).resolve().stem[:40] for name in settings.filters[:3]]
     name = "-".join([*sources, settings.tile, *["paper"] * settings.paper])
-    make = functools.partial(_design, settings, catalogue, knowledge, record)
-    return produce(name, record, make, out, overwrite)
+    return produce(name, record, functools.partial(_design, problem, record), out, overwrite)
 
 
-def _design(
-    settings: DesignSettings,
-    catalogue: Catalogue,
-    knowledge: Knowledge,
-    record: dict[str, Any],
-    folder: Path,
-) -> None:
-    filters, grid = catalogue.filters, catalogue.filters.wavelengths
-    responses = np.asarray(channel_responses(filters.values))
-    objective = _objective(settings, knowledge, responses)
-    found = run_search(jax.random.key(settings.seed), objective, responses, settings)
+def _design(problem: Problem, record: dict[str, Any], folder: Path) -> None:
+    settings, knowledge = problem.settings, problem.knowledge
+    found = run_search(problem)
+    place, finalists = _final(problem, found.ranked) if settings.thorough else (0, [])
+    design = found.ranked.designs[place]
+    camera = problem.camera(design)
 
-    def build(design: Designs) -> Camera:
-        chosen, tile = _arrange(design, settings.tile_shape)
-        return _camera(filters.take(chosen), tile, settings, knowledge)
+    # These two mostly wait on the compiler, so they run beside the rest.
+    with ThreadPoolExecutor(1) as thread:
+        coating = thread.submit(advice.coating, problem, design) if settings.thorough else None
+        tolerance = thread.submit(advice.tolerance, problem, design) if settings.thorough else None
+        method, validation = str(settings.reconstruct), dict[str, float]()
+        if method == "best":
+            method, validation = knowledge.best_method(camera, problem.optics.importance)
+        others, estimates = _others(problem, design)
+        order = advice.order(problem, design)
+        extras: dict[str, Any] = {"tolerance": tolerance.result()} if tolerance else {}
+        if coating:
+            others["coating"], extras["coating"] = coating.result()
+            estimates["coating"] = extras["coating"]["estimated_rmse"]
 
-    camera = build(found.best)
-    method, validation = str(settings.reconstruct), dict[str, float]()
-    if method == "best":
-        method, validation = knowledge.best_method(camera)
-
-    random = {f"random_{n + 1}": n for n in range(min(_RANDOM_DESIGNS, settings.population))}
-    rivals = {name: build(found.random[n]) for name, n in random.items()}
-    if covers(standards.MEASURED, grid):
-        bayer = _camera(standards.nikon_5100().resample(grid), BAYER, settings, knowledge)
-        rivals = {"bayer": bayer, **rivals}
     system = System(camera, knowledge.reconstructor(method, camera))
-    baselines = {name: System(c, knowledge.reconstructor(method, c)) for name, c in rivals.items()}
-
+    baselines = {name: System(c, knowledge.reconstructor(method, c)) for name, c in others.items()}
+    if settings.thorough and camera.tile is not None:
+        baselines["bilinear"] = System(camera, rivals.plain_reconstructor(camera, knowledge.signal))
     metrics = verify(system, baselines, knowledge.split.test, settings.seed)
-    for name, n in random.items():
-        metrics["baselines"][name]["estimated_rmse"] = float(found.random_mse[n]) ** 0.5
-    leaks = catalogue.leaks[_arrange(found.best, None)[0]]
-    metrics |= {
-        "estimated_rmse": found.mse**0.5,
-        "search": {"candidates": found.candidates, "seconds": found.seconds, **found.history},
+    for name, rmse in estimates.items():
+        metrics["baselines"][name]["estimated_rmse"] = rmse
+    metrics |= extras | {
+        "estimated_rmse": float(found.ranked.errors[place]) ** 0.5,
+        "search": found.facts,
+        "finalists": finalists,
         "reconstructor": method,
         "validation": validation,
-        "cut_filter": {"name": _cut_filter(grid), "leaks": leaks.tolist()},
+        "order": order,
+        "transmittances": problem.candidates.filters.values[problem.arrange(design)[0]].tolist(),
+        "cut_filter": _cut_filter(problem, design),
         "summary": knowledge.summary,
     }
     run = Run(record, camera, metrics)
-    shown = {"this design": system} | ({"Bayer": baselines["bayer"]} if "bayer" in rivals else {})
-    report = render_report(run, examples(shown, knowledge.split.test, settings.seed))
-    write_run(folder, run, system.reconstructor, report)
-
-
-def _objective(settings: DesignSettings, knowledge: Knowledge, responses: np.ndarray) -> Objective:
-    prior = (
-        support_prior(knowledge.dictionary, settings.tile_shape)
-        if settings.objective == "sparse"
-        else periodic_prior(knowledge.priors.gaussian, settings.tile_shape)
-    )
-    return make_objective(
-        prior,
-        responses,
-        knowledge.signal,
-        Noise(settings.noise or 0.0),
-        snr=np.inf if settings.snr is None else settings.snr,
-        max_exposure=settings.max_exposure,
+    shown = {"this design": system} | ({"Bayer": baselines["bayer"]} if "bayer" in others else {})
+    write_csv(folder / ORDER, order_spreadsheet(run))
+    write_run(
+        folder,
+        run,
+        system.reconstructor,
+        render_report(run, examples(shown, knowledge.split.test, settings.seed)),
     )
 
 
-def _arrange(
-    design: Designs, shape: tuple[int, int] | None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The design's filters in catalogue order, and its tile of indices into them."""
-    chosen, tile = np.unique(np.asarray(design.tiles), return_inverse=True)
-    return chosen, None if shape is None else tile.reshape(shape)
-
-
-def _camera(
-    filters: Curves, tile: np.ndarray | None, settings: DesignSettings, knowledge: Knowledge
-) -> Camera:
-    camera = build_camera(
-        filters, tile, max_exposure=settings.max_exposure, target=knowledge.split.target
+def _final(problem: Problem, ranked: Ranked) -> tuple[int, list[dict[str, Any]]]:
+    """The winner's place, after the best few are measured on validation scenes by Wiener."""
+    places, lights = range(min(FINALISTS, len(ranked.errors))), range(len(problem.optics.lights))
+    entrants = {
+        (n, k): (problem.camera(ranked.designs[n], k), "wiener") for n in places for k in lights
+    }
+    measured = problem.knowledge.validate(entrants, problem.optics.importance)
+    scores = np.array([min((measured[n, k] for k in lights), key=sum) for n in places])
+    if not scores.size:
+        return 0, []
+    leads = scores - scores[0]
+    doubt = 2 * leads.std(axis=1) / max(leads.shape[1] - 1, 1e-9) ** 0.5
+    winner = int(
+        np.argmax(leads.mean(axis=1) * (leads.mean(axis=1) > np.maximum(doubt, CLEAR_LEAD)))
     )
-    read = settings.noise or 0.0
-    if settings.snr is not None:
-        cells = np.asarray(camera.responses if tile is None else camera.responses[tile.ravel()])
-        read = float(noise_for_snr(knowledge.signal.mean_square(cells).mean(), settings.snr))
-    parts = tuple((*channel, _cut_filter(filters.wavelengths)) for channel in camera.parts)
-    return dataclasses.replace(camera, noise=Noise(read), parts=parts)
+    return winner, [
+        {
+            "names": entrants[n, 0][0].names,
+            "estimated_rmse": float(ranked.errors[n]) ** 0.5,
+            "validation_psnr": float(scores[n].mean()),
+            "chosen": n == winner,
+        }
+        for n in places
+    ]
 
 
-def _cut_filter(grid: Grid) -> str:
-    """The part that keeps out the light which the model does not know about."""
-    low, high = band_edges(grid)[[0, -1]]
-    kind = "UV/IR cut" if 370 <= low <= 430 and 640 <= high <= 790 else "band-pass"
-    return f"{kind} filter that passes only {low:g}-{high:g} nm"
+def _others(problem: Problem, design: Designs) -> tuple[dict[str, Any], dict[str, float]]:
+    """The cameras to measure beside the winner, and the estimates for those that have one."""
+    designs = rivals.rival_designs(problem, design)
+    errors = problem.errors(np.array([np.take(d.filters, d.pattern) for d in designs.values()]))
+    bayer = rivals.bayer_camera(problem)
+    cameras = ({"bayer": bayer} if bayer else {}) | {
+        n: problem.camera(d) for n, d in designs.items()
+    }
+    for light, name in list(enumerate(problem.optics.lights))[1:]:
+        cameras[f"under {name}"] = problem.camera(design, light)
+    return cameras, dict(zip(designs, np.sqrt(errors).tolist(), strict=True))
+
+
+def _cut_filter(problem: Problem, design: Designs) -> dict[str, Any]:
+    chosen, found = problem.arrange(design)[0], problem.candidates
+    return {
+        "name": problem.optics.cut[-1],
+        "parts": problem.optics.cut,
+        "leaks": found.leaks[chosen].tolist(),
+        "leakage": None if found.leakage is None else found.leakage[chosen].tolist(),
+    }

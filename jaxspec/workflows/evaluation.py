@@ -73,9 +73,11 @@ def scores_of(estimate: Cube, truth: Cube, protocol: str, camera: Camera | None 
     return scores
 
 
-def lit_cubes(scenes: Sequence[Scene]) -> Iterator[tuple[Scene, Cube]]:
+def lit_cubes(
+    scenes: Sequence[Scene], doing: str = "Simulating and reconstructing"
+) -> Iterator[tuple[Scene, Cube]]:
     measured = False
-    for scene in track(scenes, "Simulating and reconstructing"):
+    for scene in track(scenes, doing):
         cube = scene.load()
         if is_black(cube):
             say(f"{scene.name} is entirely black and would flatter any camera, so it is left out.")

@@ -21,7 +21,7 @@ from jaxspec.settings import TrainSettings
 from jaxspec.training.augment import simulate_readings
 from jaxspec.training.store import Sample
 
-_ROWS = 2**15  # Pixels folded in at a time, so that scenes of any size share one compilation.
+_ROWS = 2**15  # Pixels folded in at a time, so that the factorisation compiles once.
 
 
 @dataclasses.dataclass(frozen=True)

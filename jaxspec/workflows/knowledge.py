@@ -1,7 +1,9 @@
 """What a design run knows about scenes: its priors, and the scenes that may be used for what."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from jaxspec.console import progress
 from jaxspec.datasets.scene import Scene, digests
@@ -73,13 +75,22 @@ class Knowledge:
     def _unseen(self) -> Sequence[Scene]:
         return synthetic_scenes(VALIDATION_SEEDS, self._grid)
 
-    def best_method(self, camera: Camera) -> tuple[str, dict[str, float]]:
-        """The reconstructor that validates best, and each one's PSNR."""
+    def validate[K](
+        self, entrants: Mapping[K, tuple[Camera, str]], importance: np.ndarray
+    ) -> dict[K, list[float]]:
+        """Each camera and method's PSNR on each scene that the prior was fitted without."""
         seed = self._settings.seed
         if self._packaged:
-            scores = validate(camera, [self._unseen], lambda _: self.priors, seed)
-        else:
-            scores = validate(camera, folds(self.split.train), self._fitter.fit, seed)
+            return validate(entrants, [self._unseen], lambda _: self.priors, seed, importance)
+        return validate(entrants, folds(self.split.train), self._fitter.fit, seed, importance)
+
+    def best_method(
+        self, camera: Camera, importance: np.ndarray | None = None
+    ) -> tuple[str, dict[str, float]]:
+        """The reconstructor that validates best, and each one's PSNR."""
+        weights = np.ones(len(self._grid)) if importance is None else importance
+        found = self.validate({method: (camera, method) for method in METHODS}, weights)
+        scores = {method: float(np.mean(each)) for method, each in found.items() if each}
         return max(scores, key=scores.__getitem__, default="wiener"), scores
 
     def reconstructor(self, method: str, camera: Camera) -> Reconstructor:

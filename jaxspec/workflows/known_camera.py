@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from jaxspec.basis import Pairs
 from jaxspec.calibration.chart import read_patches
 from jaxspec.calibration.response import fit_response
 from jaxspec.datasets import standards
+from jaxspec.datasets.lights import light_on
 from jaxspec.datasets.scene import digests
 from jaxspec.errors import InputError, blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, build_camera
@@ -24,7 +24,7 @@ from jaxspec.io.run import Run, new_record, write_run
 from jaxspec.reconstruct import System
 from jaxspec.report.page import render_report
 from jaxspec.settings import ChartSettings, CurveSettings, DesignSettings, parse_wavelengths
-from jaxspec.settings.design import MAX_TILE_SIDE
+from jaxspec.settings.common import MAX_TILE_SIDE, split_tile
 from jaxspec.spectra import Grid, band_edges
 from jaxspec.workflows.evaluation import examples, verify
 from jaxspec.workflows.knowledge import Knowledge
@@ -44,7 +44,7 @@ def run_known_camera(
         files=settings.files,
     ).resolved()
     grid = parse_wavelengths(str(scenes.wavelengths))
-    light = _illuminant(settings.illuminant, grid)
+    light = light_on(settings.illuminant, grid) if settings.illuminant else None
     if isinstance(settings, ChartSettings):
         camera, found = _from_chart(settings, grid, light)
     else:
@@ -83,15 +83,6 @@ def _run(
     write_run(folder, run, system.reconstructor, report)
 
 
-def _illuminant(name: str | None, grid: Grid) -> np.ndarray | None:
-    if name is None:
-        return None
-    with blame("--illuminant"):
-        light = standards.daylight(grid) if name.lower() == "d65" else read_curve(Path(name), grid)
-        require(light.max() > 0, "is dark at these wavelengths")
-    return light.clip(0) / light.max()
-
-
 def _from_curves(
     settings: CurveSettings, grid: Grid, light: np.ndarray | None
 ) -> tuple[Camera, dict[str, Any]]:
@@ -105,7 +96,10 @@ def _from_curves(
     )
     with blame(settings.curves):
         filters = stack(curves, grid)
-    sensor = read_curve(Path(settings.sensor), grid) if settings.sensor else np.ones(len(grid))
+    sensor = np.ones(len(grid))
+    if settings.sensor:
+        with blame("--sensor"):
+            sensor = np.asarray(read_curve(Path(settings.sensor)).resample(grid).values[0]).clip(0)
     require(
         (filters.values @ sensor).max() > 0, "--curves: the camera is blind at these wavelengths"
     )
@@ -127,7 +121,7 @@ def _from_curves(
 
 
 def parse_tile(text: str, names: list[str]) -> np.ndarray | None:
-    """Rows of names or numbers. Names of one letter need no spaces, and RGGB no slash."""
+    """Rows of names or numbers."""
     if text.lower() == "none":
         return None
     known = {str(n): n for n in range(len(names))}
@@ -138,28 +132,10 @@ def parse_tile(text: str, names: list[str]) -> np.ndarray | None:
         if initials.count(letter) == 1 and letter.isalpha()
     }
     known |= {name.lower(): n for n, name in enumerate(names)}
-    lines = (
-        [text[:2], text[2:]]
-        if re.fullmatch(r"[A-Za-z]{4}", text)
-        else re.split(r"[/;\n]", text.strip())
-    )
-
-    def cells(line: str) -> list[str]:
-        words = [word.strip() for word in line.split("," if "," in line else None)]
-        return (
-            list(line.strip())
-            if len(words) == 1 and line.strip().lower() not in known and line.strip().isalpha()
-            else words
-        )
-
-    rows = [cells(line) for line in lines]
+    rows = split_tile(text, "--tile", known)
     for cell in (cell for row in rows for cell in row if cell.lower() not in known):
         listed = ", ".join(f"{n} ({name})" for n, name in enumerate(names[:16]))
         raise InputError(f'--tile: no channel {cell!r}; write rows as in "0 1/2 3", from {listed}')
-    require(
-        len(set(map(len, rows))) == 1 and 1 <= len(rows[0]) <= MAX_TILE_SIDE >= len(rows),
-        f"--tile {text}: its rows must be equally long, with 1 to {MAX_TILE_SIDE} cells a side",
-    )
     return np.array([[known[cell.lower()] for cell in row] for row in rows])
 
 

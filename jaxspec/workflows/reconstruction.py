@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxspec.console import progress
+from jaxspec.console import progress, say
 from jaxspec.errors import blame, require
 from jaxspec.io import frames
 from jaxspec.io.cubes import cube_writer
@@ -14,6 +14,7 @@ from jaxspec.io.run import find_model, read_camera, read_reconstructor
 from jaxspec.reconstruct import Mixture, System, Uncertainty, Wiener, recover_strips
 from jaxspec.settings import FrameSettings
 
+_UNREAD = (".bmp", ".gif", ".heic", ".heif", ".webp", ".avif", ".exr", ".pgm", ".ppm")
 _WORTH_A_BAR = 2_000_000  # Pixels.
 
 
@@ -33,6 +34,10 @@ def frame_files(path: Path) -> list[Path]:
         return [path]
     files = [file for file in sorted(path.glob("[!.]*")) if file.suffix.lower() in frames.SUFFIXES]
     require(files, f"{path}: holds no PNG, JPEG, TIFF, RAW or .npy files")
+    if others := [
+        file.name for file in sorted(path.glob("[!.]*")) if file.suffix.lower() in _UNREAD
+    ]:
+        say(f"Left out, as their format is not read: {', '.join(others)}")
     return files
 
 

@@ -34,7 +34,7 @@ from jaxspec.training.loop import Task, train
 from jaxspec.training.store import Stored
 from jaxspec.workflows import fitting, train_data
 from jaxspec.workflows.cameras import camera_grid, designed_on, find_camera
-from jaxspec.workflows.evaluation import examples, observe, verify
+from jaxspec.workflows.evaluation import examples, lit_cubes, observe, verify
 from jaxspec.workflows.priors import gaussian_prior
 
 _SMOOTHING = 0.01
@@ -126,15 +126,22 @@ def _check(plan: Plan) -> None:
     if settings.input.stage != "direct":
         by_bands = on_wiener or settings.input.stage == "coefficients"
         within("input.size", settings.input.size, 1, bands if by_bands else channels)
-    if plan.photos and camera.name in STAND_INS:
+    for scene in plan.split.test:
+        require(
+            scene.digest not in plan.record["data"]["fitted"].values(),
+            f"--camera {settings.camera}: was designed on {scene.name}, so that cannot test it; "
+            "name other scenes with --test",
+        )
+    if plan.photos:
         missing = [scene.name for scene in scenes if scene.name not in plan.photos]
         require(
             not missing,
             f"--scenes {settings.scenes}: {len(missing)} scenes have no photo, such as "
             f"{', '.join(missing[:3])}; add the photos, or remove those scenes",
         )
+        require(settings.noise is None, "--noise: these scenes' photos are real, not simulated")
         require(
-            settings.input.response == "estimated",
+            settings.input.response == "estimated" or camera.name not in STAND_INS,
             f"--input.response known: the curves behind {camera.name}'s photos are not published",
         )
 
@@ -142,8 +149,7 @@ def _check(plan: Plan) -> None:
 def _run(plan: Plan, folder: Path) -> None:
     settings, split = plan.settings, plan.split
     # Better a damaged test scene now than after days of training.
-    for scene in track(split.test, "Checking the test scenes"):
-        cube = scene.load()
+    for scene, cube in lit_cubes(split.test, "Checking the test scenes"):
         with blame(f"--protocol {settings.protocol}: {scene.name}"):
             PROTOCOLS[settings.protocol].interior(*cube.values.shape[:2])
         observe(plan.camera, scene, cube, settings.seed)
@@ -170,8 +176,9 @@ def fit(plan: Plan, folder: Path) -> Fitted:
     with contextlib.ExitStack() as stores:
         own = stores.enter_context(train_data.stored(split.own, camera, recorded, plan.photos))
         scenes, regions = train_data.divide(split, own, max(tile_shape(camera)))
+        train_data.check(regions)
         wiener = None if camera.tile is None else _wiener(camera, scenes, split)
-        samples = (scene.whole() for scene in track(scenes, "Fitting the linear steps"))
+        samples = (scene.whole().bucketed() for scene in track(scenes, "Fitting the linear steps"))
         pixels = fitting.gather(noise_key, camera, wiener, samples)
         _, rank = basis.estimate_response(pixels.pairs)
         if rank < len(camera.wavelengths) and settings.input.response == "estimated":

@@ -56,7 +56,7 @@ class Region:
     cols: slice
 
     def read(self) -> Sample:
-        return Sample.of(self.scene.planes[self.rows, self.cols], self.scene.bands)
+        return Sample.of(self.scene.planes[self.rows, self.cols], self.scene.bands).bucketed()
 
 
 def divide(split: Split, scenes: Sequence[Stored], least: int) -> tuple[list[Stored], list[Region]]:
@@ -79,6 +79,13 @@ def divide(split: Split, scenes: Sequence[Stored], least: int) -> tuple[list[Sto
     return [dataclasses.replace(r.scene, reserved=r.rows) for r in regions], regions
 
 
+def check(regions: Sequence[Region]) -> None:
+    require(
+        any(sample.spectra[sample.mask].any() for sample in map(Region.read, regions)),
+        "the validation pixels are all black or masked; name other scenes with --validation",
+    )
+
+
 def validate(
     regions: Sequence[Region], camera: Camera, settings: TrainingSettings, network: Network
 ) -> dict[str, float]:
@@ -89,7 +96,6 @@ def validate(
         if sample.spectra[sample.mask].any():
             key = noise_key(0, f"{index:07x}")
             rows.append(jax.device_get(_scores(key, network, camera, sample, settings)))
-    require(rows, "the validation pixels are all black or masked; name scenes with --validation")
     return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
 

@@ -94,6 +94,8 @@ def open_envi(header: Path, data: Path) -> Contents:
 
     wavelengths, good = numbers("wavelength", sizes["b"]), numbers("bbl", sizes["b"])
     gains, offsets = (numbers(f"data {kind} values", sizes["b"]) for kind in ("gain", "offset"))
+    if (to_reflectance := numbers("data reflectance gain values", sizes["b"])) is not None:
+        gains, offsets = to_reflectance, numbers("data reflectance offset values", sizes["b"])
     scale, units = number("reflectance scale factor"), fields.get("wavelength units", "")
     require(scale is None or scale > 0, "its header's reflectance scale factor is not above zero")
     stated: dict[str, Quantity] = {"reflectance": "reflectance", "radiance": "radiance"}

@@ -26,6 +26,7 @@ SUFFIXES = (".mat", ".h5", ".hdf5", ".hdf", ".he5", ".npz")
 _WAVELENGTHS = re.compile(r"wave_?l|^waves?$|lambda|^bands?$|^wls?($|_)|^wvls?$|cent(re|er)s|^nm$")
 _PREVIEW = re.compile(r"rgb|preview|thumb")
 _MASK = re.compile(r"mask|^valid$")
+_MARKS_BAD = re.compile(r"bad|satur|invalid|cloud|ignore|dead|exclu|nodata")
 _HARVARD_BANDS = np.arange(420.0, 721, 10)
 _ICVL_SCALE = 4095.0
 
@@ -58,7 +59,14 @@ def open_named(path: Path, settings: CubeSettings) -> Contents:
     with opened as variables:
         name = _cube_name(variables, settings.variable)
         cube = variables[name]
-        array, notes = cube.load().reshape(cube.sides), cube.notes
+        array, notes = (
+            cube.load().reshape(cube.sides),
+            {k.lower(): v for k, v in cube.notes.items()},
+        )
+        # The CF conventions multiply by a small factor, and NEON divides by a large one.
+        factor = float(notes.get("scale_factor") or 0)
+        scale = max(factor, 1 / factor) if factor else None
+        fill = notes.get("_fillvalue", notes.get("data_ignore_value"))
         quantity = notes.get("quantity")
         contents = Contents(
             f"{kind}, variable {name}",
@@ -68,8 +76,9 @@ def open_named(path: Path, settings: CubeSettings) -> Contents:
             wavelengths=None if settings.file_wavelengths else _wavelengths(variables, cube),
             quantity=quantity if quantity in ("reflectance", "radiance") else "unknown",
             mask=_mask(variables, name, settings.mask),
-            scale=1 / float(notes["scale_factor"]) if notes.get("scale_factor") else None,
-            no_data=float(notes["_FillValue"]) if "_FillValue" in notes else None,
+            scale=scale,
+            offsets=float(notes.get("add_offset", 0)) * (scale or 1),
+            no_data=None if fill is None else float(fill),
         )
         return _as_published(contents, path, name, variables) if matlab else contents
 
@@ -79,7 +88,8 @@ def _as_published(contents: Contents, path: Path, name: str, variables: _Variabl
     radiance = dataclasses.replace(contents, quantity="radiance")
     if name == "cube" and "norm_factor" in variables:  # NTIRE
         return radiance
-    if name == "rad" and contents.array.max() > OUTLIER:  # ICVL
+    twelve_bits = contents.array.itemsize > 1 and OUTLIER < contents.array.max() < _ICVL_SCALE + 2
+    if name == "rad" and "7.3" in contents.format and twelve_bits:  # ICVL
         return dataclasses.replace(radiance, scale=_ICVL_SCALE)
     harvard = name == "ref" and "lbl" in variables and contents.array.shape[2] == 31
     if not harvard or contents.wavelengths is not None:
@@ -148,22 +158,23 @@ def _wavelengths(variables: _Variables, cube: _Variable) -> np.ndarray | None:
 def _mask(variables: _Variables, cube: str, wanted: str | None) -> np.ndarray | None:
     if wanted and wanted.lower() == "none":
         return None
-    names = (
-        [wanted]
-        if wanted
-        else [
-            name
-            for name, each in variables.items()
-            if (_MASK.search(_leaf(name)) or (cube, name) == ("ref", "lbl"))
-            and name != cube
-            and len(each.sides) > 1
-        ]
-    )
+    if wanted:
+        name = wanted.removeprefix("not:")
+        require(name in variables, f"has no {name} for --mask; it has {_listing(variables)}")
+        return (variables[name].load() != 0) == (name == wanted)
+    group = cube.removesuffix(re.split(r"[/.]", cube)[-1])
+    names = [
+        name
+        for name, each in variables.items()
+        if (_MASK.search(_leaf(name)) or (cube, name) == ("ref", "lbl"))
+        and name.lower() in (group.lower() + _leaf(name), _leaf(name))
+        and name != cube
+        and len(each.sides) > 1
+    ]
     require(
-        len(names) < 2, f"holds the masks {', '.join(names)}; choose with --mask, or --mask none"
-    )
-    require(
-        set(names) <= variables.keys(), f"has no {wanted} for --mask; it has {_listing(variables)}"
+        len(names) < 2 and not any(_MARKS_BAD.search(name.lower()) for name in names),
+        f"holds {', '.join(names)}; give --mask NAME for one that is zero at bad pixels, --mask "
+        "not:NAME for one that is zero at good ones, or --mask none",
     )
     return variables[names[0]].load() if names else None
 

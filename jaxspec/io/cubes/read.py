@@ -1,5 +1,6 @@
 """From what a file stores to a cube: choose bands, mask, scale and resample."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -35,13 +36,19 @@ def read_cube(
     with reading(path):
         bands, own = _usable_bands(contents)
         matrix = resampling_matrix(own, grid) if grid and grid != own else None
-        if matrix is not None:
+        if grid and matrix is not None:
+            _check_gaps(own, grid)
             used = matrix.any(axis=0)
             bands, matrix = bands[used], matrix[:, used].T.astype(np.float32)
         dark, span = _levels(contents, settings, bands)
         values, mask = _convert(contents, bands, dark, span, matrix)
         known = settings.white or settings.scale or contents.scale
-        if not (any_scale or settings.white):
+        if settings.white:
+            require(
+                np.mean(values > 2) < 0.25,
+                "much of it is over twice as bright as --white; check that file",
+            )
+        elif not any_scale:
             _check_scale(contents, values, mask, bool(known))
     return Cube(values, grid or own, contents.quantity, None if mask.all() else mask)
 
@@ -62,6 +69,16 @@ def _usable_bands(contents: Contents) -> tuple[np.ndarray, Grid]:
         "two of its bands have the same wavelength; give --file-wavelengths",
     )
     return bands, as_grid(contents.wavelengths[bands])
+
+
+def _check_gaps(own: Grid, grid: Grid) -> None:
+    """Between two bands, values are interpolated, but not across a run of missing ones."""
+    widest = max(3.5 * float(np.median(np.diff(own))), 2 * float(np.diff(grid).max()))
+    for low, high in itertools.pairwise(own):
+        require(
+            high - low <= widest or not any(low < centre < high for centre in grid),
+            f"has no usable bands between {low:g} and {high:g} nm; choose other --wavelengths",
+        )
 
 
 def _calibrated(contents: Contents, stored: np.ndarray, bands: np.ndarray) -> np.ndarray:
@@ -99,19 +116,27 @@ def _levels(
 def _reference(path: Path, of: Contents, settings: CubeSettings, bands: np.ndarray) -> np.ndarray:
     """Pixel for pixel; or averaged over a line scanner's lines; or else as one spectrum."""
     layout = CubeSettings(variable=settings.variable, axes=settings.axes, mask="none")
-    (height, width, count), own = of.array.shape, np.asarray(of.wavelengths)
+    (height, width, depth), own = of.array.shape, np.asarray(of.wavelengths)
     reference = open_cube(path, layout, tuple(own))
     require(
-        reference.array.shape[2] == count
+        reference.array.shape[2] == depth
         and np.allclose(np.asarray(reference.wavelengths), own, atol=0.5),
         f"the reference {path} has other bands",
     )
-    values = _calibrated(reference, reference.array[..., bands], bands)
+    stored = reference.array[..., bands]
+    values = _calibrated(reference, stored, bands)
     require(np.isfinite(values).all(), f"the reference {path} holds NaN or infinity")
+    scaled = stored.dtype.kind == "f" and values.max() <= OUTLIER
+    if of.scale and (reference.scale or scaled):  # Into the cube's own unit.
+        values *= of.scale / (reference.scale or 1)
+    known = ~no_data(reference, stored)
     averaged = (
         () if values.shape[:2] == (height, width) else (0,) if values.shape[1] == width else (0, 1)
     )
-    return values.mean(axis=averaged, keepdims=True, dtype=float).astype(np.float32)
+    total, count = (
+        np.sum(each, averaged, float, keepdims=True) for each in (values * known, known)
+    )
+    return (total / np.maximum(count, 1)).astype(np.float32)
 
 
 def _convert(

@@ -12,7 +12,7 @@ from jaxspec.io import pictures
 from jaxspec.io.cubes.contents import Contents, full_scale
 from jaxspec.io.files import reading
 from jaxspec.io.limits import check_claim
-from jaxspec.io.wavelengths import to_nm
+from jaxspec.io.wavelengths import SHORTEST, to_nm
 from jaxspec.spectra import VISIBLE
 
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -28,18 +28,26 @@ def open_tiff(path: Path) -> Contents:
         notes = (file.shaped_metadata or [{}])[0]
         any_array = file.series[0].kind == "shaped" and file.series[0].ndim == 3
         labels = (file.imagej_metadata or {}).get("Labels", ())
-        gdal = re.findall(
-            r'name="wavelength"[^>]*>([^<]*)', str(file.pages.first.tags.valueof(42112))
+        labels = labels or re.findall(r'<Channel [^>]*Name="([^"]*)"', file.ome_metadata or "")
+        gdal, fill = (file.pages.first.tags.valueof(code) for code in (42112, 42113))
+
+    def gdal_items(name: str) -> list[float]:
+        return list(
+            map(float, re.findall(f'name="{name}"[^>]*>([^<]*)', gdal or "", re.IGNORECASE))
         )
+
     axes, quantity = "bhw" if planes_first else "hwb", notes.get("quantity")
-    stated = notes.get("wavelengths", gdal) or _named_wavelengths(labels)
+    stated = notes.get("wavelengths") or gdal_items("wavelength") or _named_wavelengths(labels)
     return Contents(
         "TIFF",
         array,
         axes=None if any_array and planes_first and "wavelengths" not in notes else axes,
         usual_axes=axes,
         wavelengths=to_nm(np.array(stated, float)) if stated else None,
-        scale=full_scale(array),
+        scale=1.0 if gdal_items("scale") else full_scale(array),
+        gains=np.array(gdal_items("scale") or 1.0),
+        offsets=np.array(gdal_items("offset") or 0.0),
+        no_data=float(fill) if fill else None,
         quantity=quantity if quantity in ("reflectance", "radiance") else "unknown",
     )
 
@@ -88,10 +96,19 @@ def open_bands(folder: Path) -> Contents:
     wavelengths = _named_wavelengths(labels)
     if not wavelengths:
         numbers = [number for number, _ in _varying(labels)]
-        gaps = np.flatnonzero(np.diff(numbers) != 1)
+        gaps = np.flatnonzero(np.diff(numbers) != np.diff(numbers).min(initial=np.inf))
         require(numbers, "its images' names differ in more than one number; renumber them")
         if gaps.size:
             raise InputError(f"the band after {files[gaps[0]].name} is missing; restore it")
+    for other in set(folder.glob("[!.]*")) - set(files) if wavelengths else ():
+        numbers = [float(number) for number in _NUMBER.findall(other.stem)]
+        lost = any(
+            min(wavelengths) <= n <= max(wavelengths) and n not in wavelengths for n in numbers
+        )
+        require(
+            not (lost and other.suffix.lower() in pictures.SUFFIXES),
+            f"{other.name} seems to be a band, but is not named as {files[0].name} is; rename it",
+        )
     cave = all(_CAVE.fullmatch(file.name) for file in files) and len(files) == len(VISIBLE)
 
     array = None
@@ -128,18 +145,19 @@ def _varying(labels: Iterable[str]) -> list[tuple[float, str]]:
     """The one number that differs between the labels, with each label from there on."""
     matches = [list(_NUMBER.finditer(label)) for label in labels]
     columns = [each for each in zip(*matches, strict=False) if len({m[0] for m in each}) > 1]
-    columns = [each for each in columns if _has_unit(each[0].string[each[0].start() :])] or columns
+    if len(columns) > 1:  # As in b1_400, where the other counts the bands.
+        columns = [each for each in columns if min(float(m[0]) for m in each) >= SHORTEST]
     return [(float(m[0]), m.string[m.start() :]) for m in columns[0]] if len(columns) == 1 else []
 
 
-def _has_unit(text: str) -> bool:
-    return bool(re.match(r"[\d.]+[ _]?nm", text, re.IGNORECASE))
-
-
 def _named_wavelengths(labels: Iterable[str]) -> list[float]:
-    """Without `nm`, numbers in steps of one are taken as a counter, as in IMG_0401."""
+    """Without a unit, numbers in steps of one or with a leading zero are a counter: IMG_0402."""
     found = _varying(labels)
-    numbers = [number for number, _ in found]
-    in_nm = all(_has_unit(text) for _, text in found)
-    likely = all(200 <= number <= 3000 for number in numbers) and 1 not in np.diff(numbers)
-    return numbers if in_nm or likely else []
+    numbers = np.array([number for number, _ in found])
+    with_unit = all(re.match(r"[\d.]+[ _]?[nu\u00b5\u03bc]m", text, re.I) for _, text in found)
+    padded = any(text.startswith("0") for _, text in found) and numbers.max() < 1000
+    likely = (
+        np.all((numbers >= 200) & (numbers <= 3000)) and 1 not in np.diff(numbers) and not padded
+    )
+    in_nm = to_nm(numbers) if found and (with_unit or likely) else None
+    return [] if in_nm is None else in_nm.tolist()

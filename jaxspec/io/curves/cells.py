@@ -19,7 +19,7 @@ EXCEL = (".xlsx", ".xlsm")
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _SAMPLE_CHARACTERS = 40_000
-_UNIT = r"\s*(%|nm|[u\u03bc]m)?"
+_UNIT = r"\s*(%|nm|[u\u03bc]m|[$\u20ac\u00a3\u00a5]|usd|eur|gbp)?"
 
 
 class Cell(NamedTuple):
@@ -52,15 +52,17 @@ class Sheet(NamedTuple):
 def _pattern(mark: str, group: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+"
     digits = rf"(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+"
-    return re.compile(rf"[<>]?\s*([-+]?(?:{digits})(?:e[-+]?\d+)?){_UNIT}", re.IGNORECASE)
+    return re.compile(
+        rf"[<>$\u20ac\u00a3\u00a5]?\s*([-+]?(?:{digits})(?:e[-+]?\d+)?){_UNIT}", re.IGNORECASE
+    )
 
 
 _NUMBERS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def _cell(text: str, mark: str) -> Cell:
-    text = text.strip().removeprefix("=").strip("\"'").strip()
-    match = _NUMBERS[mark].fullmatch(text)
+    text = text.strip()
+    match = _NUMBERS[mark].fullmatch(text.removeprefix("=").strip("\"' "))
     if match is None:
         return Cell(text)
     number = float(re.sub(rf"[^-+\deE{mark}]", "", match[1]).replace(",", "."))
@@ -111,7 +113,7 @@ def _text(path: Path) -> Sheet:
             row.numbers
             - 3 * sum(c.number is None and bool(debris.search(c.text)) for c in row.cells)
             for row in parsed
-            if row.numbers > 1
+            if row.numbers and len(row.cells) > 1
         )
         return merit, delimiter, mark
 

@@ -9,10 +9,11 @@ from jaxspec.io.curves.cells import Cell, Row
 from jaxspec.io.wavelengths import to_nm
 
 WAVELENGTH = re.compile(
-    r"\W*(wave(?! ?n)|wellenl|longueur|lambda|\u03bb|(wl|wvl|nm|[u\u03bc]m|microns?|x)(\b|_))", re.I
+    r"\W*(wave(?! ?n)|wellenl|longueur|lambda|\u03bb|(wl|wvl|nm|[u\u03bc]m|microns?)(\b|_))", re.I
 )
 """Matches the start of a heading."""
 NAME = re.compile(r"name|filter|gel|label|number|\bid\b|code|patch", re.I)
+PRICE = re.compile(r"\W*((unit|list)[ _])?(price|cost|preis|prix)(\b|_)", re.I)
 
 _WORD = re.compile(r'"[^"]*"|\S+(?:\s*[(\[][^)\]]*[)\]])?')  # With its unit, if that is bracketed.
 _MOST_ROWS = 3
@@ -38,7 +39,19 @@ def headings(above: list[Row], key: int, width: int, spaced: bool) -> list[str]:
     header = [row for row in wide if not row.at(key).text or WAVELENGTH.match(row.at(key).text)]
     if not header and wide and wide[-1] is near[-1]:
         header = wide[-1:]
-    return [" ".join(filter(None, (row.at(n).text for row in header))) for n in range(width)]
+    if header and header[0] is not near[0]:
+        # Instruments put each curve's name over its own wavelengths, to the left of its values.
+        names = near[near.index(header[0]) - 1]
+        pairs = range(key, width - 1, 2)
+        if len(pairs) > 1 and all(names.at(n).text and not names.at(n + 1).text for n in pairs):
+            header = [names._replace(cells=[Cell(), *names.cells]), *header]
+    labels = [" ".join(filter(None, (row.at(n).text for row in header))) for n in range(width)]
+    plotted = {"x": "wavelength", "y": "value"}  # As plot digitisers head them.
+    if labels[key].lower() == "x":
+        return [
+            re.sub(r"\b[xy]$", lambda m: plotted[m[0].lower()], text, flags=re.I) for text in labels
+        ]
+    return labels
 
 
 def _split_words(text: str, width: int) -> list[Cell]:

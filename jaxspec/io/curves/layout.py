@@ -8,8 +8,9 @@ import numpy as np
 
 from jaxspec.errors import InputError, require
 from jaxspec.io.curves.cells import Cell, Row, Sheet
-from jaxspec.io.curves.headings import NAME, WAVELENGTH, as_wavelengths, headings
-from jaxspec.io.curves.orientation import turned
+from jaxspec.io.curves.headings import NAME, PRICE, WAVELENGTH, as_wavelengths, headings
+from jaxspec.io.curves.orientation import is_sorted, turned, with_numbered_headings
+from jaxspec.io.wavelengths import SHORTEST
 
 _MISSING = {"", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "#n/a", "nan", "null", "none"}
 _MISTYPED = re.compile(r"[\dOlI]+[\w.,]{0,5}|#[A-Z/0]+[!?]|inf|\w* ?~?\d{3,4}[.,]?\d*\W?")
@@ -35,6 +36,7 @@ class Table(NamedTuple):
 
 def find_table(sheet: Sheet) -> Table | None:
     """Wavelengths may run down a column, down several, or along a row."""
+    sheet = sheet._replace(rows=list(map(with_numbered_headings, _without_prices(sheet.rows))))
     numeric = [row for row in sheet.rows if row.numbers > 1]
     sideways = turned(numeric) if numeric else None
     rows, delimiter = (sideways, None) if sideways else (sheet.rows, sheet.delimiter)
@@ -49,6 +51,19 @@ def find_table(sheet: Sheet) -> Table | None:
     first, last = _extent(rows, key)
     data = [row for row in rows[first : last + 1] if _is_data(row, key, rows[:first][-3:])]
     labels = headings(rows[:first], key, max(len(row.cells) for row in data), delimiter == " ")
+    if delimiter == " " and len({len(row.cells) for row in data}) > 1 < len(labels) - key - 1:
+        short = min(data, key=lambda row: len(row.cells))
+        raise InputError(
+            f"line {short.line}: spaces do not show which value is missing; use commas"
+        )
+    texts = [row.text.strip() for row in rows[first : last + 1]]
+    require(
+        rows[first - 1].text.strip() not in texts
+        or not first
+        or sideways
+        or is_sorted([row.at(key).number or 0 for row in data]),
+        "its header comes again and its wavelengths start over; give each table its own file",
+    )
     if delimiter == ",":
         _refuse_split_decimals(data, labels, key)
     columns = [
@@ -59,6 +74,16 @@ def find_table(sheet: Sheet) -> Table | None:
     header = rows[first - 1].line if any(labels) else None
     notes = (row.text for row in sheet.rows if row.numbers < 2 and row.line != header)
     return Table(columns, "\n".join(notes))
+
+
+def _without_prices(rows: list[Row]) -> list[Row]:
+    rows = [row for row in rows if not (PRICE.match(row.at(0).text) and len(row.cells) > 1)]
+    columns = {
+        n for row in rows[:50] for n, cell in enumerate(row.cells) if n and PRICE.match(cell.text)
+    }
+    if not columns:
+        return rows
+    return [r._replace(cells=[c for n, c in enumerate(r.cells) if n not in columns]) for r in rows]
 
 
 def _numeric_columns(rows: list[Row]) -> list[int]:
@@ -79,7 +104,9 @@ def _is_counter(rows: list[Row], column: int) -> bool:
     """Whether it only numbers the samples, or restates their place in the spectrum."""
     numbers = [n for row in rows if row.numbers > 1 and (n := row.at(column).number) is not None]
     headed = any(_COUNTER.fullmatch(row.at(column).text) for row in rows[:200])
-    return headed or (numbers[0] in (0, 1) and bool(np.all(np.diff(numbers) == 1)))
+    unnamed = all(row.at(column).number is not None or not row.at(column).text for row in rows)
+    counting = all(n % 1 == 0 for n in numbers) and bool(np.all(np.diff(numbers) > 0))
+    return headed or (counting and (numbers[0] in (0, 1) or (unnamed and max(numbers) < SHORTEST)))
 
 
 def _extent(rows: list[Row], key: int) -> tuple[int, int]:
@@ -137,8 +164,8 @@ def _refuse_split_decimals(data: list[Row], labels: list[str], key: int) -> None
     for row in data:
         require(
             all(row.at(n).number is None for n in unnamed),
-            f"line {row.line}: has more numbers than the header has names, as when commas are both "
-            "separators and decimal marks; use points for decimals, or name every column",
+            f"line {row.line}: has numbers in unnamed columns, as when commas are both separators "
+            "and decimal marks; use points for decimals, or name every column",
         )
 
 
@@ -167,10 +194,11 @@ def _columns(name: str, rows: list[Row], labels: list[str], key: int) -> list[Co
         cells = [row.at(n) for row in filled]
         if sum(cell.number is not None for cell in cells) < max(len(cells) / 2, 2):
             continue  # Notes, or the names of groups.
-        unheaded = not labels[key] and columns and all((cell.number or 0) >= 200 for cell in cells)
-        if (WAVELENGTH.match(labels[n]) or unheaded) and as_wavelengths(
-            cells, labels[n]
-        ) is not None:
+        unheaded = not any(labels) and columns and all((cell.number or 0) >= 200 for cell in cells)
+        repeats = WAVELENGTH.match(labels[n]) or (
+            unheaded and is_sorted([c.number or 0 for c in cells])
+        )
+        if repeats and as_wavelengths(cells, labels[n]) is not None:
             own_key = n
         else:
             columns.append(
@@ -191,7 +219,9 @@ def _column(label: str, rows: list[Row], key: int, n: int, key_label: str) -> Co
         numbers = [row.at(key).number or 0 for row in rows]
         raise InputError(
             f"its column {key_label or key + 1}, from {min(numbers):g} to {max(numbers):g}, is not "
-            "wavelengths in nm or micrometres; remove any thousands marks"
+            "wavelengths in nm or micrometres"
+            + "; remove any thousands marks"
+            * (min(numbers) < 3 < 100 < max(numbers))
         )
     signed = {row.at(n).percent for row in rows if row.at(n).number}
     require(len(signed) < 2, f"only some values of {label or 'its curve'} have a percent sign")

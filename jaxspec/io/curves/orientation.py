@@ -1,5 +1,7 @@
 """Tables in which each curve is a row, turned so that it is a column."""
 
+import re
+
 import numpy as np
 
 from jaxspec.errors import require
@@ -7,6 +9,16 @@ from jaxspec.io.curves.cells import Cell, Row
 from jaxspec.io.curves.headings import NAME, WAVELENGTH, as_wavelengths
 
 _LEAST_SAMPLES = 3
+_NUMBERED = re.compile(r"(?:spectral|spec|nm|wl)[_ ]?(?:nm)?[_ ]?(\d{3,4})", re.I)
+
+
+def with_numbered_headings(row: Row) -> Row:
+    """Colour instruments head each wavelength's column as in SPECTRAL_400."""
+    found = [cell.number is None and _NUMBERED.fullmatch(cell.text) for cell in row.cells]
+    if sum(map(bool, found)) < _LEAST_SAMPLES:
+        return row
+    cells = zip(row.cells, found, strict=True)
+    return row._replace(cells=[Cell(cell.text, float(m[1])) if m else cell for cell, m in cells])
 
 
 def turned(rows: list[Row]) -> list[Row] | None:
@@ -17,16 +29,20 @@ def turned(rows: list[Row]) -> list[Row] | None:
         return stepped
     head, *body = rows
     across = as_wavelengths(head.cells)
-    if across is None or len(across) < _LEAST_SAMPLES or not (body and _is_sorted(across)):
+    if across is None or len(across) < _LEAST_SAMPLES or not (body and is_sorted(across)):
         return None
     start = next(n for n, cell in enumerate(head.cells) if cell.number is not None)
     if start == 0:  # With no names, only two rows are plainly one curve.
         return _turn(rows, 0) if len(body) == 1 else None
+    corner = head.at(start - 1).text
+    in_micrometres = (head.at(start).number or 0) < across[0]
+    if in_micrometres and corner and not (WAVELENGTH.match(corner) or NAME.search(corner)):
+        return None  # It is likelier a curve, whose values happen to rise.
     down = as_wavelengths([row.at(start - 1) for row in body])
     return _turn(rows, start) if down is None or _runs_across(head, across, down) else None
 
 
-def _is_sorted(values: np.ndarray) -> bool:
+def is_sorted(values: np.ndarray | list[float]) -> bool:
     return len(set(np.sign(np.diff(values)))) == 1
 
 

@@ -18,7 +18,9 @@ from jaxspec.spectra import Curves, Grid
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".asc", ".prn", *EXCEL)
 
-_ASIDE = re.compile(r"(refle[ck]t\w*|r|absorpt\w+|error|std\W*(dev\w*)?|sd|uncertainty)", re.I)
+_ASIDE = re.compile(
+    r"refle[ck]t|absorpt|\b(error|std|stdev|sd|uncertainty|temp\w*|counts|dark|reference)\b", re.I
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,12 +47,11 @@ def stack(curves: Sequence[Curve], grid: Grid) -> Curves:
     return Curves(np.concatenate(rows), grid, tuple(curve.name for curve in curves))
 
 
-def read_curve(path: Path, grid: Grid) -> np.ndarray:
-    """The one curve of a sensor or an illuminant, whose shape alone matters."""
-    found = read_curves(path, "relative")
+def read_curve(path: Path, unit: Unit | None = "relative") -> Curves:
+    """A file's one curve. Of a sensor or an illuminant, only the shape matters."""
+    found = read_curves(path, unit)
     require(len(found) == 1, f"{path}: holds {len(found)} curves; keep the one that is meant")
-    with blame(path):
-        return np.asarray(found[0].as_measured().resample(grid).values[0])
+    return found[0].as_measured()
 
 
 def read_curves(path: Path, unit: Unit | None = None) -> list[Curve]:
@@ -86,17 +87,11 @@ def _read_file(path: Path, unit: Unit | None, alone: bool) -> list[Curve]:
 
 
 def _curves(table: Table, unit: Unit | None, default: str) -> list[Curve]:
-    columns = table.columns
-    if any(not units.bare_name(column.label) for column in columns if column.label):
-        columns = [c for c in columns if not _ASIDE.fullmatch(units.bare_name(c.label))]
+    columns = [column for column in table.columns if not _is_aside(column, table.columns)]
     stated = [units.stated(column) for column in columns]
     if open_ones := [column for column, own in zip(columns, stated, strict=True) if not own]:
-        beside: set[Unit] = {
-            own
-            for own, c in zip(stated, columns, strict=True)
-            if own and own != "od" and not c.percent_cells
-        }
-        unit = unit or units.infer(open_ones, beside, table.notes)
+        in_percent = (c.label for c, own in zip(columns, stated, strict=True) if own == "percent")
+        unit = unit or units.infer(open_ones, "\n".join([table.notes, *in_percent]))
 
     curves, clip = [], unit != "relative"
     for index, (column, own) in enumerate(zip(columns, stated, strict=True), 1):
@@ -111,6 +106,14 @@ def _curves(table: Table, unit: Unit | None, default: str) -> list[Curve]:
         if not any(_agree(curve, twin) for twin in twins):
             kept[curve.name, index] = curve
     return [kept[key] for key in sorted(kept, key=lambda key: key[1])]
+
+
+def _is_aside(column: Column, columns: list[Column]) -> bool:
+    """Whether it is some other measurement, beside a column that is headed as the curve."""
+    curves = [other.label for other in columns if units.names_a_quantity(other.label)]
+    if not curves or column.label in curves:
+        return False
+    return bool(_ASIDE.search(column.label)) or re.sub(r"\bR\b", "T", column.label) in curves
 
 
 def _agree(first: Curve, second: Curve) -> bool:

@@ -1,0 +1,53 @@
+"""`jaxspec tradeoff`."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from jaxspec.cli.outputs import check_folder
+from jaxspec.cli.parsing import parse
+from jaxspec.errors import require
+from jaxspec.settings import DesignSettings
+
+_TABLE, _PAGE = "tradeoff.csv", "tradeoff.html"
+
+
+@dataclasses.dataclass(frozen=True)
+class Tradeoff:
+    """Error against the count of filters, the tile and the noise. It takes the flags of design."""
+
+    counts: tuple[int, ...] = (3, 4, 6, 8)
+    tiles: tuple[str, ...] = ("2x2", "3x3", "4x4")
+    noises: tuple[float, ...] = (0.002, 0.005, 0.02)
+    out: Path | None = None
+    """The folder for tradeoff.csv and tradeoff.html; runs/tradeoff-<hash> unless given."""
+    overwrite: bool = False
+    """Replace those two files."""
+    settings: Annotated[DesignSettings, tyro.conf.arg(name="")] = dataclasses.field(
+        default_factory=lambda: DesignSettings(population=2000, generations=20)
+    )
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = parse(Tradeoff, "tradeoff", arguments)
+    single = flags.settings.tile, flags.settings.count
+    require(
+        single == (DesignSettings.tile, DesignSettings.count), "here, give --tiles and --counts"
+    )
+    check_folder(flags.out, (_TABLE, _PAGE), flags.overwrite)
+    from jaxspec.console import say
+    from jaxspec.io.files import fingerprint, write_text
+    from jaxspec.io.spreadsheet import write_csv
+    from jaxspec.report import tradeoff
+    from jaxspec.report.terminal import print_table
+    from jaxspec.workflows.tradeoff import sweep
+
+    rows = sweep(flags.settings, flags.counts, flags.tiles, flags.noises)
+    print_table(tradeoff.table(rows))
+    folder = flags.out or Path("runs", f"tradeoff-{fingerprint(rows)[:8]}")
+    write_csv(folder / _TABLE, tradeoff.spreadsheet(rows))
+    write_text(folder / _PAGE, tradeoff.render_tradeoff(rows, flags.settings.scenes))
+    say(f"Wrote {folder / _TABLE} and {folder / _PAGE}")

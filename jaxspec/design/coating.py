@@ -1,0 +1,77 @@
+"""Custom band-pass filters, fitted by gradient through the objective."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float, Int
+
+from jaxspec.arrays import AnyArray
+from jaxspec.design.conditions import Conditions
+from jaxspec.design.objective import Model, camera_mse
+from jaxspec.spectra import Grid, band_edges
+
+PEAK = 0.9
+NARROWEST = 10.0
+"""In nm, or one band if that is wider."""
+
+_SAMPLES = 5  # Within each band, so that a narrow filter's gradient does not depend on the grid.
+_STEPS, _RATE = 150, 0.03
+
+
+class BandPasses(NamedTuple):
+    """In nm. A width is the full one at half the peak."""
+
+    centres: Float[AnyArray, " count"]
+    widths: Float[AnyArray, " count"]
+
+    def on(self, grid: Grid) -> Float[Array, "count bands"]:
+        """Flat-topped transmittances, averaged over each band."""
+        edges = band_edges(grid)
+        within = np.linspace(edges[:-1], edges[1:], 2 * _SAMPLES + 1, axis=1)[:, 1::2]
+        offsets = 2 * (within - self.centres[:, None, None]) / self.widths[:, None, None]
+        return PEAK * jnp.exp2(-(offsets**4)).mean(axis=-1)
+
+
+def fit_coating(
+    model: Model,
+    conditions: Conditions,
+    lights: Float[AnyArray, "lights bands"],
+    pattern: Int[AnyArray, "*cells"],
+    start: BandPasses,
+    grid: Grid,
+) -> tuple[BandPasses, float]:
+    """The best filters that Adam finds for this pattern, and their mean squared error.
+
+    `lights` is what a filter's transmittance is multiplied by to give its response.
+    """
+    import optax  # It is slow to import.
+
+    span, least = grid[-1] - grid[0], max(NARROWEST, float(np.diff(grid).max()))
+    optimiser = optax.adam(optax.cosine_decay_schedule(_RATE, _STEPS), b2=0.9)
+
+    def decoded(knobs: Array) -> BandPasses:
+        centres = jnp.clip(grid[0] + span * knobs[0] / 3, grid[0], grid[-1])
+        return BandPasses(centres, least + jnp.exp(2 * knobs[1]))
+
+    def log_error(knobs: Array) -> Array:
+        responses = decoded(knobs).on(grid)[pattern]
+        return jnp.log(
+            jax.vmap(lambda light: camera_mse(model, conditions, responses * light))(lights).max()
+        )
+
+    @jax.jit
+    def step(knobs: Array, state: optax.OptState) -> tuple[Array, optax.OptState, Array]:
+        value, slope = jax.value_and_grad(log_error)(knobs)
+        updates, state = optimiser.update(slope, state)
+        return knobs + updates, state, value
+
+    spare = np.maximum(np.asarray(start.widths) - least, 1)
+    knobs = jnp.asarray(np.array([3 * (start.centres - grid[0]) / span, np.log(spare) / 2]))
+    state, best = optimiser.init(knobs), (np.inf, knobs)
+    for _ in range(_STEPS):
+        tried, (knobs, state, value) = knobs, step(knobs, state)
+        best = min(best, (float(value), tried), key=lambda found: found[0])
+    return jax.device_get(decoded(best[1])), float(np.exp(best[0]))

@@ -1,0 +1,39 @@
+"""The exposure rule and the noise, as every objective sees them."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray, pytree
+from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal, auto_exposure
+
+_NOISE_FLOOR = 1e-20  # At zero noise Eq. 9 is zero; this keeps the ranking of any other level.
+
+
+@pytree
+class Levels:
+    """What channels read at the exposure of clear glass."""
+
+    white: Float[AnyArray, "*channels"]
+    mean: Float[AnyArray, "*channels"]
+    mean_square: Float[AnyArray, "*channels"]
+
+
+@pytree
+class Conditions:
+    signal: Signal
+    noise: Noise
+    snr: ArrayLike = jnp.inf
+    """In dB. Infinite, unless read noise follows each design's RMS reading."""
+    max_exposure: ArrayLike = MAX_EXPOSURE
+
+    def levels(self, responses: Float[AnyArray, "channels bands"]) -> Levels:
+        mean = (responses * self.signal.mean).sum(axis=1)
+        return Levels(responses.sum(axis=1), mean, self.signal.mean_square(responses))
+
+    def variance(self, cells: Levels) -> Float[Array, "cells *designs"]:
+        """Each cell's noise once the tile is exposed, referred back to that of clear glass."""
+        exposure = auto_exposure(cells.white, self.max_exposure)
+        variance = (self.noise.variance(exposure * cells.mean) + _NOISE_FLOOR) / exposure**2
+        return variance + cells.mean_square.mean(axis=0) * 10 ** (-jnp.asarray(self.snr) / 10)

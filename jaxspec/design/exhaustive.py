@@ -1,0 +1,91 @@
+"""Every design, up to the objective's symmetries. The list is made on the host, as it is needed."""
+
+import dataclasses
+import itertools
+import math
+
+import numpy as np
+from jaxtyping import Int
+from scipy.special import stirling2
+
+from jaxspec.design.constraints import Constraints
+from jaxspec.design.space import Designs
+
+MOST_PATTERNS = 2_000_000
+"""Before symmetry. A tile with more ways to place its filters is not enumerated."""
+
+
+def count_patterns(count: int, cells: int, constraints: Constraints) -> int:
+    """The ways to place so many given filters."""
+    splits = 1 if constraints.pattern is not None else stirling2(cells, count, exact=True)
+    return math.factorial(count) * int(splits)
+
+
+def count_choices(catalogue: int, count: int, constraints: Constraints) -> int:
+    required = 0 if constraints.required is None else len(constraints.required)
+    return math.comb(catalogue - required, count - required)
+
+
+@dataclasses.dataclass(frozen=True)
+class Enumeration:
+    """Each choice of filters with each pattern. Those over a budget are listed too."""
+
+    required: np.ndarray
+    optional: np.ndarray
+    patterns: np.ndarray
+
+    @property
+    def _free(self) -> int:
+        return int(self.patterns.max()) + 1 - len(self.required)
+
+    def __len__(self) -> int:
+        return math.comb(len(self.optional), self._free) * len(self.patterns)
+
+    def __getitem__(self, indices: Int[np.ndarray, " n"]) -> Designs:
+        ranks, which = np.divmod(indices, len(self.patterns))
+        slots = [np.full(len(indices), wanted) for wanted in self.required]
+        for size in range(self._free, 0, -1):  # The combinatorial number system.
+            totals = [min(math.comb(n, size), 2**62) for n in range(len(self.optional))]
+            place = np.searchsorted(totals, ranks, side="right") - 1
+            ranks = ranks - np.take(totals, place)
+            slots.append(self.optional[place])
+        return Designs(np.int32(np.stack(slots, axis=1)), np.int32(self.patterns[which]))
+
+
+def enumerate_designs(
+    catalogue: int, count: int, symmetries: np.ndarray | None, constraints: Constraints
+) -> Enumeration:
+    """`symmetries` are a model's, or None for a wheel, on which order does not matter."""
+    required = np.asarray([] if constraints.required is None else constraints.required, int)
+    optional = np.setdiff1d(np.arange(catalogue), required)
+    if symmetries is None:
+        return Enumeration(required, optional, np.arange(count)[None])
+    if constraints.pattern is None:
+        patterns = _all_patterns(count, symmetries.shape[1])
+    else:
+        relabellings = np.array(list(itertools.permutations(range(count))), np.int8)
+        patterns = relabellings[:, np.asarray(constraints.pattern)]
+    return Enumeration(required, optional, _least_of_each_orbit(patterns, symmetries))
+
+
+def _all_patterns(count: int, cells: int) -> np.ndarray:
+    patterns, used = np.zeros((1, 0), np.int8), np.zeros(1, int)
+    for left in reversed(range(cells)):
+        grown = (used[:, None] | (1 << np.arange(count))).ravel()
+        kept = np.flatnonzero(count - np.bitwise_count(grown).astype(int) <= left)
+        rows, slots = np.divmod(kept, count)
+        patterns, used = np.column_stack([patterns[rows], np.int8(slots)]), grown[kept]
+    return patterns
+
+
+def _least_of_each_orbit(patterns: np.ndarray, symmetries: np.ndarray) -> np.ndarray:
+    def keys(rows: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(rows + 1).view(f"S{rows.shape[1]}").ravel()
+
+    listed = np.sort(keys(patterns))
+    for symmetry in symmetries:
+        images = keys(patterns[:, symmetry])
+        # A fixed pattern's image may not be allowed, and so cannot stand in for it.
+        found = listed[np.searchsorted(listed, images).clip(max=len(listed) - 1)] == images
+        patterns = patterns[~(found & (images < keys(patterns)))]
+    return patterns

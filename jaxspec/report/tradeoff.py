@@ -1,0 +1,66 @@
+"""What `tradeoff` shows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from jaxspec.report import figures
+from jaxspec.report.page import embed, render
+from jaxspec.report.summary import Table
+
+type Rows = Sequence[Mapping[str, Any]]
+
+
+def table(rows: Rows, named: bool = False) -> Table:
+    lines = [
+        [
+            row["tile"],
+            str(row["count"]),
+            f"{row['noise']:g}",
+            f"{row['estimated_rmse']:.4f}",
+            f"{row['validation_psnr']:.2f}",
+            *["\n".join(row["names"])] * named,
+        ]
+        for row in rows
+    ]
+    return Table(
+        ["Tile", "Filters", "Noise", "Est. RMSE", "Validation dB", *["Design"] * named], lines
+    )
+
+
+def spreadsheet(rows: Rows) -> list[list[str | float]]:
+    keys = "tile", "count", "noise", "estimated_rmse", "validation_psnr"
+    lines: list[list[str | float]] = [[*keys, "filters", "pattern"]]
+    for row in rows:
+        pattern = " / ".join(" ".join(map(str, cells)) for cells in row["pattern"] or ())
+        lines.append([*(row[key] for key in keys), "; ".join(row["names"]), pattern])
+    return lines
+
+
+def render_tradeoff(rows: Rows, scenes: str | None) -> str:
+    with mpl.rc_context(figures.STYLE):
+        figure = embed(_figure(rows))
+    return render("tradeoff.html", figure=figure, results=table(rows, named=True), scenes=scenes)
+
+
+def _figure(rows: Rows) -> Figure:
+    noises, tiles = (
+        sorted({row["noise"] for row in rows}),
+        dict.fromkeys(row["tile"] for row in rows),
+    )
+    figure = Figure((figures.WIDTH, 3.4), layout="constrained")
+    panels = figure.subplots(1, len(noises), sharey=True, squeeze=False)[0]
+    for axes, noise in zip(panels, noises, strict=True):
+        for tile in tiles:
+            own = [row for row in rows if (row["tile"], row["noise"]) == (tile, noise)]
+            points = sorted((row["count"], row["validation_psnr"]) for row in own)
+            axes.plot(*zip(*points, strict=True), "o-", label="Wheel" if tile == "none" else tile)
+        axes.set(
+            title=f"Noise {noise:g}", xlabel="Filters", xticks=sorted({r["count"] for r in rows})
+        )
+        axes.grid(axis="y", color="0.9")
+    panels[0].set_ylabel("Validation PSNR (dB)")
+    panels[-1].legend()
+    return figure

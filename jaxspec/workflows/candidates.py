@@ -1,0 +1,201 @@
+"""What a channel may be made of: a catalogue's filters and stacks, less those ruled out."""
+
+import dataclasses
+import difflib
+import fnmatch
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxspec.console import say
+from jaxspec.datasets.catalogues import Catalogue
+from jaxspec.design import Constraints
+from jaxspec.design.constraints import cheapest
+from jaxspec.design.patterns import binary_tree, row_order
+from jaxspec.errors import InputError, require
+from jaxspec.io.curves import read_prices
+from jaxspec.settings import DesignSettings
+from jaxspec.spectra import Curves
+from jaxspec.workflows.optics import MOST_LEAKAGE, Optics, checks_leakage, leakage
+
+MOST_CANDIDATES = 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Candidates:
+    filters: Curves
+    """Single filters come before stacks."""
+    parts: list[tuple[str, ...]]
+    leaks: np.ndarray
+    """The highest transmittance outside the grid that the catalogue's data allow."""
+    leakage: np.ndarray | None
+    prices: dict[str, float]
+    """Of the parts that have one."""
+    constraints: Constraints
+
+    @property
+    def singles(self) -> int:
+        return sum(len(parts) == 1 for parts in self.parts)
+
+
+def catalogue_number(name: str) -> str:
+    """As in `#80 Primary Blue`, `LUX_80` or `101 Yellow`. Any other name is its own number."""
+    match = re.match(r"(?:#|LUX_|SG_)(\w+)|([A-Za-z]{0,3}\d+[A-Za-z]?) (?!nm)", name)
+    return match[1] or match[2] if match else name
+
+
+def matching(wanted: str, names: Sequence[str]) -> list[int]:
+    """By whole name, or else by catalogue number, or else as a pattern; in any letter case."""
+    text = wanted.strip().lower()
+    for fits in (
+        lambda name: name == text,
+        lambda name: catalogue_number(name.upper()).lower().lstrip("0") == text.lstrip("#0"),
+        lambda name: fnmatch.fnmatchcase(name, text),
+    ):
+        if found := [n for n, name in enumerate(names) if fits(name.lower())]:
+            return found
+    return []
+
+
+def find_candidates(settings: DesignSettings, catalogue: Catalogue, optics: Optics) -> Candidates:
+    """Refuses constraints that nothing satisfies, and says which."""
+    names, grid = catalogue.filters.names, catalogue.filters.wavelengths
+    parts = _stacks(len(names), settings.stack)
+    # The index -1, for no second filter, reads the last entry of each of these.
+    values = np.vstack([catalogue.filters.values, np.ones(len(grid))])[parts].prod(axis=1)
+    prices = _prices(settings, names)
+    costs = np.array([*(prices.get(name, np.nan) for name in names), 0])[parts].sum(axis=1)
+    leaking = (
+        leakage(settings, catalogue.measured, parts, grid) if checks_leakage(settings) else None
+    )
+
+    banned = [n for wanted in settings.ban for n in _named("--ban", wanted, names)]
+    white = values @ optics.gains.T
+    throughput = (white / optics.gains.sum(axis=1)).min(axis=1)
+    reasons = {
+        "are banned": np.isin(parts, banned).any(axis=1),
+        f"pass less than --min-throughput {settings.min_throughput:g}": throughput
+        < settings.min_throughput,
+        "would saturate at this --exposure": white.max(axis=1) * (settings.exposure or 0)
+        > 1 + 1e-6,
+        "have no price": np.isnan(costs) & (settings.budget is not None),
+    }
+    if leaking is not None:
+        cause = f"get over {MOST_LEAKAGE:.0%} of their signal from outside these wavelengths"
+        reasons[f"{cause}, behind this --fixed filter"] = leaking > MOST_LEAKAGE
+    required = list(dict.fromkeys(_one(wanted, names) for wanted in settings.require))
+    kept = _survivors(settings, reasons, required, names)
+
+    constraints = Constraints(
+        required=np.searchsorted(kept, required) if required else None,
+        pattern=_pattern(settings),
+        prices=None if settings.budget is None else costs[kept],
+        budget=None if settings.budget is None else np.asarray(float(settings.budget)),
+    )
+    if settings.budget is not None:
+        least = costs[kept][cheapest(constraints, settings.count)].sum()
+        require(
+            least <= settings.budget + 1e-9,
+            f"--budget {settings.budget:g}: the cheapest {settings.count} filters that the other "
+            f"constraints allow cost {least:g}",
+        )
+    made_of = [tuple(names[n] for n in pair if n >= 0) for pair in parts[kept]]
+    return Candidates(
+        filters=Curves(values[kept], grid, tuple(" + ".join(each) for each in made_of)),
+        parts=made_of,
+        leaks=np.append(catalogue.leaks, 1)[parts[kept]].prod(axis=1),
+        leakage=None if leaking is None else leaking[kept],
+        prices=prices,
+        constraints=constraints,
+    )
+
+
+def _stacks(filters: int, stack: int) -> np.ndarray:
+    total = filters + (stack - 1) * filters * (filters + 1) // 2
+    require(
+        total <= MOST_CANDIDATES,
+        f"--filters and --stack give {total:,} candidates, and the limit is {MOST_CANDIDATES:,}",
+    )
+    singles = np.column_stack([np.arange(filters), np.full(filters, -1)])
+    return np.vstack([singles, np.column_stack(np.triu_indices(filters * (stack - 1)))])
+
+
+def _survivors(
+    settings: DesignSettings,
+    reasons: dict[str, np.ndarray],
+    required: list[int],
+    names: Sequence[str],
+) -> np.ndarray:
+    require(
+        len(required) <= settings.count,
+        f"--require names {len(required)} filters, but --count is {settings.count}",
+    )
+    for reason, out in reasons.items():
+        for index in required:
+            require(not out[index], f"--require {names[index]}: is among the filters that {reason}")
+    kept = np.flatnonzero(~np.any(list(reasons.values()), axis=0))
+    ruled_out = "; ".join(f"{out.sum():,} {reason}" for reason, out in reasons.items() if out.any())
+    require(
+        len(kept) >= settings.count,
+        f"--count {settings.count}: the catalogue has only {len(kept)} filters"
+        + f" left, as {ruled_out}" * bool(ruled_out),
+    )
+    if ruled_out:
+        say(f"{len(kept):,} candidates are left: {ruled_out}.")
+    return kept
+
+
+def _named(flag: str, wanted: str, names: Sequence[str]) -> list[int]:
+    found = matching(wanted, names)
+    if not found:
+        within = [name for name in names if wanted.lower() in name.lower()]
+        nearest = within[:4] or difflib.get_close_matches(wanted, names, n=4, cutoff=0)
+        raise InputError(f"{flag} {wanted}: no such filter; the nearest are {', '.join(nearest)}")
+    return found
+
+
+def _one(wanted: str, names: Sequence[str]) -> int:
+    found = _named("--require", wanted, names)
+    listed = ", ".join(names[n] for n in found[:4])
+    require(len(found) == 1, f"--require {wanted}: could be {listed}; give one whole name")
+    return found[0]
+
+
+def _prices(settings: DesignSettings, names: Sequence[str]) -> dict[str, float]:
+    tables = (
+        [settings.prices] if settings.prices else [n for n in settings.filters if Path(n).is_file()]
+    )
+    listed = {name: price for table in tables for name, price in read_prices(Path(table)).items()}
+    exact = {name.lower(): name for name in names}
+    prices: dict[str, float] = {}
+    for entry, price in listed.items():
+        own = (
+            [exact[entry.lower()]]
+            if entry.lower() in exact
+            else [names[n] for n in matching(entry, names)]
+        )
+        prices |= dict.fromkeys(own, price)
+    require(
+        prices or (settings.budget is None and not settings.prices),
+        "no filter has a price; give --prices, a table with a column of names or catalogue numbers "
+        "and one headed Price",
+    )
+    return prices
+
+
+def _pattern(settings: DesignSettings) -> np.ndarray | None:
+    shape = settings.tile_shape
+    if not (settings.pattern and shape):
+        return None
+    if settings.layout:
+        return np.ravel(settings.layout)
+    make = row_order if settings.pattern.lower() == "rows" else binary_tree
+    tile = make(settings.count, shape)
+    if tile is None:
+        raise InputError(
+            f"--pattern binary-tree: one of {settings.count} filters does not repeat on "
+            f"{settings.tile}; use 2x2, 4x4 or 8x8"
+        )
+    return tile.ravel()

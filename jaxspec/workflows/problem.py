@@ -1,0 +1,105 @@
+"""A design's settings, made concrete: candidates, optics, scenes and the objective over them."""
+
+import dataclasses
+import functools
+import math
+
+import numpy as np
+
+from jaxspec.datasets.catalogues import load_catalogue
+from jaxspec.design import (
+    Constraints,
+    Designs,
+    Objective,
+    make_objective,
+    periodic_prior,
+    score,
+    support_prior,
+)
+from jaxspec.design.objective import Model
+from jaxspec.imaging import Camera
+from jaxspec.io.files import fingerprint
+from jaxspec.settings import DesignSettings, parse_wavelengths
+from jaxspec.spectra import Curves
+from jaxspec.workflows.candidates import find_candidates
+from jaxspec.workflows.knowledge import Knowledge
+from jaxspec.workflows.optics import load_optics
+
+_BATCH = 1024
+
+
+class Problem:
+    """Constraints are checked when it is made. Nothing is fitted until it is asked for."""
+
+    def __init__(self, settings: DesignSettings, knowledge: Knowledge | None = None) -> None:
+        self.settings = settings.resolved()
+        self.grid = parse_wavelengths(str(self.settings.wavelengths))
+        self.optics = load_optics(self.settings, self.grid)
+        catalogue = load_catalogue(self.settings.filters, self.grid, settings.unit)
+        self.candidates = find_candidates(self.settings, catalogue, self.optics)
+        self.knowledge = knowledge or Knowledge(
+            self.settings, self.grid, bool(settings.wavelengths)
+        )
+        self.shape: tuple[int, ...] = self.settings.tile_shape or (self.settings.count,)
+        self.cells = math.prod(self.shape)
+
+    @property
+    def digest(self) -> str:
+        """Of all that was read about the filters and the optics."""
+        found, optics = self.candidates, self.optics
+        arrays = found.filters.values, optics.gains, optics.importance
+        return fingerprint(
+            [found.filters.names, found.prices, *(np.float32(a).tobytes().hex() for a in arrays)]
+        )
+
+    @functools.cached_property
+    def model(self) -> Model:
+        tile, importance = self.settings.tile_shape, self.optics.importance
+        if self.settings.objective == "sparse":
+            return support_prior(self.knowledge.dictionary, tile, importance)
+        return periodic_prior(self.knowledge.priors.gaussian, tile, importance)
+
+    @functools.cached_property
+    def objective(self) -> Objective:
+        return self.objective_over(len(self.candidates.parts))
+
+    def objective_over(self, first: int) -> Objective:
+        """Over only so many of the candidates, from the first."""
+        rules = self.candidates.constraints
+        return make_objective(
+            self.model,
+            self.candidates.filters.values[:first] * self.optics.gains[:, None],
+            self.knowledge.signal,
+            self.optics.noise,
+            snr=np.inf if self.optics.snr is None else self.optics.snr,
+            max_exposure=self.optics.max_exposure,
+            constraints=dataclasses.replace(
+                rules, prices=None if rules.prices is None else rules.prices[:first]
+            ),
+        )
+
+    def errors(self, tiles: np.ndarray) -> np.ndarray:
+        """The objective of any number of tiles, whatever the constraints, with one compilation."""
+        free = dataclasses.replace(self.objective, constraints=Constraints())
+        size = min(_BATCH, 2**18 // self.cells**2)
+        batches = np.resize(np.int32(tiles), (math.ceil(len(tiles) / size), size, self.cells))
+        return np.concatenate([np.asarray(score(free, batch)) for batch in batches])[: len(tiles)]
+
+    def arrange(self, design: Designs) -> tuple[np.ndarray, np.ndarray]:
+        """The design's candidates in catalogue order, and each cell's index into them."""
+        cells = np.asarray(design.filters)[np.asarray(design.pattern)]
+        chosen, pattern = np.unique(cells, return_inverse=True)
+        return chosen, pattern.reshape(self.shape) if self.settings.tile_shape else np.arange(
+            len(chosen)
+        )
+
+    def camera(self, design: Designs, light: int = 0) -> Camera:
+        chosen, pattern = self.arrange(design)
+        camera = self.camera_of(self.candidates.filters.take(chosen), pattern, light)
+        parts = tuple(self.candidates.parts[n] + self.optics.cut for n in chosen)
+        return dataclasses.replace(camera, parts=parts)
+
+    def camera_of(self, filters: Curves, pattern: np.ndarray, light: int = 0) -> Camera:
+        signal = None if self.optics.snr is None else self.knowledge.signal
+        tile = pattern if pattern.ndim == 2 else None
+        return self.optics.camera(filters, tile, signal, self.knowledge.split.target, light)

@@ -1,0 +1,231 @@
+"""`design` for an engineer: a real system, constraints, stacks, evidence and the order sheet."""
+
+import csv
+import dataclasses
+
+import numpy as np
+import pytest
+
+from jaxspec.errors import InputError
+from jaxspec.settings import DesignSettings
+from jaxspec.workflows import design as workflow
+from jaxspec.workflows.candidates import catalogue_number, matching
+from jaxspec.workflows.problem import Problem
+from jaxspec.workflows.search import Ranked, run_search
+from tests.commands import browse, read, run
+
+NM = np.arange(380, 1001, 10)
+GELS = {
+    f"#{10 + n} Gel {centre}": np.maximum(
+        0.8 * np.exp(-(((NM - centre) / 70) ** 2)), 0.9 * (NM > 760)
+    )
+    for n, centre in enumerate(range(410, 700, 35))
+}
+GELS["=Clear <b>"] = np.full(len(NM), 0.9)
+PRICES = dict(zip(GELS, [9, 1, 8, 2, 7, 3, 6, 4, 5, 0.5], strict=True))
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("system")
+    with (folder / "gels.csv").open("w") as file:
+        rows = ([name, f"${PRICES[name]}", *curve] for name, curve in GELS.items())
+        csv.writer(file).writerows([["Filter", "Price", *NM], *rows])
+    curves = {
+        "sensor": 0.7 - (NM - 380) / 1000,
+        "cut": 0.95 * (NM <= 700) * (NM >= 390),
+        "no UV cut": 0.95 * (NM <= 700),
+        "weak": np.where(NM <= 700, 0.95, 0.1),
+    }
+    for name, curve in curves.items():
+        np.savetxt(folder / f"{name}.csv", np.column_stack([NM, curve]), delimiter=",")
+    return folder
+
+
+def small(files, **changes):
+    filters = (str(files / "gels.csv"),)
+    return DesignSettings(
+        filters, wavelengths="400:700:20", population=100, generations=3, **changes
+    )
+
+
+@pytest.fixture(scope="module")
+def ordered(files):
+    system = [
+        "--sensor",
+        files / "sensor.csv",
+        "--fixed",
+        files / "cut.csv",
+        "--illuminant",
+        "d65",
+        "a",
+    ]
+    system += ["--full-well", 10_000, "--read-noise", 20, "--weights", "600-700:3"]
+    rules = ["--require", "=clear <b>", "--ban", 11, "--budget", 13, "--tolerance.samples", 32]
+    search = ["--wavelengths", "400:700:20", "--search", "exhaustive", "--reconstruct", "wiener"]
+    run("design", "--filters", files / "gels.csv", *system, *rules, *search, "--out", files / "run")
+    return files / "run"
+
+
+def test_the_stored_camera_is_the_whole_system(ordered):
+    import colour
+
+    camera = read(ordered, "camera")
+    assert camera["noise"] == pytest.approx({"read": 0.002, "shot": 1e-4})
+    grid, clear = (
+        np.array(camera["wavelengths"]),
+        camera["responses"][camera["names"].index("=Clear <b>")],
+    )
+    daylight = colour.SDS_ILLUMINANTS["D65"]
+    light = np.mean([daylight[grid + offset] for offset in (-7.5, -2.5, 2.5, 7.5)], axis=0)
+    expected = light * (0.7 - (grid - 380) / 1000)
+    np.testing.assert_allclose(
+        clear[1:-1], 0.9 * 0.95 * camera["exposure"] * expected[1:-1] / expected.sum(), rtol=0.02
+    )
+    assert all(parts[-1] == "cut" for parts in camera["parts"])
+
+
+def test_the_order_sheet_keeps_to_the_constraints_and_names_stay_text(ordered):
+    camera = read(ordered, "camera")
+    with (ordered / "order.csv").open(encoding="utf-8-sig") as file:
+        *rows, cut = csv.DictReader(file)
+    assert [row["filter"].removeprefix("'") for row in rows] == camera["names"]
+    assert (rows[-1]["filter"], cut["filter"]) == ("'=Clear <b>", "cut")
+    assert sum(float(row["price"]) for row in rows) <= 13
+    assert "11" not in [row["number"] for row in rows]
+    for channel, row in enumerate(rows):
+        assert row["cells"] == "r{}c{}".format(*np.argwhere(np.array(camera["tile"]) == channel)[0])
+        assert float(row["substitute_1_cost_db"]) <= float(row["substitute_2_cost_db"])
+    page = (ordered / "report.html").read_text()
+    assert "Clear <b>" not in page
+    assert page.index("Order the 4 filters") < page.index("Order sheet") < page.index("Finalists")
+
+
+def test_the_evidence_is_all_there(ordered):
+    metrics = read(ordered, "metrics")
+    assert metrics["search"]["proved"]
+    assert metrics["search"]["candidates"] == 3 * 35  # One gel leaks: 3 of 7, in 3 patterns.
+    assert {
+        "bayer",
+        "binary_tree",
+        "evenly_spaced",
+        "greedy",
+        "random_1",
+        "coating",
+        "bilinear",
+        "under a",
+    } < set(metrics["baselines"])
+    assert metrics["baselines"]["bilinear"]["psnr"] < metrics["test"]["psnr"]
+    assert metrics["coating"]["estimated_rmse"] < metrics["estimated_rmse"]
+    assert len({frozenset(row["names"]) for row in metrics["finalists"]}) == 4
+    everything = metrics["tolerance"]["all"]
+    assert everything["as_designed"][1] > max(everything["recalibrated"][1], 0.1)
+
+
+def test_the_report_fits_a_narrow_screen(ordered, tmp_path):
+    script = """document.documentElement.style.width = "360px";
+    return {width: document.body.scrollWidth,
+            broken: [...document.images].filter((i) => !i.naturalWidth).length,
+            bold: document.querySelectorAll("td b").length}"""
+    seen = browse(ordered / "report.html", script, tmp_path)
+    assert seen["width"] <= 360
+    assert seen["broken"] == seen["bold"] == 0
+
+
+def test_light_that_leaks_past_the_cut_filter_is_refused(files):
+    settings = small(files, sensor=str(files / "sensor.csv"), fixed=(str(files / "weak.csv"),))
+    with pytest.raises(InputError, match="10 get over 2% of their signal from outside"):
+        Problem(settings)
+    found = Problem(dataclasses.replace(settings, fixed=(str(files / "no UV cut.csv"),))).candidates
+    fine = np.linspace(380, 1000, 6201)
+    white = np.interp(fine, NM, 0.95 * (NM <= 700)) * (0.7 - (fine - 380) / 1000)
+    assert "=Clear <b>" not in found.filters.names  # It takes 4% from below 390 nm.
+    read = white * np.interp(fine, NM, GELS[found.filters.names[1]])
+    assert found.leakage[1] == pytest.approx(read[fine < 390].sum() / read.sum(), abs=1e-3)
+
+
+def test_a_budget_that_nothing_meets_is_named(files):
+    with pytest.raises(InputError, match="cheapest 4 filters .* cost 12.5"):
+        Problem(small(files, budget=12, require=("10",)))
+
+
+def test_stacks_multiply_and_never_do_worse(files):
+    plain, stacked = (Problem(small(files, stack=n, quick=True)) for n in (1, 2))
+    names, values = stacked.candidates.filters.names, stacked.candidates.filters.values
+    assert len(names) == 10 + 55
+    np.testing.assert_allclose(
+        values[names.index("#12 Gel 480 + #13 Gel 515")], values[2] * values[3]
+    )
+    assert run_search(stacked).ranked.errors.max() <= run_search(plain).ranked.errors[0]
+
+
+def test_a_fixed_pattern_fixed_filters_and_a_fixed_exposure(files):
+    problem = Problem(small(files, pattern="bayer", require=("10", "14", "18"), exposure=1.0))
+    found = run_search(problem)
+    camera = problem.camera(found.ranked.designs[0])
+    assert [catalogue_number(name) for name in camera.names] == ["10", "14", "18"]
+    assert (camera.tile[0, 1] == camera.tile[1, 0], float(camera.exposure)) == (True, 1)
+    assert np.ptp(found.facts["seeds"]) < 1e-7
+
+
+@pytest.mark.parametrize(
+    ("leads", "winner"), [([0.5, 0.6, 0.4], 1), ([0.1] * 3, 0), ([3, -2, 0.5], 0)]
+)
+def test_a_finalist_wins_only_by_a_clear_lead(files, leads, winner, monkeypatch):
+    problem = Problem(small(files, quick=True))
+    designs, errors = run_search(problem).ranked
+    scores = {(0, 0): [30.0, 20.0, 40.0], (1, 0): list(np.add([30, 20, 40], leads))}
+    monkeypatch.setattr(problem.knowledge, "validate", lambda *_: scores)
+    assert workflow._final(problem, Ranked(designs[:2], errors[:2]))[0] == winner
+
+
+def test_an_enumeration_that_is_too_long_states_its_size():
+    with pytest.raises(
+        InputError, match=r"about 9e\+11 designs, which would take \d+ (days|years)"
+    ):
+        run_search(
+            Problem(
+                DesignSettings(tile="none", count=8, search="exhaustive", wavelengths="400:700:20")
+            )
+        )
+
+
+def test_filters_are_found_by_name_number_or_pattern():
+    names = [
+        "#01 Light Amber",
+        "LUX_42",
+        "#42 Deep Salmon",
+        "101 Yellow",
+        "450 nm",
+        "Band-pass 550/40",
+    ]
+    assert [catalogue_number(name) for name in names] == ["01", "42", "42", "101", *names[4:]]
+    assert [matching(text, names) for text in ("1", "#42", "lux_42", "*AMBER", "550")] == [
+        [0],
+        [1, 2],
+        [1],
+        [0],
+        [],
+    ]
+
+
+def test_tradeoff_covers_each_combination_that_fits(files, tmp_path):
+    sweep = ["--tiles", "2x2", "--counts", 3, 4, 5, "--noises", 0.002, 0.05, "--population", 100]
+    run(
+        "tradeoff",
+        "--filters",
+        files / "gels.csv",
+        "--wavelengths",
+        "400:700:20",
+        *sweep,
+        "--out",
+        tmp_path,
+    )
+    with (tmp_path / "tradeoff.csv").open(encoding="utf-8-sig") as file:
+        psnr = {
+            (row["count"], row["noise"]): float(row["validation_psnr"])
+            for row in csv.DictReader(file)
+        }
+    assert len(psnr) == 4
+    assert psnr["4", "0.002"] > psnr["3", "0.002"] > psnr["3", "0.05"]
+    assert "<img" in (tmp_path / "tradeoff.html").read_text()
