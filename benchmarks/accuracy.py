@@ -1,33 +1,46 @@
-"""The default method against the published one, on Roscolux gels and the CAVE test scenes.
+"""Designs from Roscolux gels, and networks, on the CAVE test scenes.
 
 python -m benchmarks.accuracy
 """
 
+import dataclasses
 from pathlib import Path
 
 import tyro
 
 from jaxspec.io.run import read_run
-from jaxspec.report.summary import score_table
+from jaxspec.recipes import load_recipe
+from jaxspec.report.summary import BASELINES, score_table
 from jaxspec.report.terminal import print_table
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows.design import run_design
+from jaxspec.workflows.train import run_training
+
+SMALL = DesignSettings(("roscolux",), "cave")
+LARGE = dataclasses.replace(SMALL, tile="4x4", count=8)
+DESIGNS = {
+    "2x2": SMALL,
+    "4x4": LARGE,
+    "2x2-paper": dataclasses.replace(SMALL, paper=True),
+    "4x4-paper": dataclasses.replace(LARGE, paper=True),
+    "4x4-stacks": dataclasses.replace(LARGE, stack=2),
+    "4x4-exposure-1": dataclasses.replace(LARGE, exposure=1.0),
+    "4x4-exposure-1-stacks": dataclasses.replace(LARGE, exposure=1.0, stack=2),
+}
 
 
-def main(seed: int = 0, out: Path = Path("runs/accuracy")) -> None:
-    """Makes four run folders in `out`, replacing those of an earlier call."""
-    scores = {}
-    for method in ("default", "paper"):
-        for tile, count in (("2x2", 4), ("4x4", 8)):
-            settings = DesignSettings(
-                ("roscolux",), "cave", tile=tile, count=count, paper=method == "paper", seed=seed
-            )
-            folder = run_design(settings, out / f"{method}-{tile}", overwrite=True)
-            metrics = read_run(folder).metrics
-            estimate = {"estimated_rmse": metrics["estimated_rmse"]}
-            scores[f"{method}, {count} filters on {tile}"] = metrics["test"] | estimate
-        scores[f"{method}, Nikon 5100 on Bayer"] = metrics["baselines"]["bayer"]
-    print_table(score_table("Method and camera", scores))
+def main(out: Path = Path("runs/accuracy")) -> None:
+    """Makes run folders in `out`. Those that are finished are not made again."""
+    folders = [run_design(settings, out / name) for name, settings in DESIGNS.items()]
+    for tile in ("2x2", "4x4"):
+        recipe = dataclasses.replace(load_recipe("mosaic"), camera=str(out / tile))
+        folders.append(run_training(recipe, out=out / f"{tile}-network"))
+    folders += [run_training(load_recipe(name), out=out / name) for name in ("cave", "srgb")]
+    for folder in folders:
+        metrics = read_run(folder).metrics
+        estimate = {key: metrics[key] for key in metrics.keys() & {"estimated_rmse"}}
+        rivals = {BASELINES.get(name, name): row for name, row in metrics["baselines"].items()}
+        print_table(score_table(folder.name, {"This run": metrics["test"] | estimate, **rivals}))
 
 
 if __name__ == "__main__":

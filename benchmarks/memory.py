@@ -50,9 +50,9 @@ def reconstruction(folder: Path, methods: tuple[str, ...]) -> list[list[str]]:
     for method in methods:
         model = "srgb" if method == "srgb" else folder / method
         if method != "srgb":
-            measure(folder, "design", "--reconstruct", method, "--generations", 1, "--out", model)
+            measure(folder, "design", "--reconstruct", method, "--quick", "--out", model)
         for height, width in ((2000, 3000), (4000, 6000)):
-            shape = (height, width, 3 if method == "srgb" else 1)
+            shape = (height, width, 3) if method == "srgb" else (height, width)
             frame, cube = folder / "frame.tif", folder / "cube.npy"
             imagecodecs.imwrite(frame, np.random.default_rng(0).integers(0, 2**16, shape, "u2"))
             cost = measure(folder, "reconstruct", frame, "--model", model, "--out", cube)

@@ -18,7 +18,7 @@ from jaxspec.report.terminal import print_table
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows.evaluation import round_trip
 from jaxspec.workflows.problem import Problem
-from jaxspec.workflows.search import allowed_designs, run_search
+from jaxspec.workflows.search import run_search
 
 GELS = DesignSettings(("roscolux",), "cave")
 LARGE = dataclasses.replace(GELS, tile="4x4", count=8)
@@ -44,7 +44,7 @@ def spread(settings: DesignSettings) -> str:
 def correlation(settings: DesignSettings) -> str:
     """Against the mean RMSE of Wiener reconstruction on the test scenes."""
     problem = Problem(settings)
-    designs, prior = allowed_designs(problem, 200, 0), problem.knowledge.priors.gaussian
+    designs, prior = problem.random_designs(200, 0), problem.knowledge.priors.gaussian
     scenes = [(scene, jax.device_put(scene.load())) for scene in problem.knowledge.split.test]
     rmse = jax.jit(lambda estimate, truth: metrics.rmse(estimate.values.clip(0, 1), truth.values))
     measured = []

@@ -9,9 +9,10 @@ import pytest
 from jaxspec.errors import InputError
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows import design as workflow
-from jaxspec.workflows.candidates import catalogue_number, matching
+from jaxspec.workflows.naming import catalogue_number, matching
 from jaxspec.workflows.problem import Problem
-from jaxspec.workflows.search import Ranked, run_search
+from jaxspec.workflows.ranking import Ranked
+from jaxspec.workflows.search import run_search
 from tests.commands import browse, read, run
 
 NM = np.arange(380, 1001, 10)
@@ -34,7 +35,6 @@ def files(tmp_path_factory):
     curves = {
         "sensor": 0.7 - (NM - 380) / 1000,
         "cut": 0.95 * (NM <= 700) * (NM >= 390),
-        "no UV cut": 0.95 * (NM <= 700),
         "weak": np.where(NM <= 700, 0.95, 0.1),
     }
     for name, curve in curves.items():
@@ -95,7 +95,10 @@ def test_the_order_sheet_keeps_to_the_constraints_and_names_stay_text(ordered):
     assert "11" not in [row["number"] for row in rows]
     for channel, row in enumerate(rows):
         assert row["cells"] == "r{}c{}".format(*np.argwhere(np.array(camera["tile"]) == channel)[0])
-        assert float(row["substitute_1_cost_db"]) <= float(row["substitute_2_cost_db"])
+        others = [row[f"substitute_{n}"] for n in (1, 2, 3) if row[f"substitute_{n}"]]
+        rest = sum(PRICES[name] for name in camera["names"]) - float(row["price"])
+        assert all(rest + PRICES[name] <= 13 for name in others)
+    assert any(row["substitute_1"] for row in rows)
     page = (ordered / "report.html").read_text()
     assert "Clear <b>" not in page
     assert page.index("Order the 4 filters") < page.index("Order sheet") < page.index("Finalists")
@@ -136,17 +139,46 @@ def test_light_that_leaks_past_the_cut_filter_is_refused(files):
     settings = small(files, sensor=str(files / "sensor.csv"), fixed=(str(files / "weak.csv"),))
     with pytest.raises(InputError, match="10 get over 2% of their signal from outside"):
         Problem(settings)
-    found = Problem(dataclasses.replace(settings, fixed=(str(files / "no UV cut.csv"),))).candidates
-    fine = np.linspace(380, 1000, 6201)
-    white = np.interp(fine, NM, 0.95 * (NM <= 700)) * (0.7 - (fine - 380) / 1000)
-    assert "=Clear <b>" not in found.filters.names  # It takes 4% from below 390 nm.
-    read = white * np.interp(fine, NM, GELS[found.filters.names[1]])
-    assert found.leakage[1] == pytest.approx(read[fine < 390].sum() / read.sum(), abs=1e-3)
+    found = Problem(dataclasses.replace(settings, fixed=(str(files / "cut.csv"),))).candidates
+    fine = np.linspace(340, 1100, 7601)
+    white = np.interp(fine, NM, 0.95 * (NM <= 700) * (NM >= 390)) * np.interp(
+        fine, NM, 0.7 - (NM - 380) / 1000
+    )
+    assert "#10 Gel 410" not in found.filters.names
+    read = white * np.interp(fine, NM, GELS[found.filters.names[0]])
+    assert found.leakage[0] == pytest.approx(read[fine < 390].sum() / read.sum(), rel=0.15)
 
 
 def test_a_budget_that_nothing_meets_is_named(files):
     with pytest.raises(InputError, match="cheapest 4 filters .* cost 12.5"):
         Problem(small(files, budget=12, require=("10",)))
+
+
+def test_each_table_keeps_its_own_prices_and_a_name_beats_a_pattern(files, tmp_path):
+    other, listed = tmp_path / "other.csv", tmp_path / "prices.csv"
+    other.write_text("Filter,Price,380,600,800\n#10 Gel 410,0.25,0.1,0.2,0.3\nB,1,0.3,0.2,0.1")
+    both = dataclasses.replace(small(files), filters=(str(files / "gels.csv"), str(other)))
+    prices = Problem(both).candidates.prices
+    assert (prices["#10 Gel 410"], prices[f"#10 Gel 410 ({other})"]) == (9, 0.25)
+    listed.write_text("Name;Price\n#12 Gel 480;100,50\n*;1")
+    prices = Problem(small(files, prices=str(listed))).candidates.prices
+    assert (prices["#12 Gel 480"], prices["#10 Gel 410"]) == (100.5, 1)
+
+
+def test_a_sensors_table_that_stops_early_hides_no_leak(files, tmp_path):
+    (tmp_path / "qe.csv").write_text("400,0.5\n550,0.6\n700,0.35")
+    with pytest.raises(InputError, match="from outside"):
+        Problem(small(files, sensor=str(tmp_path / "qe.csv"), fixed=(str(files / "weak.csv"),)))
+
+
+def test_a_stack_can_be_required_or_banned_as_it_is_printed(files):
+    rules = {"require": ("13 + 12",), "ban": ("#10 Gel 410 + #10 Gel 410",), "budget": 14}
+    problem = Problem(small(files, stack=2, **rules))
+    assert len(problem.candidates.parts) == 64
+    designs = run_search(problem).ranked.designs
+    for camera in (problem.camera(designs[n]) for n in range(len(designs.filters))):
+        assert "#12 Gel 480 + #13 Gel 515" in camera.names
+        assert sum(PRICES[part] for parts in camera.parts for part in parts[:-1]) <= 14
 
 
 def test_stacks_multiply_and_never_do_worse(files):

@@ -128,7 +128,8 @@ def test_levels_come_from_the_flags_or_the_model_and_are_never_guessed():
     np.testing.assert_allclose(linear("x.png", knowing), expected, atol=1e-6)
     np.save("x.npy", counts)
     imagecodecs.imwrite("shifted.png", counts << 4)
-    for name in ("x.npy", "shifted.png"):
+    tifffile.imwrite("one channel.tif", counts[..., None])
+    for name in ("x.npy", "shifted.png", "one channel.tif"):
         np.testing.assert_allclose(linear(name, knowing), expected, atol=1e-6)
     imagecodecs.imwrite("x.png", CODES[..., 0].copy())
     with pytest.raises(InputError, match="full scale is 4095"):

@@ -29,6 +29,8 @@ class Catalogue:
     """Each filter's highest measured transmittance outside the grid; zero if none is measured."""
     measured: tuple[Curves, ...]
     """The same filters before they were resampled."""
+    origins: tuple[tuple[str, str], ...]
+    """Each filter's catalogue, and its name there. In `filters`, names may be qualified."""
 
 
 def load_catalogue(names: Sequence[str], grid: Grid, unit: Unit | None = None) -> Catalogue:
@@ -41,9 +43,11 @@ def load_catalogue(names: Sequence[str], grid: Grid, unit: Unit | None = None) -
     require(unit != "relative", "--unit relative: a filter's throughput counts, so give its unit")
     low, *_, high = band_edges(grid)
     values, labels, leaks, measured = [], list[str](), [], []
+    origins: list[tuple[str, str]] = []
     for name in names:
         for curves in _measured(name, grid, unit):
             measured.append(curves)
+            origins += [(name, label) for label in curves.names]
             with blame(f"--filters {name}" + f": {curves.names[0]}" * (name not in _CATALOGUES)):
                 values.append(curves.resample(grid).values)
             qualify = len(names) > 1 and (name in _CATALOGUES or curves.names[0] in labels)
@@ -51,7 +55,7 @@ def load_catalogue(names: Sequence[str], grid: Grid, unit: Unit | None = None) -
             outside = [not low <= wavelength <= high for wavelength in curves.wavelengths]
             leaks.append(np.asarray(curves.values)[:, outside].max(axis=1, initial=0))
     filters = Curves(np.concatenate(values), grid, tuple(labels))
-    return Catalogue(filters, np.concatenate(leaks), tuple(measured))
+    return Catalogue(filters, np.concatenate(leaks), tuple(measured), tuple(origins))
 
 
 def _measured(name: str, grid: Grid, unit: Unit | None) -> list[Curves]:

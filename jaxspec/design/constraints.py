@@ -1,5 +1,7 @@
 """What a design must satisfy. The objective is infinite for one that does not."""
 
+import dataclasses
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -23,6 +25,12 @@ class Constraints:
     prices: Float[AnyArray, " filters"] | None = None
     budget: Float[AnyArray, ""] | None = None
     """For the design's distinct filters together."""
+
+    def among_first(self, filters: int) -> "Constraints":
+        """For a catalogue that is cut short."""
+        return (
+            self if self.prices is None else dataclasses.replace(self, prices=self.prices[:filters])
+        )
 
     def allows(self, tiles: Int[AnyArray, "designs cells"]) -> Bool[Array, " designs"]:
         tiles, allowed = jnp.asarray(tiles), jnp.ones(len(tiles), bool)

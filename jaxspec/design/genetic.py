@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells
 
-_NEIGHBOURS = 8  # The paper gives no number.
+NEIGHBOURS = 8  # The paper gives no number.
 
 
 @pytree
@@ -31,7 +31,7 @@ def nearest_filters(
     responses: Float[AnyArray, "filters bands"], count: int
 ) -> Int[np.ndarray, "filters near"]:
     """Each filter's nearest by cosine distance: enough that some are unused among `count`."""
-    responses, near = np.asarray(responses, float), min(_NEIGHBOURS + count, len(responses))
+    responses, near = np.asarray(responses, float), min(NEIGHBOURS + count, len(responses))
     unit = responses / np.maximum(np.linalg.norm(responses, axis=1, keepdims=True), 1e-30)
 
     def of(rows: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ def mutate(
     slot = _pick(first[0], jnp.ones_like(filters, bool))
     near = jnp.asarray(neighbours)[filters[slot]]
     unused = jnp.all(near[:, None] != filters, axis=1)
-    new = near[_pick(second[0], unused & (jnp.cumsum(unused) <= _NEIGHBOURS))]
+    new = near[_pick(second[0], unused & (jnp.cumsum(unused) <= NEIGHBOURS))]
     design = maybe(0, replace_filter(design, slot, new), design)
 
     pattern = jnp.asarray(design.pattern)

@@ -88,8 +88,8 @@ def monte_carlo(
 
     Recalibration is perfect: it finds each cell's true curve.
     """
+    keys = jax.random.split(key, samples)
     with jax.enable_x64():
-        keys = jax.random.split(key, samples)
         return np.asarray(_errors(keys, prior, tolerances, filters, pattern, light, variance, grid))
 
 

@@ -156,4 +156,4 @@ def tiff_array(file: tifffile.TiffFile) -> tuple[np.ndarray, bool]:
     )
     if page.photometric == kinds.MINISWHITE and values.dtype.kind == "u":
         values = (2**page.bitspersample - 1) - values
-    return values, values.ndim == 3 and (bool(alike[1:]) or not series.axes.endswith("S"))
+    return values, values.ndim == 3 and (bool(alike[1:]) or not series.axes.startswith("Y"))

@@ -1,5 +1,7 @@
 """A design's recommendation, and the evidence for it, in words and tables."""
 
+from pathlib import PurePath
+
 import numpy as np
 
 from jaxspec.io.run import Run
@@ -13,8 +15,14 @@ def recommendation(run: Run) -> str:
     metrics, count = run.metrics, len(run.camera.names)
     price, psnr = total_price(run), metrics["test"]["psnr"]
     cost = "" if price is None else f", for {price:,.2f} in all"
-    text = f"Order the {count} filter{'s' * (count > 1)} on the sheet{cost}, with the cut filter."
+    stacked = any(len(channel["parts"]) > 1 for channel in metrics["order"])
+    what = f"filters for {count} channels" if stacked else f"{count} filter{'s' * (count > 1)}"
+    text = f"Order the {what} on the sheet{cost}, with the cut filter."
     text += f" The design reaches {psnr:.1f} dB on the test scenes"
+    lights = [PurePath(name).stem for name in run.record["settings"]["illuminant"]]
+    if lights[1:]:
+        least = min(psnr, *(metrics["baselines"][f"under {name}"]["psnr"] for name in lights[1:]))
+        text += f" under {lights[0]} ({least:.1f} dB under the worst light)"
     if bayer := metrics["baselines"].get("bayer"):
         lead = psnr - bayer["psnr"]
         text += f", {abs(lead):.1f} dB {'above' if lead > 0 else 'below'} an RGB camera"

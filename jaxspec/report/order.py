@@ -6,6 +6,8 @@ from typing import Any
 from jaxspec.io.run import Run
 from jaxspec.report.summary import Table
 
+SUBSTITUTES = 3
+
 
 def _cells(channel: Mapping[str, Any]) -> list[str]:
     """Counted from 0, as in camera.json."""
@@ -50,17 +52,21 @@ def order_table(run: Run) -> Table:
 def order_spreadsheet(run: Run) -> list[list[str | float]]:
     """A row for each part."""
     order = run.metrics["order"]
-    most = max(len(channel["substitutes"]) for channel in order)
-    header = [f"substitute_{n + 1}{end}" for n in range(most) for end in ("", "_cost_db")]
-    rows: list[list[str | float]] = [["channel", "number", "filter", "cells", "price", *header]]
+    header = [f"substitute_{n + 1}{end}" for n in range(SUBSTITUTES) for end in ("", "_cost_db")]
+    rows: list[list[str | float]] = [
+        ["channel", "number", "filter", "cells", "layers", "price", *header]
+    ]
     for n, channel in enumerate(order):
         others = [
             cell for s in channel["substitutes"] for cell in (s["name"], round(s["cost_db"], 3))
         ]
-        for part in channel["parts"]:
-            price = "" if part["price"] is None else part["price"]
-            rows.append(
-                [n, part["number"], part["name"], " ".join(_cells(channel)), price, *others]
+        for part in {part["name"]: part for part in channel["parts"]}.values():
+            price, layers = (
+                "" if part["price"] is None else part["price"],
+                channel["parts"].count(part),
             )
-    blank = [""] * (len(header) + 1)
-    return rows + [["all", "", name, "all", *blank] for name in run.metrics["cut_filter"]["parts"]]
+            rows.append(
+                [n, part["number"], part["name"], " ".join(_cells(channel)), layers, price, *others]
+            )
+    rows += [["all", "", name, "all", 1] for name in run.metrics["cut_filter"]["parts"]]
+    return [row + [""] * (len(rows[0]) - len(row)) for row in rows]

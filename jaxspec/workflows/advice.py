@@ -1,5 +1,6 @@
 """What a buyer should know of a design: its order, what custom filters gain, and how it fails."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -9,25 +10,28 @@ from jaxspec.design import Conditions, Designs, periodic_prior
 from jaxspec.design.coating import BandPasses, fit_coating
 from jaxspec.design.tolerance import Tolerances, monte_carlo
 from jaxspec.imaging import Camera
+from jaxspec.report.order import SUBSTITUTES
 from jaxspec.spectra import Curves
-from jaxspec.workflows.candidates import catalogue_number
+from jaxspec.workflows.naming import catalogue_number
 from jaxspec.workflows.problem import Problem
 from jaxspec.workflows.rivals import centroids
 
-_SUBSTITUTES = 3
-
 
 def order(problem: Problem, design: Designs) -> list[dict[str, Any]]:
-    """Each channel's parts and cells, and the candidates that could best take its place."""
+    """Each channel's parts and cells, and the candidates that could best take its place.
+
+    They keep within a budget. A required filter has them too, to show what requiring it costs.
+    """
     chosen, pattern = problem.arrange(design)
     found, others = (
         problem.candidates,
         np.setdiff1d(np.arange(len(problem.candidates.parts)), chosen),
     )
     own, rows = problem.errors(chosen[pattern.ravel()][None])[0], []
+    budget = dataclasses.replace(found.constraints, required=None, pattern=None)
     for slot, index in enumerate(chosen):
         tiles = np.where(pattern.ravel() == slot, others[:, None], chosen[pattern.ravel()])
-        costs = 10 * np.log10(problem.errors(tiles) / own) if len(others) and own else np.empty(0)
+        costs = 10 * np.log10(np.maximum(problem.errors(tiles, budget), 1e-30) / max(own, 1e-30))
         rows.append(
             {
                 "parts": [
@@ -41,7 +45,8 @@ def order(problem: Problem, design: Designs) -> list[dict[str, Any]]:
                 "cells": np.argwhere(pattern == slot).tolist(),
                 "substitutes": [
                     {"name": found.filters.names[others[n]], "cost_db": float(costs[n])}
-                    for n in np.argsort(costs)[:_SUBSTITUTES]
+                    for n in np.argsort(costs)[:SUBSTITUTES]
+                    if np.isfinite(costs[n])
                 ],
             }
         )

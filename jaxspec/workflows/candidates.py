@@ -1,11 +1,7 @@
 """What a channel may be made of: a catalogue's filters and stacks, less those ruled out."""
 
 import dataclasses
-import difflib
-import fnmatch
-import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -15,9 +11,9 @@ from jaxspec.design import Constraints
 from jaxspec.design.constraints import cheapest
 from jaxspec.design.patterns import binary_tree, row_order
 from jaxspec.errors import InputError, require
-from jaxspec.io.curves import read_prices
 from jaxspec.settings import DesignSettings
 from jaxspec.spectra import Curves
+from jaxspec.workflows.naming import find_all, find_channel, find_prices, is_stack
 from jaxspec.workflows.optics import MOST_LEAKAGE, Optics, checks_leakage, leakage
 
 MOST_CANDIDATES = 100_000
@@ -40,42 +36,40 @@ class Candidates:
         return sum(len(parts) == 1 for parts in self.parts)
 
 
-def catalogue_number(name: str) -> str:
-    """As in `#80 Primary Blue`, `LUX_80` or `101 Yellow`. Any other name is its own number."""
-    match = re.match(r"(?:#|LUX_|SG_)(\w+)|([A-Za-z]{0,3}\d+[A-Za-z]?) (?!nm)", name)
-    return match[1] or match[2] if match else name
-
-
-def matching(wanted: str, names: Sequence[str]) -> list[int]:
-    """By whole name, or else by catalogue number, or else as a pattern; in any letter case."""
-    text = wanted.strip().lower()
-    for fits in (
-        lambda name: name == text,
-        lambda name: catalogue_number(name.upper()).lower().lstrip("0") == text.lstrip("#0"),
-        lambda name: fnmatch.fnmatchcase(name, text),
-    ):
-        if found := [n for n, name in enumerate(names) if fits(name.lower())]:
-            return found
-    return []
-
-
 def find_candidates(settings: DesignSettings, catalogue: Catalogue, optics: Optics) -> Candidates:
     """Refuses constraints that nothing satisfies, and says which."""
     names, grid = catalogue.filters.names, catalogue.filters.wavelengths
     parts = _stacks(len(names), settings.stack)
     # The index -1, for no second filter, reads the last entry of each of these.
     values = np.vstack([catalogue.filters.values, np.ones(len(grid))])[parts].prod(axis=1)
-    prices = _prices(settings, names)
+    prices = find_prices(settings.prices, catalogue)
+    require(
+        prices or (settings.budget is None and not settings.prices),
+        "no filter has a price; give --prices, a table with a column of names or catalogue numbers "
+        "and one headed Price",
+    )
+    made_of = [tuple(names[n] for n in pair if n >= 0) for pair in parts]
+    labels = [" + ".join(each) for each in made_of]
     costs = np.array([*(prices.get(name, np.nan) for name in names), 0])[parts].sum(axis=1)
     leaking = (
         leakage(settings, catalogue.measured, parts, grid) if checks_leakage(settings) else None
     )
 
-    banned = [n for wanted in settings.ban for n in _named("--ban", wanted, names)]
+    def place(flag: str, wanted: str) -> int:
+        found = np.flatnonzero((parts == find_channel(flag, wanted, catalogue)).all(axis=1))
+        require(len(found), f"{flag} {wanted}: is a stack; add --stack 2")
+        return int(found[0])
+
+    banned = np.zeros(len(parts), bool)
+    for wanted in settings.ban:
+        if is_stack(wanted, catalogue):
+            banned[place("--ban", wanted)] = True
+        else:
+            banned |= np.isin(parts, find_all("--ban", wanted, catalogue)).any(axis=1)
     white = values @ optics.gains.T
     throughput = (white / optics.gains.sum(axis=1)).min(axis=1)
     reasons = {
-        "are banned": np.isin(parts, banned).any(axis=1),
+        "are banned": banned,
         f"pass less than --min-throughput {settings.min_throughput:g}": throughput
         < settings.min_throughput,
         "would saturate at this --exposure": white.max(axis=1) * (settings.exposure or 0)
@@ -85,8 +79,8 @@ def find_candidates(settings: DesignSettings, catalogue: Catalogue, optics: Opti
     if leaking is not None:
         cause = f"get over {MOST_LEAKAGE:.0%} of their signal from outside these wavelengths"
         reasons[f"{cause}, behind this --fixed filter"] = leaking > MOST_LEAKAGE
-    required = list(dict.fromkeys(_one(wanted, names) for wanted in settings.require))
-    kept = _survivors(settings, reasons, required, names)
+    required = list(dict.fromkeys(place("--require", wanted) for wanted in settings.require))
+    kept = _survivors(settings, reasons, required, labels)
 
     constraints = Constraints(
         required=np.searchsorted(kept, required) if required else None,
@@ -101,10 +95,9 @@ def find_candidates(settings: DesignSettings, catalogue: Catalogue, optics: Opti
             f"--budget {settings.budget:g}: the cheapest {settings.count} filters that the other "
             f"constraints allow cost {least:g}",
         )
-    made_of = [tuple(names[n] for n in pair if n >= 0) for pair in parts[kept]]
     return Candidates(
-        filters=Curves(values[kept], grid, tuple(" + ".join(each) for each in made_of)),
-        parts=made_of,
+        filters=Curves(values[kept], grid, tuple(labels[n] for n in kept)),
+        parts=[made_of[n] for n in kept],
         leaks=np.append(catalogue.leaks, 1)[parts[kept]].prod(axis=1),
         leakage=None if leaking is None else leaking[kept],
         prices=prices,
@@ -145,44 +138,6 @@ def _survivors(
     if ruled_out:
         say(f"{len(kept):,} candidates are left: {ruled_out}.")
     return kept
-
-
-def _named(flag: str, wanted: str, names: Sequence[str]) -> list[int]:
-    found = matching(wanted, names)
-    if not found:
-        within = [name for name in names if wanted.lower() in name.lower()]
-        nearest = within[:4] or difflib.get_close_matches(wanted, names, n=4, cutoff=0)
-        raise InputError(f"{flag} {wanted}: no such filter; the nearest are {', '.join(nearest)}")
-    return found
-
-
-def _one(wanted: str, names: Sequence[str]) -> int:
-    found = _named("--require", wanted, names)
-    listed = ", ".join(names[n] for n in found[:4])
-    require(len(found) == 1, f"--require {wanted}: could be {listed}; give one whole name")
-    return found[0]
-
-
-def _prices(settings: DesignSettings, names: Sequence[str]) -> dict[str, float]:
-    tables = (
-        [settings.prices] if settings.prices else [n for n in settings.filters if Path(n).is_file()]
-    )
-    listed = {name: price for table in tables for name, price in read_prices(Path(table)).items()}
-    exact = {name.lower(): name for name in names}
-    prices: dict[str, float] = {}
-    for entry, price in listed.items():
-        own = (
-            [exact[entry.lower()]]
-            if entry.lower() in exact
-            else [names[n] for n in matching(entry, names)]
-        )
-        prices |= dict.fromkeys(own, price)
-    require(
-        prices or (settings.budget is None and not settings.prices),
-        "no filter has a price; give --prices, a table with a column of names or catalogue numbers "
-        "and one headed Price",
-    )
-    return prices
 
 
 def _pattern(settings: DesignSettings) -> np.ndarray | None:

@@ -19,7 +19,8 @@ from jaxspec.settings import DesignSettings
 from jaxspec.workflows import advice, rivals
 from jaxspec.workflows.evaluation import examples, verify
 from jaxspec.workflows.problem import Problem
-from jaxspec.workflows.search import Ranked, run_search
+from jaxspec.workflows.ranking import Ranked
+from jaxspec.workflows.search import run_search
 
 FINALISTS = 4
 CLEAR_LEAD = 0.2

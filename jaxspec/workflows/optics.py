@@ -17,6 +17,8 @@ from jaxspec.spectra import Curves, Grid, Quantity, band_edges
 MOST_LEAKAGE = 0.02
 """Of a channel's reading of white, from outside the wavelengths that are modelled."""
 
+_SILICON = 350, 1100  # In nm. A sensor may see this far, wherever its table stops.
+
 
 @dataclasses.dataclass(frozen=True)
 class Optics:
@@ -112,10 +114,12 @@ def leakage(
     """Each candidate's part of its reading of white that comes from outside the grid.
 
     `parts` are two indices into the filters, with -1 for none. It is the worst over the lights.
-    Past their data, filters are taken as open, and lights and fixed elements as staying level.
+    Past their data, filters are taken as open, and all else as staying level.
     """
     sensor = read_curve(Path(str(settings.sensor)))
-    nm = np.linspace(sensor.wavelengths[0], sensor.wavelengths[-1], 1000)
+    low, high = band_edges(grid)[[0, -1]]
+    ends = [*sensor.wavelengths, *_SILICON, low - 50, high + 50]
+    nm = np.linspace(min(ends), max(ends), 1000)
 
     def sampled(curves: Curves, beyond: float | None = None) -> np.ndarray:
         rows = np.asarray(curves.values).clip(0)
@@ -124,7 +128,6 @@ def leakage(
     elements = [sensor, *(read_curve(Path(name), settings.unit) for name in settings.fixed)]
     common = np.prod([sampled(element)[0] for element in elements], axis=0)
     passing = np.concatenate([*(sampled(each, 1.0) for each in filters), np.ones((1, len(nm)))])
-    low, high = band_edges(grid)[[0, -1]]
     worst = np.zeros(len(parts))
     for light in map(load_light, settings.illuminant):
         white = common * (sampled(light)[0] if light else 1)

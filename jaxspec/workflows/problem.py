@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import math
 
+import jax
 import numpy as np
 
 from jaxspec.datasets.catalogues import load_catalogue
@@ -13,6 +14,8 @@ from jaxspec.design import (
     Objective,
     make_objective,
     periodic_prior,
+    random_designs,
+    satisfy,
     score,
     support_prior,
 )
@@ -47,9 +50,15 @@ class Problem:
     def digest(self) -> str:
         """Of all that was read about the filters and the optics."""
         found, optics = self.candidates, self.optics
-        arrays = found.filters.values, optics.gains, optics.importance
+        arrays = found.filters.values, optics.gains, optics.importance, found.leaks
+        leakage = None if found.leakage is None else found.leakage.round(6).tolist()
         return fingerprint(
-            [found.filters.names, found.prices, *(np.float32(a).tobytes().hex() for a in arrays)]
+            [
+                found.filters.names,
+                found.prices,
+                leakage,
+                *(np.float32(a).tobytes().hex() for a in arrays),
+            ]
         )
 
     @functools.cached_property
@@ -65,7 +74,6 @@ class Problem:
 
     def objective_over(self, first: int) -> Objective:
         """Over only so many of the candidates, from the first."""
-        rules = self.candidates.constraints
         return make_objective(
             self.model,
             self.candidates.filters.values[:first] * self.optics.gains[:, None],
@@ -73,17 +81,28 @@ class Problem:
             self.optics.noise,
             snr=np.inf if self.optics.snr is None else self.optics.snr,
             max_exposure=self.optics.max_exposure,
-            constraints=dataclasses.replace(
-                rules, prices=None if rules.prices is None else rules.prices[:first]
-            ),
+            constraints=self.candidates.constraints.among_first(first),
         )
 
-    def errors(self, tiles: np.ndarray) -> np.ndarray:
-        """The objective of any number of tiles, whatever the constraints, with one compilation."""
+    def random_designs(self, number: int, seed: int, first: int | None = None) -> Designs:
+        """They meet the constraints."""
+        size = first or len(self.candidates.parts)
+        drawn = random_designs(jax.random.key(seed), number, size, self.settings.count, self.cells)
+        return satisfy(self.candidates.constraints.among_first(size), drawn, seed)
+
+    def errors(self, tiles: np.ndarray, constraints: Constraints | None = None) -> np.ndarray:
+        """The objective of any number of tiles, under these constraints alone."""
+        if not len(tiles):
+            return np.empty(0, np.float32)
         free = dataclasses.replace(self.objective, constraints=Constraints())
         size = min(_BATCH, 2**18 // self.cells**2)
         batches = np.resize(np.int32(tiles), (math.ceil(len(tiles) / size), size, self.cells))
-        return np.concatenate([np.asarray(score(free, batch)) for batch in batches])[: len(tiles)]
+        errors = np.concatenate([np.asarray(score(free, batch)) for batch in batches])[: len(tiles)]
+        with jax.enable_x64():
+            allowed = (
+                np.concatenate([constraints.allows(b) for b in batches]) if constraints else True
+            )
+        return np.where(np.resize(allowed, len(tiles)), errors, np.inf)
 
     def arrange(self, design: Designs) -> tuple[np.ndarray, np.ndarray]:
         """The design's candidates in catalogue order, and each cell's index into them."""

@@ -13,7 +13,6 @@ from jaxspec.reconstruct import Linear, Reconstructor
 from jaxspec.reconstruct.bilinear import after_demosaicing
 from jaxspec.spectra import covers
 from jaxspec.workflows.problem import Problem
-from jaxspec.workflows.search import allowed_designs
 
 _RANDOM_DESIGNS = 3
 
@@ -33,7 +32,7 @@ def rival_designs(problem: Problem, winner: Designs) -> dict[str, Designs]:
         rivals["evenly_spaced"] = Designs(_evenly_spaced(problem), pattern)
         rivals["greedy"] = Designs(_greedy(problem, pattern), pattern)
     # As many as the search draws, which spares a compilation.
-    drawn = allowed_designs(problem, settings.population, settings.seed)
+    drawn = problem.random_designs(settings.population, settings.seed)
     return rivals | {
         f"random_{n + 1}": drawn[n] for n in range(min(_RANDOM_DESIGNS, settings.population))
     }

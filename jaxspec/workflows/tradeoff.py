@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxspec.console import say
-from jaxspec.errors import require
+from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows.problem import Problem
@@ -24,12 +24,18 @@ def sweep(
     require(base.snr is base.full_well is base.noise is None, "--noises sets the noise here")
     require(base.objective != "sparse" and not base.paper, "trade-offs use the posterior objective")
     problems: list[Problem] = []
+    refusals: dict[str, None] = {}
     for tile, count, noise in dict.fromkeys(itertools.product(tiles, counts, noises)):
         shape = dataclasses.replace(base, tile=tile, count=1).tile_shape
         if shape is None or count <= math.prod(shape):
             settings = dataclasses.replace(base, tile=tile, count=count, noise=noise, quick=True)
-            problems.append(Problem(settings, problems[0].knowledge if problems else None))
-    require(problems, "--counts: none fits on any of --tiles")
+            try:
+                problems.append(Problem(settings, problems[0].knowledge if problems else None))
+            except InputError as error:
+                refusals[str(error)] = None
+    require(problems, next(iter(refusals), "--counts: none fits on any of --tiles"))
+    for refusal in refusals:
+        say(f"Some combinations are left out: {refusal}")
 
     rows, entrants = [], dict[tuple[int, int], tuple[Camera, str]]()
     lights = range(len(problems[0].optics.lights))

@@ -1,0 +1,83 @@
+"""Finding filters by what a user calls them, and their prices."""
+
+import difflib
+import fnmatch
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxspec.console import say
+from jaxspec.datasets.catalogues import Catalogue
+from jaxspec.errors import InputError, require
+from jaxspec.io.curves import read_prices
+
+
+def catalogue_number(name: str) -> str:
+    """As in `#80 Primary Blue`, `LUX_80` or `101 Yellow`. Any other name is its own number."""
+    match = re.match(r"(?:#|LUX_|SG_)(\w+)|([A-Za-z]{0,3}\d+[A-Za-z]?) (?!nm)", name)
+    return match[1] or match[2] if match else name
+
+
+def matching(wanted: str, names: Sequence[str]) -> list[int]:
+    """By whole name, or else by catalogue number, or else as a pattern; in any letter case."""
+    text = wanted.strip().lower()
+    for fits in (
+        lambda name: name == text,
+        lambda name: catalogue_number(name.upper()).lower().lstrip("0") == text.lstrip("#0"),
+        lambda name: fnmatch.fnmatchcase(name, text),
+    ):
+        if found := [n for n, name in enumerate(names) if fits(name.lower())]:
+            return found
+    return []
+
+
+def _in_catalogue(wanted: str, catalogue: Catalogue) -> list[int]:
+    own_names = [name for _, name in catalogue.origins]
+    return matching(wanted, catalogue.filters.names) or matching(wanted, own_names)
+
+
+def find_all(flag: str, wanted: str, catalogue: Catalogue) -> list[int]:
+    found, names = _in_catalogue(wanted, catalogue), catalogue.filters.names
+    if not found:
+        within = [name for name in names if wanted.lower() in name.lower()]
+        nearest = within[:4] or difflib.get_close_matches(wanted, names, n=4, cutoff=0)
+        raise InputError(f"{flag} {wanted}: no such filter; the nearest are {', '.join(nearest)}")
+    return found
+
+
+def find_channel(flag: str, wanted: str, catalogue: Catalogue) -> tuple[int, int]:
+    """One filter and -1, or the two filters of a stack that is written `A + B`."""
+
+    def one(name: str) -> int:
+        found = find_all(flag, name, catalogue)
+        listed = ", ".join(catalogue.filters.names[n] for n in found[:4])
+        require(len(found) == 1, f"{flag} {name}: could be {listed}; give one whole name")
+        return found[0]
+
+    if not is_stack(wanted, catalogue):
+        return one(wanted), -1
+    first, second = sorted(map(one, wanted.split(" + ")))
+    return first, second
+
+
+def is_stack(wanted: str, catalogue: Catalogue) -> bool:
+    return wanted.count(" + ") == 1 and not _in_catalogue(wanted, catalogue)
+
+
+def find_prices(table: str | None, catalogue: Catalogue) -> dict[str, float]:
+    """By each filter's name: from its own table, unless the separate `table` prices it."""
+    names, sources = catalogue.filters.names, {source for source, _ in catalogue.origins}
+    own = {source: read_prices(Path(source)) for source in sources if Path(source).is_file()}
+    prices = {
+        name: own[source][label]
+        for name, (source, label) in zip(names, catalogue.origins, strict=True)
+        if label in own.get(source, {})
+    }
+    listed = read_prices(Path(table)) if table else {}
+    matches = {entry: _in_catalogue(entry, catalogue) for entry in listed}
+    # The narrower an entry, the later it applies: a name wins over a number or a pattern.
+    for entry in sorted(listed, key=lambda entry: -len(matches[entry])):
+        prices |= {names[n]: listed[entry] for n in matches[entry]}
+    if unknown := [entry for entry in listed if not matches[entry]]:
+        say(f"{len(unknown)} rows of {table} name no filter, such as {', '.join(unknown[:3])}.")
+    return prices
