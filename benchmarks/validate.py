@@ -18,7 +18,8 @@ from jaxspec.report.summary import score_table
 from jaxspec.report.terminal import print_table
 from jaxspec.training import log
 from jaxspec.workflows.evaluation import mean_scores
-from jaxspec.workflows.train import fit, plan_training
+from jaxspec.workflows.train import fit
+from jaxspec.workflows.train_plan import plan_training
 
 
 def main(arguments: Sequence[str]) -> None:

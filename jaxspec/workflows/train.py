@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,14 +13,11 @@ from jaxspec import basis
 from jaxspec.calibration.response import smooth_response
 from jaxspec.console import say, track
 from jaxspec.datasets.cameras import STAND_INS
-from jaxspec.datasets.scene import digests
-from jaxspec.datasets.scenes import Split, split_scenes
-from jaxspec.errors import blame, require, within
-from jaxspec.imaging import Camera, Noise
-from jaxspec.io.camera import camera_to_json
-from jaxspec.io.files import fingerprint
+from jaxspec.datasets.scenes import Split
+from jaxspec.errors import blame
+from jaxspec.imaging import Camera
 from jaxspec.io.folder import produce
-from jaxspec.io.run import LOG, RECORD, Run, new_record, write_camera, write_run
+from jaxspec.io.run import LOG, Run, write_camera, write_run
 from jaxspec.metrics import PROTOCOLS
 from jaxspec.reconstruct import Reconstructor, System, Wiener, build_wiener
 from jaxspec.reconstruct.windows import tile_shape
@@ -33,24 +29,12 @@ from jaxspec.training.checkpoints import Checkpoint
 from jaxspec.training.loop import Task, train
 from jaxspec.training.store import Stored
 from jaxspec.workflows import fitting, train_data
-from jaxspec.workflows.cameras import camera_grid, designed_on, find_camera
 from jaxspec.workflows.evaluation import examples, lit_cubes, observe, verify
 from jaxspec.workflows.priors import gaussian_prior
+from jaxspec.workflows.train_plan import Plan, plan_training
 
-_SMOOTHING = 0.01
+_SMOOTHING = 0.01  # Of an estimated response, beside the norm of the spectra.
 _SYNTHETIC_RMS = 0.125  # About half that of synthetic scenes. Below it, they are dimmed to match.
-
-
-@dataclasses.dataclass(frozen=True)
-class Plan:
-    settings: TrainSettings
-    camera: Camera
-    split: Split
-    record: dict[str, Any]
-
-    @property
-    def photos(self) -> dict[str, str]:
-        return self.record["data"]["photos"]
 
 
 class Fitted(NamedTuple):
@@ -67,83 +51,6 @@ def run_training(
     """Make the run folder for these settings, or go on with it, or find it finished."""
     plan = plan_training(settings)
     return produce(name, plan.record, functools.partial(_run, plan), out, overwrite)
-
-
-def plan_training(settings: TrainSettings) -> Plan:
-    """Find the camera and the scenes, and fill in the settings that depend on them."""
-    require(
-        settings.camera,
-        "this recipe needs --camera RUN; make that run with `jaxspec design --out RUN`",
-    )
-    if settings.camera == "paired" and settings.scenes:
-        require(
-            Path(settings.scenes, RECORD).exists(),
-            f"--scenes {settings.scenes}: not a folder from `jaxspec calibrate pairs`; to simulate "
-            "photos of these scenes, name a --camera",
-        )
-        settings = dataclasses.replace(settings, camera=settings.scenes)
-    grid = camera_grid(settings.camera, settings.wavelengths)
-    if settings.scenes:
-        find_camera(settings.camera, grid)  # A wrong name is caught before any scene is read.
-    split = split_scenes(
-        settings.scenes,
-        grid,
-        settings.test,
-        validation=settings.validation,
-        files=settings.files,
-        assume_grid=settings.wavelengths is not None,
-    )
-    camera = find_camera(settings.camera, grid, split.target)
-    if settings.noise is not None:
-        camera = dataclasses.replace(camera, noise=Noise(settings.noise, camera.noise.shot))
-    if not (settings.augment.synthetic or camera.tile is not None):
-        split = dataclasses.replace(split, synthetic=())
-    data = {
-        "camera": fingerprint(camera_to_json(camera)),
-        "fitted": designed_on(settings.camera) | digests(split.fitted),
-        "validation": digests(split.validation),
-        "test": digests(split.test),
-        "reading": split.reading,
-        "photos": train_data.photo_digests([*split.fitted, *split.test], camera),
-    }
-    steps = settings.training.steps_per_epoch or math.ceil(
-        len(split.train) / settings.training.batch
-    )
-    settings = dataclasses.replace(
-        settings,
-        wavelengths=f"{grid[0]:g}:{grid[-1]:g}:{grid[1] - grid[0]:g}",
-        training=dataclasses.replace(settings.training, steps_per_epoch=steps),
-    )
-    plan = Plan(settings, camera, split, new_record("train", settings, data))
-    _check(plan)
-    return plan
-
-
-def _check(plan: Plan) -> None:
-    settings, camera, scenes = plan.settings, plan.camera, plan.split.own + plan.split.test
-    channels, bands = camera.responses.shape
-    on_wiener = camera.tile is not None and settings.input.demosaic == "wiener"
-    if settings.input.stage != "direct":
-        by_bands = on_wiener or settings.input.stage == "coefficients"
-        within("input.size", settings.input.size, 1, bands if by_bands else channels)
-    for scene in plan.split.test:
-        require(
-            scene.digest not in plan.record["data"]["fitted"].values(),
-            f"--camera {settings.camera}: was designed on {scene.name}, so that cannot test it; "
-            "name other scenes with --test",
-        )
-    if plan.photos:
-        missing = [scene.name for scene in scenes if scene.name not in plan.photos]
-        require(
-            not missing,
-            f"--scenes {settings.scenes}: {len(missing)} scenes have no photo, such as "
-            f"{', '.join(missing[:3])}; add the photos, or remove those scenes",
-        )
-        require(settings.noise is None, "--noise: these scenes' photos are real, not simulated")
-        require(
-            settings.input.response == "estimated" or camera.name not in STAND_INS,
-            f"--input.response known: the curves behind {camera.name}'s photos are not published",
-        )
 
 
 def _run(plan: Plan, folder: Path) -> None:

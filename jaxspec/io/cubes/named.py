@@ -59,10 +59,7 @@ def open_named(path: Path, settings: CubeSettings) -> Contents:
     with opened as variables:
         name = _cube_name(variables, settings.variable)
         cube = variables[name]
-        array, notes = (
-            cube.load().reshape(cube.sides),
-            {k.lower(): v for k, v in cube.notes.items()},
-        )
+        notes = {key.lower(): value for key, value in cube.notes.items()}
         # The CF conventions multiply by a small factor, and NEON divides by a large one.
         factor = float(notes.get("scale_factor") or 0)
         scale = max(factor, 1 / factor) if factor else None
@@ -70,7 +67,7 @@ def open_named(path: Path, settings: CubeSettings) -> Contents:
         quantity = notes.get("quantity")
         contents = Contents(
             f"{kind}, variable {name}",
-            array,
+            cube.load().reshape(cube.sides),
             axes=notes.get("axes") if sorted(str(notes.get("axes"))) == ["b", "h", "w"] else None,
             usual_axes="hwb" if matlab else None,
             wavelengths=None if settings.file_wavelengths else _wavelengths(variables, cube),

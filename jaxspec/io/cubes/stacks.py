@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxspec.errors import InputError, require
+from jaxspec.errors import require
 from jaxspec.io import pictures
 from jaxspec.io.cubes.contents import Contents, full_scale
 from jaxspec.io.files import reading
@@ -92,38 +92,19 @@ def open_bands(folder: Path) -> Contents:
         "each its own folder",
     )
     [files] = series
-    labels = [file.stem for file in files]
-    wavelengths = _named_wavelengths(labels)
-    if not wavelengths:
-        numbers = [number for number, _ in _varying(labels)]
-        gaps = np.flatnonzero(np.diff(numbers) != np.diff(numbers).min(initial=np.inf))
-        require(numbers, "its images' names differ in more than one number; renumber them")
-        if gaps.size:
-            raise InputError(f"the band after {files[gaps[0]].name} is missing; restore it")
-    for other in set(folder.glob("[!.]*")) - set(files) if wavelengths else ():
-        numbers = [float(number) for number in _NUMBER.findall(other.stem)]
-        lost = any(
-            min(wavelengths) <= n <= max(wavelengths) and n not in wavelengths for n in numbers
-        )
-        require(
-            not (lost and other.suffix.lower() in pictures.SUFFIXES),
-            f"{other.name} seems to be a band, but is not named as {files[0].name} is; rename it",
-        )
+    wavelengths = _checked_wavelengths(files)
     cave = all(_CAVE.fullmatch(file.name) for file in files) and len(files) == len(VISIBLE)
 
-    array = None
-    for index, file in enumerate(files):
-        with reading(file.name):
-            band = grey(pictures.decode(file.read_bytes()))
-        if array is None:
-            check_claim((len(files), *band.shape), 0, 0)
-            array = np.empty((len(files), *band.shape), band.dtype)
+    first = _read_band(files[0])
+    check_claim((len(files), *first.shape), itemsize=0, held=0)  # Only the limit on size applies.
+    array = np.empty((len(files), *first.shape), first.dtype)
+    for plane, file in zip(array, files, strict=True):
+        band = _read_band(file)
         require(
-            (band.shape, band.dtype) == (array.shape[1:], array.dtype),
+            (band.shape, band.dtype) == (first.shape, first.dtype),
             f"{file.name} differs from {files[0].name} in size or bit depth",
         )
-        array[index] = band
-    assert array is not None
+        plane[:] = band
     return Contents(
         "CAVE band images" if cave else "band images",
         array,
@@ -132,6 +113,31 @@ def open_bands(folder: Path) -> Contents:
         scale=float(np.iinfo(array.dtype).max) if cave else full_scale(array),
         quantity="reflectance" if cave else "unknown",
     )
+
+
+def _read_band(file: Path) -> np.ndarray:
+    with reading(file.name):
+        return grey(pictures.decode(file.read_bytes()))
+
+
+def _checked_wavelengths(files: list[Path]) -> list[float]:
+    """Those that the files' names give, if any. A band that is missing or misnamed is refused."""
+    labels = [file.stem for file in files]
+    wavelengths = _named_wavelengths(labels)
+    if not wavelengths:
+        steps = np.diff([number for number, _ in _varying(labels)])
+        require(steps.size, "its images' names differ in more than one number; renumber them")
+        before = files[int(steps.argmax())]
+        require(not np.ptp(steps), f"the band after {before.name} is missing; restore it")
+        return []
+    for other in set(files[0].parent.glob("[!.]*")) - set(files):
+        numbers = set(map(float, _NUMBER.findall(other.stem))) - set(wavelengths)
+        lost = any(min(wavelengths) <= number <= max(wavelengths) for number in numbers)
+        require(
+            not (lost and other.suffix.lower() in pictures.SUFFIXES),
+            f"{other.name} seems to be a band, but is not named as {files[0].name} is; rename it",
+        )
+    return wavelengths
 
 
 def grey(picture: pictures.Picture) -> np.ndarray:

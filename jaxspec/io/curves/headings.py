@@ -16,7 +16,7 @@ NAME = re.compile(r"name|filter|gel|label|number|\bid\b|code|patch", re.I)
 PRICE = re.compile(r"\W*((unit|list)[ _])?(price|cost|preis|prix)(\b|_)", re.I)
 
 _WORD = re.compile(r'"[^"]*"|\S+(?:\s*[(\[][^)\]]*[)\]])?')  # With its unit, if that is bracketed.
-_MOST_ROWS = 3
+MOST_ROWS = 3
 
 
 def as_wavelengths(cells: list[Cell], heading: str = "") -> np.ndarray | None:
@@ -25,12 +25,12 @@ def as_wavelengths(cells: list[Cell], heading: str = "") -> np.ndarray | None:
     return to_nm(numbers, heading) if len(np.unique(numbers)) > 1 else None
 
 
-def headings(above: list[Row], key: int, width: int, spaced: bool) -> list[str]:
-    """Each column's heading, from the rows above the data. `key` is the wavelengths' column.
+def headings(near: list[Row], key: int, width: int, spaced: bool) -> list[str]:
+    """Each column's heading, from the last few rows above the data.
 
-    A header may have a row of names and one of units, and a rule or a marker below it.
+    `key` is the wavelengths' column. A header may have a row of names and one of units,
+    and a rule or a marker below it.
     """
-    near = above[-_MOST_ROWS:]
     if spaced:
         near = [row._replace(cells=_split_words(row.text, width)) for row in near]
     wide = [

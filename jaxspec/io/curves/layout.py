@@ -1,6 +1,7 @@
 """Finding the table among a sheet's titles and notes, and the curves in that table."""
 
 import collections
+import itertools
 import re
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from jaxspec.errors import InputError, require
 from jaxspec.io.curves.cells import Cell, Row, Sheet
-from jaxspec.io.curves.headings import NAME, PRICE, WAVELENGTH, as_wavelengths, headings
+from jaxspec.io.curves.headings import MOST_ROWS, NAME, PRICE, WAVELENGTH, as_wavelengths, headings
 from jaxspec.io.curves.orientation import is_sorted, turned, with_numbered_headings
 from jaxspec.io.wavelengths import SHORTEST
 
@@ -43,35 +44,26 @@ def find_table(sheet: Sheet) -> Table | None:
     filled = _numeric_columns(rows)
     if len(filled) < 2:
         return None
-    key = _key_column(rows, filled)
-    if before := [n for n in filled if n < key and not _is_counter(rows, n)]:
-        width = max(len(row.cells) for row in rows)
-        order = [key, *before, *range(key + 1, width)]
-        rows, key = [row._replace(cells=[row.at(n) for n in order]) for row in rows], 0
+    rows, key = _wavelengths_first(rows, filled)
     first, last = _extent(rows, key)
-    data = [row for row in rows[first : last + 1] if _is_data(row, key, rows[:first][-3:])]
-    labels = headings(rows[:first], key, max(len(row.cells) for row in data), delimiter == " ")
-    if delimiter == " " and len({len(row.cells) for row in data}) > 1 < len(labels) - key - 1:
-        short = min(data, key=lambda row: len(row.cells))
-        raise InputError(
-            f"line {short.line}: spaces do not show which value is missing; use commas"
-        )
-    texts = [row.text.strip() for row in rows[first : last + 1]]
-    require(
-        rows[first - 1].text.strip() not in texts
-        or not first
-        or sideways
-        or is_sorted([row.at(key).number or 0 for row in data]),
-        "its header comes again and its wavelengths start over; give each table its own file",
-    )
+    above, inside = rows[:first][-MOST_ROWS:], rows[first : last + 1]
+    data = [row for row in inside if _is_data(row, key, above)]
+    labels = headings(above, key, max(len(row.cells) for row in data), delimiter == " ")
+    if delimiter == " ":
+        _refuse_gaps_in_spaces(data, key)
     if delimiter == ",":
         _refuse_split_decimals(data, labels, key)
+    if above and not sideways and any(row.text.strip() == above[-1].text.strip() for row in inside):
+        require(
+            is_sorted([row.at(key).number or 0 for row in data]),
+            "its header comes again and its wavelengths start over; give each table its own file",
+        )
     columns = [
         column
         for name, group in _groups(data, labels, key).items()
         for column in _columns(name, group, labels, key)
     ]
-    header = rows[first - 1].line if any(labels) else None
+    header = above[-1].line if any(labels) else None
     notes = (row.text for row in sheet.rows if row.numbers < 2 and row.line != header)
     return Table(columns, "\n".join(notes))
 
@@ -94,10 +86,19 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
     return [n for n in sorted(counts) if counts[n] >= _LEAST_ROWS]
 
 
-def _key_column(rows: list[Row], filled: list[int]) -> int:
-    """The first that is headed as wavelengths, or else the first that does not count the rows."""
+def _wavelengths_first(rows: list[Row], filled: list[int]) -> tuple[list[Row], int]:
+    """The rows with no curve to the left of the wavelengths, and the column of those.
+
+    It is the first that is headed as wavelengths, or else the first that does not count the rows.
+    """
     headed = (n for row in rows[:200] for n in filled if WAVELENGTH.match(row.at(n).text))
-    return next(headed, next((n for n in filled[:-1] if not _is_counter(rows, n)), filled[0]))
+    uncounted = (n for n in filled[:-1] if not _is_counter(rows, n))
+    key = next(itertools.chain(headed, uncounted, filled))
+    before = [n for n in filled if n < key and not _is_counter(rows, n)]
+    if not before:
+        return rows, key
+    order = [key, *before, *range(key + 1, max(len(row.cells) for row in rows))]
+    return [row._replace(cells=[row.at(n) for n in order]) for row in rows], 0
 
 
 def _is_counter(rows: list[Row], column: int) -> bool:
@@ -153,6 +154,14 @@ def _is_data(row: Row, key: int, header: list[Row]) -> bool:
     raise InputError(
         f"line {row.line}: {row.text.strip()[:60]!r} is in the table but has no wavelength; mend "
         "it, or give each table its own file"
+    )
+
+
+def _refuse_gaps_in_spaces(data: list[Row], key: int) -> None:
+    short, long = (pick(data, key=lambda row: len(row.cells)) for pick in (min, max))
+    require(
+        len(long.cells) in (len(short.cells), key + 2),
+        f"line {short.line}: spaces do not show which value is missing; use commas or tabs",
     )
 
 

@@ -87,7 +87,7 @@ def _read_file(path: Path, unit: Unit | None, alone: bool) -> list[Curve]:
 
 
 def _curves(table: Table, unit: Unit | None, default: str) -> list[Curve]:
-    columns = [column for column in table.columns if not _is_aside(column, table.columns)]
+    columns = _without_asides(table.columns)
     stated = [units.stated(column) for column in columns]
     if open_ones := [column for column, own in zip(columns, stated, strict=True) if not own]:
         in_percent = (c.label for c, own in zip(columns, stated, strict=True) if own == "percent")
@@ -100,20 +100,22 @@ def _curves(table: Table, unit: Unit | None, default: str) -> list[Curve]:
         )
         curves.append(_curve(name, column, own or unit or "fraction", clip))
     # A sheet may give one filter in two units. Density is the one to drop: it is the less direct.
-    kept: dict[tuple[str, int], Curve] = {}
-    for index, curve in sorted(enumerate(curves), key=lambda pair: pair[1].unit == "od"):
-        twins = (k for (name, _), k in kept.items() if name == curve.name and k.unit != curve.unit)
-        if not any(_agree(curve, twin) for twin in twins):
-            kept[curve.name, index] = curve
-    return [kept[key] for key in sorted(kept, key=lambda key: key[1])]
+    most_direct = {c.name: c for c in sorted(curves, key=lambda c: c.unit != "od")}
+    return [
+        curve
+        for curve in curves
+        if curve.unit == most_direct[curve.name].unit or not _agree(curve, most_direct[curve.name])
+    ]
 
 
-def _is_aside(column: Column, columns: list[Column]) -> bool:
-    """Whether it is some other measurement, beside a column that is headed as the curve."""
-    curves = [other.label for other in columns if units.names_a_quantity(other.label)]
-    if not curves or column.label in curves:
-        return False
-    return bool(_ASIDE.search(column.label)) or re.sub(r"\bR\b", "T", column.label) in curves
+def _without_asides(columns: list[Column]) -> list[Column]:
+    """Less the other measurements that stand beside a column which is headed as the curve."""
+    headed = {column.label for column in columns if units.names_a_quantity(column.label)}
+
+    def is_aside(label: str) -> bool:
+        return bool(_ASIDE.search(label)) or re.sub(r"\bR\b", "T", label) in headed
+
+    return [c for c in columns if not headed or c.label in headed or not is_aside(c.label)]
 
 
 def _agree(first: Curve, second: Curve) -> bool:
