@@ -3,6 +3,7 @@ from pathlib import Path
 
 import hypothesis
 import jax
+import jaxtyping
 import numpy as np
 import pytest
 
@@ -13,6 +14,7 @@ from jaxspec.imaging import channel_responses
 from jaxspec.priors import fit_gaussian, fit_mixture, spread_patches
 from jaxspec.settings import DictionarySettings
 from jaxspec.spectra import even_grid
+from jaxspec.training import loop, step
 from jaxspec.workflows.dictionary import fit_dictionary, patch_shape
 
 hypothesis.settings.register_profile(
@@ -21,6 +23,9 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.commands")
+
+# The workers that start after this share the cores, and BLAS's idle threads would spin on them.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 REAL_DATA = os.environ.get("JAXSPEC_DATA")
 
@@ -31,6 +36,22 @@ def private_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAXSPEC_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("JAXSPEC_DATA", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def unchecked_lowering():
+    """Lowering a function fills its arguments' pytrees with placeholders, which are no arrays."""
+
+    def step_bytes(*arguments):
+        jaxtyping.config.update("jaxtyping_disable", True)
+        try:
+            return step.step_bytes(*arguments)
+        finally:
+            jaxtyping.config.update("jaxtyping_disable", False)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loop, "step_bytes", step_bytes)
         yield
 
 

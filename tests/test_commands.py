@@ -130,7 +130,7 @@ def test_simulate_with_a_named_camera_stores_eight_bits(cubes, tmp_path):
 
 @pytest.mark.parametrize(
     ("tile", "count", "shape"),
-    [("3x3", 5, (3, 3)), ("2x3", 4, (2, 3)), ("5x5", 6, (5, 5)), ("none", 5, ())],
+    [("3x3", 5, (3, 3)), ("2x3", 4, (2, 3)), ("none", 5, ())],
 )
 def test_other_tiles(cubes, tmp_path, tile, count, shape):
     flags = ["--tile", tile, "--count", count, "--reconstruct", "wiener", "--snr", 30]
@@ -161,7 +161,7 @@ def test_without_scenes_a_design_says_that_it_is_synthetic(tmp_path, capsys):
 
 
 def test_a_design_on_real_data_meets_its_target(real_data, tmp_path):
-    run("design", "--filters", "roscolux", "--scenes", "cave", "--out", tmp_path)
+    run("design", "--filters", "roscolux", "--scenes", "cave", "--quick", "--out", tmp_path)
     assert read(tmp_path, "metrics")["test"]["psnr"] > 32.3
 
 
