@@ -47,9 +47,10 @@ def test_every_network_learns_a_tiny_problem(name):
     assert loss < 0.25 * np.sqrt(spectra.var(axis=(0, 1, 2)).mean())
 
 
-def test_a_dense_block_sees_all_that_came_before():
+def test_a_dense_block_sees_all_that_came_before(monkeypatch):
+    monkeypatch.setattr(hscnn_d, "_GROUP", 2)
     stack, images = (
-        hscnn_d.Stack(2, 2, 8, True, nnx.Rngs(0)),
+        hscnn_d.Stack(2, 2, 3, True, nnx.Rngs(0)),
         jnp.asarray(RANDOM.random((1, 4, 4, 2))),
     )
     features = stack.stem(images)
