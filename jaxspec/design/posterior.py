@@ -23,7 +23,7 @@ from jaxspec.design.space import require_tile
 from jaxspec.priors import gaussian
 
 # Added to each reading's variance, so that noiseless twin or opaque channels stay solvable.
-_RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 1e-10, 1e-20
+RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 1e-10, 1e-20
 
 MOST_PAIR_ENTRIES = 2**24
 """Past this, tables stay factored: slower to score, but linear in the catalogue."""
@@ -172,7 +172,7 @@ def posterior_mse(
     sensed = prior.sense(responses)
     variance = jnp.broadcast_to(noise_variance, responses.shape[:-1]).ravel()
     readings = len(variance)
-    variance += _RELATIVE_FLOOR * jnp.sum(sensed**2, axis=-1) + _ABSOLUTE_FLOOR
+    variance += RELATIVE_FLOOR * jnp.sum(sensed**2, axis=-1) + _ABSOLUTE_FLOOR
 
     # Readings are linear in unit normals, the scene's and then the noise's. The error is what is
     # left of the scene's once their span is projected out: a sum of squares, so nothing cancels.
@@ -210,7 +210,7 @@ class PosteriorTables:
             products = einsum("djtkb,dib->djtki", self.entries[cells.T], self.responses[cells.T])
             pairs = products.transpose(1, 4, 0, 2, 3)[rows, cols]
         sensed, explained = einsum("psk,pdtk->tpsd", mixing, pairs)
-        noise = variance[rows, None] + _RELATIVE_FLOOR * sensed
+        noise = variance[rows, None] + RELATIVE_FLOOR * sensed
         sensed += jnp.where((rows == cols)[:, None, None], noise, 0)
         gained = einsum("s,sd->d", self.weights, trace_of_solve(sensed, explained))
         return jnp.maximum(self.total - gained, 0)

@@ -10,10 +10,9 @@ from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, einsum
-from jaxspec.design.posterior import PeriodicPrior
+from jaxspec.design.posterior import RELATIVE_FLOOR, PeriodicPrior
 from jaxspec.spectra import Grid
 
-_RELATIVE_FLOOR = 1e-10
 _BATCH = 16
 
 
@@ -61,7 +60,7 @@ def mismatched_mse(
     powers = prior.source_powers
     noise = (
         jnp.eye(len(variance))
-        * (variance + _RELATIVE_FLOOR * jnp.sum(believed**2, axis=-1))[..., None]
+        * (variance + RELATIVE_FLOOR * jnp.sum(believed**2, axis=-1))[..., None]
     )
     inverse = jnp.linalg.inv(einsum("sin,sjn->sij", believed, believed) + noise)
     weighted = believed * powers[:, None]
