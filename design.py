@@ -1,8 +1,6 @@
 """The same as `jaxspec design`."""
 
-import sys
-
-from jaxspec.cli import main
+from jaxspec.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main(["design", *sys.argv[1:]]))
+    program("design")

@@ -1,8 +1,6 @@
 """The same as `jaxspec train`."""
 
-import sys
-
-from jaxspec.cli import main
+from jaxspec.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main(["train", *sys.argv[1:]]))
+    program("train")

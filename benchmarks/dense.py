@@ -1,20 +1,22 @@
-"""Both objectives as their formulas are written: dense, in float64 and in plain NumPy.
+"""Both objectives as their formulas are written: dense, and in float64.
 
-They are the peer in the benchmarks and the reference in the tests.
+They are the peers in the benchmarks and the reference in the tests. They compute with the library
+of the `responses` or `sensing` that they are given, NumPy or JAX.
 """
 
 import numpy as np
+
+from jaxspec.priors import DictionaryPrior
 
 
 def sensing_matrix(responses: np.ndarray, height: int, width: int) -> np.ndarray:
     """For a tile (rows, cols, bands), or for every channel (channels, bands) at every pixel."""
     if responses.ndim == 2:
         return np.kron(np.eye(height * width), responses)
-    rows, cols, bands = responses.shape
+    rows, cols, _ = responses.shape
     pixel = np.arange(height * width)
-    matrix = np.zeros((len(pixel), len(pixel), bands))
-    matrix[pixel, pixel] = responses[pixel // width % rows, pixel % width % cols]
-    return matrix.reshape(len(pixel), -1)
+    own = responses[pixel // width % rows, pixel % width % cols]
+    return (own[:, None] * np.eye(len(pixel))[..., None]).reshape(len(pixel), -1)
 
 
 def covariance(density: np.ndarray) -> np.ndarray:
@@ -28,10 +30,17 @@ def covariance(density: np.ndarray) -> np.ndarray:
 
 def posterior_mse(scene: np.ndarray, sensing: np.ndarray, variance: np.ndarray | float) -> float:
     """Tr(C - C P' (P C P' + N)^-1 P C), for each value."""
-    cross = sensing @ scene
+    xp, cross = sensing.__array_namespace__(), sensing @ scene
     readings = cross @ sensing.T + variance * np.eye(len(sensing))
-    explained = np.trace(np.linalg.solve(readings, cross @ cross.T))
-    return float(np.trace(scene) - explained) / len(scene)
+    explained = xp.trace(xp.linalg.solve(readings, cross @ cross.T))
+    return (xp.trace(scene) - explained) / len(scene)
+
+
+def support_model(prior: DictionaryPrior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first three arguments of `sparse_mse`."""
+    atoms = np.asarray(prior.atoms, float).reshape(-1, prior.atoms.shape[-1])
+    supports = np.stack([atoms[:, support] for support in prior.supports])
+    return supports, np.asarray(prior.correlations, float), np.asarray(prior.probabilities)
 
 
 def sparse_mse(
@@ -42,11 +51,11 @@ def sparse_mse(
     variance: float,
 ) -> float:
     """Eq. 9, for each value. `supports` holds each one's atoms: (supports, values, sparsity)."""
-    total = 0.0
+    xp, total = sensing.__array_namespace__(), 0.0
     for atoms, correlation, probability in zip(supports, correlations, probabilities, strict=True):
         sensed = sensing @ atoms
-        inverse = np.linalg.pinv(sensed)
+        inverse = xp.linalg.pinv(sensed)
         blind = atoms @ (np.eye(len(inverse)) - inverse @ sensed)
-        noise = variance * np.sum((atoms @ inverse) ** 2)
-        total += probability * (noise + np.sum(blind @ correlation * blind))
+        noise = variance * xp.sum((atoms @ inverse) ** 2)
+        total += probability * (noise + xp.sum(blind @ correlation * blind))
     return total / supports.shape[1]

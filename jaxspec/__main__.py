@@ -1,5 +1,3 @@
-import sys
+from jaxspec.cli import program
 
-from jaxspec.cli import main
-
-sys.exit(main())
+program()

@@ -17,6 +17,10 @@ from rich.progress import (
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
+def silence() -> None:
+    _console.quiet = True
+
+
 def say(message: str) -> None:
     _console.print(message, style="dim", soft_wrap=True)
 

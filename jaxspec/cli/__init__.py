@@ -4,7 +4,9 @@ import importlib
 import importlib.metadata
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
+from jaxspec.cli import runtime
 from jaxspec.errors import InputError, one_line, require
 
 _COMMANDS = {
@@ -22,9 +24,17 @@ _COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def program(*command: str) -> NoReturn:
+    """Be the program: set the process up, and run the command line, after these words."""
+    arguments = [*command, *sys.argv[1:]]
+    if arguments and not {"-h", "--help", "--version"} & set(arguments):
+        runtime.prepare()
+    sys.exit(main(arguments))
+
+
+def main(arguments: Sequence[str]) -> int:
     """Run a command and return its exit status."""
-    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    command, *rest = arguments or ["--help"]
     if command in ("-h", "--help"):
         listing = "\n".join(f"  {name:<13}{purpose}" for name, purpose in _COMMANDS.items())
         print(f"usage: jaxspec COMMAND [--help] ...\n\n{listing}")

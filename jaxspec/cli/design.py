@@ -19,7 +19,11 @@ class Design(RunOutput):
 
 def main(arguments: Sequence[str]) -> None:
     flags = parse(Design, "design", arguments)
+    from jaxspec import cluster
     from jaxspec.report.terminal import print_run
     from jaxspec.workflows.design import run_design
 
-    print_run(run_design(flags.settings, flags.out, flags.overwrite))
+    cluster.join()
+    folder = run_design(flags.settings, flags.out, flags.overwrite)
+    if cluster.leads():
+        print_run(folder)

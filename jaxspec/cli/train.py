@@ -40,20 +40,24 @@ def parse_flags(arguments: Sequence[str]) -> Train:
 
 def main(arguments: Sequence[str]) -> None:
     flags = parse_flags(arguments)
+    from jaxspec import cluster
     from jaxspec.datasets.scenes import NotAtHandError
     from jaxspec.report.terminal import print_run
     from jaxspec.workflows.train import run_training
 
+    cluster.join()
     try:
-        print_run(run_training(flags.settings, Path(flags.config).stem, flags.out, flags.overwrite))
+        folder = run_training(flags.settings, Path(flags.config).stem, flags.out, flags.overwrite)
     except NotAtHandError as error:
         command = shlex.join(["jaxspec", "train", *arguments, *_at_hand(flags.settings)])
         raise InputError(f"{error}. To run this recipe now: {command}") from error
+    if cluster.leads():
+        print_run(folder)
 
 
 def _at_hand(settings: TrainSettings) -> list[str]:
     """Flags that put scenes which need no download in place of the recipe's."""
-    from jaxspec.datasets.download import data_folder
+    from jaxspec.io.places import data_folder
 
     camera = ["--camera", "ntire-real"] * (settings.camera == "paired")
     if (data_folder() / "cave").is_dir():

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxspec.datasets.download import Source, data_folder, fetch
+from jaxspec.datasets.download import Source, fetch
 from jaxspec.datasets.scene import Scene
 from jaxspec.errors import blame, require
 from jaxspec.io import pictures
 from jaxspec.io.files import reading
+from jaxspec.io.places import data_folder
 from jaxspec.spectra import VISIBLE, Cube, Grid
 
 ARCHIVE = Source(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from rich.progress import Progress, TaskID
 
 from jaxspec.console import progress
 from jaxspec.errors import InputError, require
-from jaxspec.io.cache import cache_folder
 from jaxspec.io.files import file_digest
+from jaxspec.io.places import data_folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,10 +20,6 @@ class Source:
     """Within the data folder."""
     url: str
     sha256: str
-
-
-def data_folder() -> Path:
-    return Path(os.environ.get("JAXSPEC_DATA") or cache_folder() / "data").expanduser()
 
 
 def fetch(name: str, sources: Sequence[Source], instead: str) -> list[Path]:

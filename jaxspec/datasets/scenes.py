@@ -7,11 +7,11 @@ from pathlib import Path
 
 from jaxspec.console import say
 from jaxspec.datasets import cave, folders, ntire
-from jaxspec.datasets.download import data_folder
 from jaxspec.datasets.scene import Scene, keys
 from jaxspec.datasets.synthetic import TEST_SEEDS, TRAINING_SEEDS, companions, synthetic_scenes
 from jaxspec.errors import InputError, require
 from jaxspec.io.files import fingerprint
+from jaxspec.io.places import data_folder
 from jaxspec.settings import CubeSettings
 from jaxspec.spectra import Grid, Quantity
 

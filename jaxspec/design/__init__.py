@@ -3,7 +3,7 @@
 from jaxspec.design.conditions import Conditions
 from jaxspec.design.constraints import Constraints, satisfy
 from jaxspec.design.genetic import PAPER_RATES, Rates
-from jaxspec.design.objective import Objective, camera_mse, make_objective, score
+from jaxspec.design.objective import Objective, camera_mse, make_objective, score, shard
 from jaxspec.design.posterior import PeriodicPrior, periodic_prior, posterior_mse
 from jaxspec.design.search import SearchState, evolve, polish
 from jaxspec.design.space import Designs, random_designs
@@ -28,6 +28,7 @@ __all__ = [
     "random_designs",
     "satisfy",
     "score",
+    "shard",
     "sparse_mse",
     "support_prior",
 ]

@@ -1,5 +1,6 @@
 """Scoring designs from one catalogue, under every light, the camera's noise and the constraints."""
 
+import dataclasses
 import functools
 import math
 from typing import Protocol, runtime_checkable
@@ -8,10 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.sharding import Mesh
 from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
-from jaxspec.arrays import AnyArray, chunks, pytree, unchunk
+from jaxspec import devices
+from jaxspec.arrays import AnyArray, chunks, pytree, static, unchunk
 from jaxspec.design.conditions import Conditions, Levels
 from jaxspec.design.constraints import Constraints
 from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal
@@ -24,6 +27,10 @@ _UNCONSTRAINED = Constraints()
 class Tables(Protocol):
     def mse(self, cells: Array, variance: Array) -> Array:
         """Errors (designs,), given each cell's filter and positive variance: (cells, designs)."""
+        ...
+
+    def design_bytes(self, cells: int) -> int:
+        """About how much memory `mse` takes for each design."""
         ...
 
 
@@ -51,6 +58,8 @@ class Objective:
     levels: tuple[Levels, ...]
     conditions: Conditions
     constraints: Constraints
+    mesh: Mesh | None = static(default=None)
+    """The devices that share the designs to be scored. `shard` sets it."""
 
     @property
     def catalogue(self) -> int:
@@ -75,6 +84,15 @@ def make_objective(
         return jax.device_put(Objective(tables, levels, conditions, constraints))  # type: ignore[arg-type]
 
 
+def shard(objective: Objective, mesh: Mesh | None = None) -> Objective:
+    """The same objective, scored on every device of the mesh, or else on all that there are."""
+    mesh = mesh or devices.batch_mesh()
+    if mesh.size == 1:
+        return objective
+    with jax.enable_x64():
+        return dataclasses.replace(devices.replicate(objective, mesh), mesh=mesh)
+
+
 def score(objective: Objective, tiles: Int[AnyArray, "designs cells"]) -> Float[Array, " designs"]:
     """The estimated mean squared error of each design, given its cells' filters in row order.
 
@@ -87,6 +105,10 @@ def score(objective: Objective, tiles: Int[AnyArray, "designs cells"]) -> Float[
 
 @jax.jit
 def _score(objective: Objective, tiles: Array) -> Array:
+    return devices.map_rows(_score_on_one_device, objective, tiles, objective.mesh)
+
+
+def _score_on_one_device(objective: Objective, tiles: Array) -> Array:
     def score_chunk(chunk: Array) -> Array:
         def under(tables: Tables, levels: Levels) -> Array:
             of_cells = jax.tree.map(lambda level: level[chunk.T], levels)
@@ -95,7 +117,10 @@ def _score(objective: Objective, tiles: Array) -> Array:
         worst = functools.reduce(jnp.maximum, map(under, objective.tables, objective.levels))
         return jnp.where(objective.constraints.allows(chunk), worst, jnp.inf)
 
-    size = min(_CHUNK, math.ceil(_CHUNK_ENTRIES / tiles.shape[1] ** 2))
+    cells = tiles.shape[1]
+    in_cache = min(_CHUNK, math.ceil(_CHUNK_ENTRIES / cells**2))
+    fitting = devices.chunk_size(in_cache, objective.tables[0].design_bytes(cells))
+    size = math.ceil(len(tiles) / math.ceil(len(tiles) / fitting)) if fitting > _CHUNK else fitting
     errors = unchunk(jax.lax.map(score_chunk, chunks(tiles, size)), len(tiles))
     return errors.astype(jnp.float32)
 

@@ -214,3 +214,8 @@ class PosteriorTables:
         sensed += jnp.where((rows == cols)[:, None, None], noise, 0)
         gained = einsum("s,sd->d", self.weights, trace_of_solve(sensed, explained))
         return jnp.maximum(self.total - gained, 0)
+
+    def design_bytes(self, cells: int) -> int:
+        systems, _, kinds = self.kinds.shape
+        factored = 0 if self.responses is None else cells * self.entries.size // len(self.entries)
+        return 8 * (4 * cells**2 * (systems + kinds) + factored)

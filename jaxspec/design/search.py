@@ -16,6 +16,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
+from jaxspec import devices
 from jaxspec.arrays import AnyArray, pytree
 from jaxspec.design.genetic import Rates, breed
 from jaxspec.design.objective import Objective, score
@@ -37,6 +38,23 @@ class SearchState:
     """Candidates so far, repeats included."""
 
 
+def search(
+    key: Array,
+    objective: Objective,
+    population: Designs,
+    neighbours: Int[AnyArray, "filters near"],
+    generations: int,
+    replacements: Int[AnyArray, "filters _"] | None = None,
+) -> Iterator[tuple[str, SearchState]]:
+    """The default search: `evolve`, and then `polish`. Each state comes with its phase's name."""
+    for state in itertools.islice(
+        evolve(key, objective, population, neighbours, Rates()), generations + 1
+    ):
+        yield "evolve", state
+    for polished in polish(objective, state, replacements):
+        yield "polish", polished
+
+
 def evolve(
     key: Array,
     objective: Objective,
@@ -47,10 +65,17 @@ def evolve(
     """Yield the scored first population, then one generation after another, without end."""
     unscored = np.full(len(population.filters), np.inf, np.float32)
     state = SearchState(population, unscored, population[0], np.asarray(unscored[0]), np.asarray(0))
+    state = _placed(state, objective)
     for number in itertools.count():
         with jax.enable_x64():
             state = _generation(key, number, objective, state, neighbours, rates)
         yield state
+
+
+def _placed(state: SearchState, objective: Objective) -> SearchState:
+    """As a step's result will be, or the second step would compile again."""
+    with jax.enable_x64():
+        return devices.replicate(state, objective.mesh) if objective.mesh else state
 
 
 @jax.jit
@@ -61,7 +86,7 @@ def _generation(
     bred = breed(jax.random.fold_in(key, number), state.population, state.errors, near, rates)
     population = jax.tree.map(functools.partial(jnp.where, number > 0), bred, state.population)
     errors = score(objective, population.tiles)
-    return _advance(state, population, errors, len(errors))
+    return devices.keep_whole(_advance(state, population, errors, len(errors)), objective.mesh)
 
 
 def _advance(state: SearchState, population: Designs, errors: Array, scored: int) -> SearchState:
@@ -93,9 +118,8 @@ def polish(
     host = jax.device_get(state)
     most = min(_STARTS, math.ceil(_START_ENTRIES / host.best.pattern.size**2))
     starts = np.resize(best_distinct(host.population, host.errors, most), most)
-    state = dataclasses.replace(
-        host, population=host.population[starts], errors=host.errors[starts]
-    )
+    host = dataclasses.replace(host, population=host.population[starts], errors=host.errors[starts])
+    state = _placed(host, objective)
     while True:
         before = np.asarray(state.errors)
         with jax.enable_x64():
@@ -119,7 +143,8 @@ def _descend(objective: Objective, state: SearchState, replacements: Array | Non
     starts, moves, cells = candidates.pattern.shape
     errors = score(objective, candidates.tiles.reshape(-1, cells)).reshape(starts, moves)
     population = jax.vmap(Designs.__getitem__)(candidates, errors.argmin(axis=1))
-    return _advance(state, population, errors.min(axis=1), errors.size)
+    moved = _advance(state, population, errors.min(axis=1), errors.size)
+    return devices.keep_whole(moved, objective.mesh)
 
 
 def _neighbourhood(design: Designs, replacements: Int[Array, "count near"]) -> Designs:

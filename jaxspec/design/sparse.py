@@ -126,3 +126,8 @@ class SparseTables:
             return jax.vmap(sparse_mse, (None, 0, 0))(self.prior, responses, variances)
 
         return jax.lax.cond(full_rank, lambda: matmul(noise, self.prior.weights), in_full)
+
+    def design_bytes(self, cells: int) -> int:
+        """For the rare chunk that needs the pseudo-inverse."""
+        supports, _, pixels, _, sparsity = self.prior.bases.shape
+        return 8 * 4 * supports * sparsity * (cells * pixels + sparsity)

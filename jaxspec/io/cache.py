@@ -1,20 +1,13 @@
 """Fitted models, kept under a hash of everything that went into them."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
-
-import pooch
 
 from jaxspec.console import say
 from jaxspec.io import hdf5
 from jaxspec.io.files import fingerprint
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("JAXSPEC_CACHE") or pooch.os_cache("jaxspec")).expanduser()
+from jaxspec.io.places import cache_folder
 
 
 def cached[T](inputs: Any, types: Iterable[type], fit: Callable[[], T]) -> T:

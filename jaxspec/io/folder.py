@@ -8,6 +8,7 @@ from typing import Any
 
 import filelock
 
+from jaxspec import cluster
 from jaxspec.console import say
 from jaxspec.errors import InputError, require
 from jaxspec.io.files import fingerprint, write_json
@@ -22,21 +23,38 @@ def produce(
     make: Callable[[Path], None],
     out: Path | None = None,
     overwrite: bool = False,
+    assist: Callable[[], object] = lambda: None,
 ) -> Path:
     """Return the folder that holds this run, calling `make` unless it is finished already.
 
     `make` writes into a subfolder, whose files replace those of an older run only once it has
     succeeded. If it stops after a checkpoint, it finds that subfolder again when the same run is
     repeated. Other files in the folder are left alone.
+
+    Of several processes, all but the leader leave the folder alone, and call `assist` instead.
     """
-    folder = out or Path("runs") / f"{name}-{fingerprint(_identity(record))[:8]}"
-    if _wanted(folder, record, overwrite):
-        with _claim(folder) as staging:
-            # Another process may have finished between the first look and the lock.
-            if _wanted(folder, record, overwrite):
-                _prepare(staging, record, overwrite)
-                make(staging)
-                _publish(staging, folder)
+    digest = fingerprint(_identity(record))
+    folder, staging = out or Path("runs") / f"{name}-{digest[:8]}", None
+    digests = cluster.from_all(*bytes.fromhex(digest))
+    require(
+        (digests == digests[0]).all(),
+        "the processes differ in settings or data; give all one command and the same files",
+    )
+    with contextlib.ExitStack() as claim:
+        try:
+            if cluster.leads() and _wanted(folder, record, overwrite):
+                claimed = claim.enter_context(_claim(folder))
+                # Another run may have finished between the first look and the lock.
+                if _wanted(folder, record, overwrite):
+                    _prepare(claimed, record, overwrite)
+                    staging = claimed
+        finally:
+            begun = cluster.from_leader(staging is not None)
+        if staging:
+            make(staging)
+            _publish(staging, folder)
+        elif begun:
+            assist()
     return folder
 
 

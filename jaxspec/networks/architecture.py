@@ -26,9 +26,12 @@ class Architecture:
     """HSCNN-D's stacks of blocks, which run side by side."""
     bias: bool = True
     """Whether HSCNN-D has biases."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of its layers. Weights, the optimiser, the loss and the linear steps stay in float32."""
 
     def __post_init__(self) -> None:
         require(self.name in _PUBLISHED, f"--network.name: choose from {', '.join(_PUBLISHED)}")
+        require(self.precision in ("float32", "bfloat16"), "--network.precision: no such type")
         within("network.width", self.width, 2, 512)
         within("network.depth", self.depth, 1, 6 if self.name == "zyynet" else 128)
         within("network.stacks", self.stacks, 1, 8)

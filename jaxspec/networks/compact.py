@@ -3,6 +3,7 @@
 from flax import nnx
 from jax.nn import relu
 
+from jaxspec.networks.layers import Conv3, Pointwise
 from jaxspec.networks.shapes import Images
 
 
@@ -11,11 +12,9 @@ class Compact(nnx.Module):
 
     def __init__(self, inputs: int, bands: int, width: int, depth: int, rngs: nnx.Rngs) -> None:
         gentle = nnx.initializers.variance_scaling(0.25, "fan_in", "normal")
-        self.stem = nnx.Linear(inputs, width, rngs=rngs)
-        self.layers = nnx.List(
-            [nnx.Conv(width, width, (3, 3), kernel_init=gentle, rngs=rngs) for _ in range(depth)]
-        )
-        self.head = nnx.Linear(width, bands, kernel_init=nnx.initializers.zeros, rngs=rngs)
+        self.stem = Pointwise(inputs, width, rngs, initial=nnx.initializers.lecun_normal())
+        self.layers = nnx.List([Conv3(width, width, rngs, initial=gentle) for _ in range(depth)])
+        self.head = Pointwise(width, bands, rngs, initial=nnx.initializers.zeros)
 
     def __call__(self, images: Images) -> Images:
         features = self.stem(images)

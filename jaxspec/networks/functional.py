@@ -3,6 +3,7 @@
 import functools
 
 import jax
+import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
@@ -35,8 +36,9 @@ def apply(
     architecture: Architecture, bands: int, weights: dict[str, AnyArray], images: Images
 ) -> Images:
     graph, shapes = _outline(architecture, images.shape[-1], bands)
-    leaves = (jax.numpy.asarray(weights[name]) for name in _by_name(shapes))
-    return nnx.merge(graph, jax.tree.unflatten(jax.tree.structure(shapes), leaves))(images)
+    leaves = (jnp.asarray(weights[name], architecture.precision) for name in _by_name(shapes))
+    module = nnx.merge(graph, jax.tree.unflatten(jax.tree.structure(shapes), leaves))
+    return module(images.astype(architecture.precision)).astype(images.dtype)
 
 
 @functools.cache

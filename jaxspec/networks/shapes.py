@@ -9,7 +9,8 @@ Images = Float[Array, "_batch _height _width _channels"]
 
 
 def join(*parts: Images) -> Images:
-    return jax.lax.concatenate(parts, 3)
+    """The barrier keeps it a plain copy: fused with its neighbours, it branches on every value."""
+    return jax.lax.optimization_barrier(jax.lax.concatenate(jax.lax.optimization_barrier(parts), 3))
 
 
 def pad_to_multiple(images: Images, block: tuple[int, int]) -> Images:

@@ -9,12 +9,12 @@ from flax import nnx
 from jax import Array, lax
 from jax.nn import relu
 
-from jaxspec.networks.layers import conv3, pointwise
+from jaxspec.networks.layers import Conv3, Pointwise
 from jaxspec.networks.shapes import Images, join, pad_to_multiple
 
 
 def _double(inputs: int, outputs: int, rngs: nnx.Rngs) -> nnx.Sequential:
-    return nnx.Sequential(conv3(inputs, outputs, rngs), relu, conv3(outputs, outputs, rngs), relu)
+    return nnx.Sequential(Conv3(inputs, outputs, rngs), relu, Conv3(outputs, outputs, rngs), relu)
 
 
 def _pool(features: Images) -> Images:
@@ -37,10 +37,10 @@ def upsample(features: Images) -> Images:
 class Up(nnx.Module):
     def __init__(self, width: int, narrow: int, rngs: nnx.Rngs) -> None:
         self.bottleneck = nnx.Sequential(
-            pointwise(2 * width, narrow, rngs),
+            Pointwise(2 * width, narrow, rngs),
             relu,
-            conv3(narrow, narrow, rngs),
-            pointwise(narrow, 2 * width, rngs),
+            Conv3(narrow, narrow, rngs),
+            Pointwise(narrow, 2 * width, rngs),
         )
         self.merge = _double(3 * width, width, rngs)
 
@@ -54,7 +54,7 @@ class ZYYNet(nnx.Module):
         self.stem = _double(inputs, width, rngs)
         self.downs = nnx.List([_double(each, 2 * each, rngs) for each in widths])
         self.ups = nnx.List([Up(each, width, rngs) for each in reversed(widths)])
-        self.head = conv3(width, bands, rngs)
+        self.head = Conv3(width, bands, rngs)
 
     def __call__(self, images: Images) -> Images:
         coarsest = 2 ** len(self.downs)

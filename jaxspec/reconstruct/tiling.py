@@ -1,10 +1,13 @@
 """Reconstructing a frame: whole, or in overlapping parts that hold little memory."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import jax
 import numpy as np
+from jax import Array
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray
@@ -45,7 +48,8 @@ def recover_strips(
 ) -> Iterator[np.ndarray]:
     """The same values as `recover` for any local method, as strips of rows from the top.
 
-    All parts have one size, so one compilation serves every frame that is larger than a part.
+    All parts have one size, so one compilation serves frames of any size. Only a frame narrower
+    than twice the method's reach, or than a part that is larger than `side`, is compiled for.
     `phase` is the cell of the tile at the frame's top left pixel.
     """
     check_shape(camera, stored.shape)
@@ -55,25 +59,41 @@ def recover_strips(
         camera = dataclasses.replace(camera, encoding=levels, pipeline=None)
     periods, reach, local = reconstructor.footprint
     fade = 0 if local else _FADE
-    side = max(side if local else 2 * side, 4 * (reach + fade))
+    wanted, side = side, max(side if local else 2 * side, 4 * (reach + fade))
     rows, cols = (
-        _parts(length, offset, cell, period, reach, fade, side)
+        _parts(length, offset, cell, period, reach, fade, side, shrink=side > wanted)
         for length, offset, cell, period in zip(
             stored.shape[:2], phase, tile_shape(camera), periods, strict=True
         )
     )
 
+    reconstructor = jax.device_put(reconstructor)
+
+    def estimates() -> Iterator[Array]:
+        for row in rows:
+            lines = stored[row.sources]
+            for col in cols:
+                part = lines.take(col.sources, axis=1).astype(np.float32, copy=False)
+                yield apply(reconstructor, linearise(camera, part))
+
+    # Each part is started before the last is copied, so that the device is never idle.
+    ahead = (done for done, _ in itertools.pairwise(itertools.chain(estimates(), [None])))
+
     def strip(row: _Part) -> np.ndarray:
-        lines = stored[row.sources]
-
-        def part(col: _Part) -> np.ndarray:
-            readings = linearise(camera, lines.take(col.sources, axis=1).astype(np.float32))
-            return np.asarray(apply(reconstructor, readings))[row.kept, col.kept].swapaxes(0, 1)
-
-        parts = _blend(map(part, cols), fade)
-        return np.concatenate([each.swapaxes(0, 1) for each in parts], axis=1)
+        parts = (np.asarray(next(ahead))[row.kept, col.kept].swapaxes(0, 1) for col in cols)
+        return _side_by_side(_blend(parts, fade), stored.shape[1])
 
     return _blend(map(strip, rows), fade)
+
+
+def _side_by_side(transposed: Iterator[np.ndarray], width: int) -> np.ndarray:
+    """`numpy.concatenate` would hold every part, where one at a time stays in the cache."""
+    first, left = next(transposed), 0
+    strip = np.empty((first.shape[1], width, first.shape[2]), first.dtype)
+    for part in itertools.chain([first], transposed):
+        strip[:, left : left + len(part)] = part.swapaxes(0, 1)
+        left += len(part)
+    return strip
 
 
 class _Part(NamedTuple):
@@ -84,14 +104,18 @@ class _Part(NamedTuple):
 
 
 def _parts(
-    length: int, phase: int, cell: int, period: int, reach: int, fade: int, side: int
+    length: int, phase: int, cell: int, period: int, reach: int, fade: int, side: int, shrink: bool
 ) -> list[_Part]:
     total, margin = _round_up(phase + length, period), _round_up(reach, period)
     step = _round_up(max(side - 2 * margin - fade, 1), period)
-    side = min(_round_up(step + 2 * margin + fade, period), total)
-    # The last part ends where the frame does, so that it meets the same edge as a whole frame.
-    starts = [*range(0, total - side, step), total - side]
-    stops = [start + margin + step + fade for start in starts[:-1]] + [phase + length]
+    side = _round_up(step + 2 * margin + fade, period)
+    if shrink or total < 2 * margin:
+        side = min(side, total)
+    # The last part ends where the frame does, so that it meets the same edge as a whole frame. In a
+    # frame smaller than a part, it starts before the frame.
+    starts = [*range(0, total - side, step), total - side] if total >= side else [0, total - side]
+    stops = [min(start + margin + step + fade, total - margin) for start in starts[:-1]]
+    stops = [min(max(stop, phase), phase + length) for stop in stops] + [phase + length]
     firsts = [phase] + [stop - fade for stop in stops[:-1]]
     return [
         _Part(
@@ -99,6 +123,7 @@ def _parts(
             slice(first - start, stop - start),
         )
         for start, first, stop in zip(starts, firsts, stops, strict=True)
+        if stop > first
     ]
 
 

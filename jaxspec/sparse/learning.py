@@ -8,7 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, matmul
+from jaxspec.arrays import AnyArray, einsum, matmul
 from jaxspec.errors import require
 from jaxspec.sparse.pursuit import omp, synthesise
 
@@ -37,26 +37,29 @@ def initial_dictionary(
     return _unit(picked, _unit(jax.random.normal(noise_key, picked.shape), picked)).T
 
 
-@functools.partial(jax.jit, static_argnames="sparsity")
+@functools.partial(jax.jit, static_argnames=("sparsity", "order_recursive"))
 def ksvd_step(
     dictionary: Float[AnyArray, "m atoms"],
     signals: Float[AnyArray, "n m"],
     sparsity: int,
     twin: ArrayLike = 0.99,
+    order_recursive: bool = False,
 ) -> tuple[Float[Array, "m atoms"], Float[Array, ""]]:
     """Code the signals, refit each atom in turn and replace the dead ones.
 
     An atom is dead if nothing uses it, or if its cosine with an earlier one passes `twin`.
+    `order_recursive` is passed to `omp`.
     Returns the new dictionary, and the RMS error left after the refit.
     """
     dictionary, signals = jnp.asarray(dictionary), jnp.asarray(signals)
-    indices, coefficients = omp(dictionary, signals, sparsity)
+    indices, coefficients = omp(dictionary, signals, sparsity, order_recursive)
     residuals = signals - synthesise(dictionary, indices, coefficients)
     atoms, residuals = _refit_atoms(dictionary.T, residuals, indices, coefficients)
     energy = jnp.zeros(len(atoms)).at[indices].add(coefficients**2)
     coherence = jnp.abs(jnp.tril(matmul(atoms, atoms.T), -1)).max(axis=1)
     dead = (energy == 0) | (coherence > twin)
-    return _replace(atoms, dead, residuals).T, jnp.sqrt(jnp.mean(residuals**2))
+    errors = einsum("nm,nm->n", residuals, residuals)
+    return _replace(atoms, dead, residuals, errors).T, jnp.sqrt(errors.sum() / residuals.size)
 
 
 def _unit(vectors: Array, fallback: Array) -> Array:
@@ -105,8 +108,8 @@ def _refit_atoms(
     return atoms, residuals
 
 
-def _replace(atoms: Array, dead: Array, residuals: Array) -> Array:
+def _replace(atoms: Array, dead: Array, residuals: Array, errors: Array) -> Array:
     """Swap the dead atoms for the largest residuals."""
-    worst_first = jnp.argsort(-jnp.sum(residuals**2, axis=1))
+    worst_first = jnp.argsort(-errors)
     replacements = residuals[worst_first[jnp.cumsum(dead) - 1]]
     return jnp.where(dead[:, None], _unit(replacements, atoms), atoms)

@@ -2,26 +2,34 @@
 
 import functools
 import math
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.lax import optimization_barrier
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, chunks, matmul, unchunk
+from jaxspec.devices import chunk_size
 from jaxspec.errors import require
 
-_BATCH = 512  # Signals a matrix product.
-_CHUNK = 16  # Signals pursued together: their rows of correlations should fit in cache.
+_BATCH = 512  # Signals a matrix product, on a CPU.
+_CHUNK = 32  # Signals pursued together there: their rows of correlations should fit in cache.
+_LANES = 16  # Floats in a vector register.
 
 
-@functools.partial(jax.jit, static_argnames="sparsity")
+@functools.partial(jax.jit, static_argnames=("sparsity", "order_recursive"))
 def omp(
-    dictionary: Float[AnyArray, "m atoms"], signals: Float[AnyArray, "n m"], sparsity: int
+    dictionary: Float[AnyArray, "m atoms"],
+    signals: Float[AnyArray, "n m"],
+    sparsity: int,
+    order_recursive: bool = False,
 ) -> tuple[Int[Array, "n sparsity"], Float[Array, "n sparsity"]]:
     """Approximate each signal by `sparsity` distinct columns of the dictionary.
+
+    Each step takes the column most like the residual or, if `order_recursive`, the one that leaves
+    the least residual. That fits closer when columns are alike.
 
     Returns the columns' indices in the order chosen, and their least-squares coefficients.
     Columns may have any norm: the coefficients are for the columns as given. A column that adds
@@ -31,14 +39,16 @@ def omp(
     require(1 <= sparsity <= atoms, f"sparsity must be from 1 to {atoms}, the number of atoms")
     norms = jnp.linalg.norm(dictionary, axis=0)
     norms = jnp.where(norms > 0, norms, 1)
-    unit = dictionary / norms
-    pursue = functools.partial(_pursue, matmul(unit.T, unit), sparsity=sparsity)
+    lanes = _LANES * math.ceil(2 * math.sqrt(atoms) / _LANES)
+    unit = jnp.pad(dictionary / norms, [(0, 0), (0, -atoms % lanes)])
+    pursue = functools.partial(_pursue, matmul(unit.T, unit), sparsity, order_recursive, lanes)
+    chunk = min(chunk_size(_CHUNK, 8 * sparsity * atoms), max(len(signals), 1))
 
     def code(batch: Array) -> tuple[Array, Array]:
-        coded = jax.lax.map(pursue, chunks(matmul(batch, unit), _CHUNK))
+        coded = jax.lax.map(pursue, chunks(matmul(batch, unit), chunk))
         return jax.tree.map(lambda part: unchunk(part, len(batch)), coded)
 
-    coded = jax.lax.map(code, chunks(signals, min(_BATCH, max(len(signals), 1))))
+    coded = jax.lax.map(code, chunks(signals, max(min(_BATCH, len(signals)), chunk)))
     indices, coefficients = (unchunk(part, len(signals)) for part in coded)
     return indices, coefficients / norms[indices]
 
@@ -54,42 +64,58 @@ def synthesise(
     return functools.reduce(jnp.add, terms)
 
 
-class _Pursuit(NamedTuple):
-    correlations: Array  # Of the residual with every atom: (n, atoms).
-    used: Array  # (n, atoms)
-    directions: Array  # Of the orthonormalised chosen atoms with every atom: (sparsity, n, atoms).
-    newest: Array  # The last direction. Storing it a step late lets XLA do so in place.
+def _pursue(
+    gram: Array, sparsity: int, order_recursive: bool, lanes: int, correlations: Array
+) -> tuple[Array, Array]:
+    """Gram-Schmidt on the chosen atoms, seen only through their correlations with every atom.
+
+    The steps are written out, so that each reads just the directions so far, in two fused passes.
+    The barriers keep XLA from computing a direction again in each pass that reads it.
+    """
+    signal, tolerance = jnp.arange(len(correlations)), 16 * jnp.finfo(gram.dtype).eps
+    lengths = jnp.diag(gram)
+    directions: list[Array] = []
+    projections: list[Array] = []
+    steps = []
+
+    def known(weights: list[Array]) -> Array | int:
+        return sum(w[:, None] * d for w, d in zip(weights, directions, strict=True))
+
+    for step in range(sparsity):
+        left, novelty = correlations - known(projections), lengths - sum(d * d for d in directions)
+        gain = left**2 / novelty if order_recursive else jnp.abs(left)
+        atom = _argmax(jnp.where(novelty > tolerance, gain, -1), lanes)
+
+        overlaps = [direction[signal, atom] for direction in directions]
+        novelty = lengths[atom] - sum(o * o for o in overlaps)
+        useful = novelty > tolerance
+        length = jnp.sqrt(jnp.where(useful, novelty, 1))
+        left = correlations[signal, atom] - sum(map(jnp.multiply, projections, overlaps))
+        overlaps, scale, left = optimization_barrier((overlaps, useful / length, left))
+        directions.append(optimization_barrier((gram[atom] - known(overlaps)) * scale[:, None]))
+        projections.append(left * scale)
+        column = jnp.pad(jnp.stack([*overlaps, length], 1), [(0, 0), (0, sparsity - step - 1)])
+        steps.append((atom, useful, column))
+
+    chosen, useful, triangle = (jnp.stack(part, axis=-1) for part in zip(*steps, strict=True))
+    coefficients = solve_triangular(triangle, jnp.stack(projections, axis=1)[..., None])[..., 0]
+    return _distinct(chosen, useful), coefficients
 
 
-def _pursue(gram: Array, correlations: Array, sparsity: int) -> tuple[Array, Array]:
-    """Gram-Schmidt on the chosen atoms, seen only through their correlations with every atom."""
-    signal = jnp.arange(len(correlations))
-    tolerance = 16 * jnp.finfo(gram.dtype).eps
-
-    def choose(state: _Pursuit, step: Array) -> tuple[_Pursuit, tuple[Array, ...]]:
-        directions = state.directions.at[step - 1].set(state.newest)
-        atom = _argmax(jnp.where(state.used, -1, jnp.abs(state.correlations)))
-        overlaps = directions[:, signal, atom]
-        novelty = gram[atom, atom] - jnp.sum(overlaps**2, axis=0)
-        length = jnp.sqrt(jnp.where(novelty > tolerance, novelty, 1))
-        scale = (novelty > tolerance) / length
-        known = sum(o[:, None] * d for o, d in zip(overlaps, directions, strict=True))
-        newest = (gram[atom] - known) * scale[:, None]
-        projection = state.correlations[signal, atom] * scale
-        left = state.correlations - projection[:, None] * newest
-        state = _Pursuit(left, state.used.at[signal, atom].set(True), directions, newest)
-        return state, (atom, overlaps.at[step].set(length), projection)
-
-    zeros = jnp.zeros_like(correlations)
-    start = _Pursuit(correlations, zeros.astype(bool), jnp.stack([zeros] * sparsity), zeros)
-    chosen, columns, projections = jax.lax.scan(choose, start, jnp.arange(sparsity))[1]
-    return chosen.T, solve_triangular(columns.T, projections.T[..., None])[..., 0]
+def _distinct(chosen: Array, useful: Array) -> Array:
+    """Once no atom adds anything, the choice may repeat. Give those places the first spare ones."""
+    taken = (jnp.where(useful, chosen, -1)[..., None] == jnp.arange(chosen.shape[1])).any(axis=1)
+    spare = jnp.take_along_axis(jnp.argsort(taken), jnp.cumsum(~useful, axis=1) - 1, axis=1)
+    return jnp.where(useful, chosen, spare)
 
 
-def _argmax(values: Array) -> Array:
-    """In two levels, because XLA vectorises `max` on a CPU but not `argmax`."""
-    width = math.isqrt(values.shape[1])
-    padded = jnp.pad(values, ((0, 0), (0, -values.shape[1] % width)), constant_values=-1)
-    blocks = padded.reshape(len(values), -1, width)
-    block = jnp.argmax(blocks.max(axis=2), axis=1)
-    return block * width + jnp.argmax(blocks[jnp.arange(len(values)), block], axis=1)
+def _argmax(values: Array, lanes: int) -> Array:
+    """In two levels and by comparison, because XLA vectorises `max` on a CPU but not `argmax`."""
+
+    def place(rows: Array) -> Array:
+        best = rows == rows.max(axis=1, keepdims=True)
+        return jnp.where(best, jnp.arange(rows.shape[1]), rows.shape[1] - 1).min(axis=1)
+
+    blocks = values.reshape(len(values), -1, lanes)
+    lane = place(blocks.max(axis=1))
+    return place(blocks[jnp.arange(len(values)), :, lane]) * lanes + lane

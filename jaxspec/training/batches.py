@@ -5,8 +5,11 @@ import dataclasses
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
+import jax
 import numpy as np
+from jax.sharding import Mesh
 
+from jaxspec.devices import by_rows
 from jaxspec.settings import AugmentSettings
 from jaxspec.training.store import Sample, Stored
 
@@ -24,8 +27,11 @@ class Sampler:
     dimming: float = 1.0
     """Of the synthetic scenes, lest they rule the loss beside dark ones."""
 
-    def __call__(self, step: int) -> Sample:
-        """Randomly placed and flipped patches. Past the edge of a small scene they are masked."""
+    def __call__(self, step: int, rows: Sequence[int] | None = None) -> Sample:
+        """Randomly placed and flipped patches, or only these `rows` of the batch.
+
+        Rows past the batch's size are masked, and so is what lies past the edge of a small scene.
+        """
         random = np.random.default_rng([self.seed, step])
         mixed_in = self._synthetic_before(step + 1) - self._synthetic_before(step)
         sources = [self.synthetic[int(n)] for n in random.choice(len(self.synthetic), mixed_in)]
@@ -34,14 +40,15 @@ class Sampler:
         corners = random.integers(room + 1).tolist()
         flips = (1 - 2 * self.augment.flips * random.integers(2, size=(self.size, 2))).tolist()
 
-        first = self.scenes[0]
-        batch = np.zeros((self.size, self.patch, self.patch, first.planes.shape[-1]), np.float32)
-        for slot, source, (top, left), (down, across) in zip(
-            batch, sources, corners, flips, strict=True
-        ):
-            planes = source.read(top, left, self.patch)[::down, ::across]
-            slot[: planes.shape[0], : planes.shape[1]] = planes
-        batch[:mixed_in, ..., :-1] *= self.dimming
+        first, rows = self.scenes[0], range(self.size) if rows is None else rows
+        batch = np.zeros((len(rows), self.patch, self.patch, first.planes.shape[-1]), np.float32)
+        for slot, row in zip(batch, rows, strict=True):
+            if row < self.size:
+                (top, left), (down, across) = corners[row], flips[row]
+                planes = sources[row].read(top, left, self.patch)[::down, ::across]
+                slot[: planes.shape[0], : planes.shape[1]] = planes
+            if row < mixed_in:
+                slot[..., :-1] *= self.dimming
         return Sample.of(batch, first.bands)
 
     def _synthetic_before(self, step: int) -> int:
@@ -56,6 +63,14 @@ class Sampler:
             for n in dict(turns)
         }
         return [self.scenes[int(orders[n][place])] for n, place in turns]
+
+
+def sharded_batch(sampler: Sampler, step: int, mesh: Mesh) -> Sample:
+    """An equal part on each device. A process reads only the patches for its own."""
+    each, local = -(-sampler.size // mesh.size), mesh.local_devices
+    places = [n for n, device in enumerate(mesh.devices) if device in local]
+    own = sampler(step, [place * each + row for place in places for row in range(each)])
+    return jax.make_array_from_process_local_data(by_rows(mesh), own)
 
 
 def prefetch[T](make: Callable[[int], T], steps: Iterable[int]) -> Generator[T]:

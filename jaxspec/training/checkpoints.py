@@ -16,6 +16,9 @@ class Tally(NamedTuple):
     step: int = 0
     """How many are done."""
     seconds: float = 0.0
+    """In steps, without validation or checkpoints."""
+    input_seconds: float = 0.0
+    """The part of that which went in waiting for a batch."""
     unlogged_loss: float = 0.0
     """The sum over the steps since the log's last line."""
     best_step: int = 0
@@ -35,28 +38,37 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
     arrays = {"last": _by_path(checkpoint.last), "best": _by_path(checkpoint.best)}
     for leftover in path.parent.glob(f"{path.name}.*"):  # Of a run that was killed at this step.
         shutil.rmtree(leftover)
-    ocp.save_checkpointables(path, arrays, custom_metadata=checkpoint.tally._asdict())
+    with _alone():
+        ocp.save_checkpointables(path, arrays, custom_metadata=checkpoint.tally._asdict())
     for older in set(path.parent.iterdir()) - {path}:
         shutil.rmtree(older, ignore_errors=True)
 
 
 def restore(folder: Path, fresh: Checkpoint) -> Checkpoint:
-    """The newest checkpoint, placed on devices as `fresh` is; or `fresh` if there is none."""
+    """The newest checkpoint, on the host so that any devices can take it, or else `fresh`."""
     steps = [int(path.name) for path in folder.glob("*") if path.name.isdecimal()]
     if not steps:
         return fresh
     path = folder.resolve() / str(max(steps))
-    trees = {"last": fresh.last, "best": fresh.best}
+    trees = jax.device_get({"last": fresh.last, "best": fresh.best})
     try:
-        loaded = ocp.load_checkpointables(path, {k: _by_path(tree) for k, tree in trees.items()})
-        tally = Tally(**dict(ocp.checkpointables_metadata(path).custom_metadata))
+        with _alone():
+            loaded = ocp.load_checkpointables(path, {k: _by_path(t) for k, t in trees.items()})
+            tally = Tally(**dict(ocp.checkpointables_metadata(path).custom_metadata))
     except Exception as error:  # Orbax and TensorStore raise plain ones.
         raise InputError(f"{path}: damaged; restore it, or delete it to start again") from error
-    last, best = (
-        jax.tree.unflatten(jax.tree.structure(tree), [loaded[name][key] for key in _by_path(tree)])
+    restored = {
+        name: jax.tree.unflatten(jax.tree.structure(tree), map(loaded[name].get, _by_path(tree)))
         for name, tree in trees.items()
-    )
-    return Checkpoint(last, best, tally)
+    }
+    return Checkpoint(**restored, tally=tally)
+
+
+def _alone() -> ocp.Context:
+    """Every device holds all the weights, so the leader need not wait for other processes."""
+    context = ocp.Context()
+    context.multiprocessing.active_processes = {0} if jax.process_count() > 1 else None
+    return context
 
 
 def _by_path(tree: Any) -> dict[str, Any]:

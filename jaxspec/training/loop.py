@@ -2,95 +2,96 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import jax
 import psutil
+from jax.sharding import Mesh
 
+from jaxspec import cluster, devices
 from jaxspec.console import progress, say
 from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera
-from jaxspec.io import hdf5
-from jaxspec.io.run import CHECKPOINTS, LOG, MODEL
 from jaxspec.reconstruct import Network
 from jaxspec.settings import AugmentSettings, TrainingSettings
-from jaxspec.training import checkpoints, interrupts, log
-from jaxspec.training.batches import prefetch
+from jaxspec.training import interrupts
+from jaxspec.training.batches import Sampler, prefetch, sharded_batch
 from jaxspec.training.checkpoints import Checkpoint, Tally
+from jaxspec.training.keeper import Keeper
 from jaxspec.training.step import Learner, learning_rate, start, step_bytes, train_step
 from jaxspec.training.store import Sample
 
 _LINES = 200  # In the log, besides one for each epoch.
-_PATIENCE = 60.0  # Seconds without a checkpoint, within a long epoch.
-_THRIFT = 10  # Checkpoints are this many times further apart than one takes to write.
+_STRETCH = 1.0  # Seconds of steps between looks at the clock and at signals.
 
 
 @dataclasses.dataclass(frozen=True)
 class Task:
     camera: Camera
-    batch_at: Callable[[int], Sample]
+    sampler: Sampler
     validate: Callable[[Network], dict[str, float]]
     """Scores on the validation scenes, with at least `loss` and `psnr`."""
     settings: TrainingSettings
     augment: AugmentSettings
     key: jax.Array
+    mesh: Mesh = dataclasses.field(default_factory=devices.batch_mesh)
+    """The devices that share each batch."""
 
 
-def train(task: Task, network: Network, folder: Path) -> Checkpoint:
-    """Train to the last step, keeping the log, a checkpoint and the best network in `folder`."""
-    # Placed as a step's results will be, or the second step would compile again.
-    settings, learner = (
-        task.settings,
-        jax.device_put(start(network, task.settings), jax.local_devices()[0]),
-    )
-    fresh = Checkpoint(learner, learner.network, Tally())
-    now = good = checkpoints.restore(folder / CHECKPOINTS, fresh)
-    del fresh, learner
+def train(task: Task, network: Network, folder: Path | None) -> Checkpoint:
+    """Train to the last step, keeping the log, a checkpoint and the best network in `folder`.
+
+    Of several processes, only the leader has a folder.
+    """
+    settings, keeper = task.settings, Keeper(folder)
+    now = keeper.resume(Checkpoint(start(network, settings), network, Tally()))
     if now.tally.step:
         say(f"Resuming after step {now.tally.step:,} of {settings.steps:,}.")
-    log.rewind(folder / LOG, now.tally.step)
-    keeper = _Keeper(folder, now.tally.step)
-
+    now = now._replace(last=devices.replicate(now.last, task.mesh))
     if now.tally.step < settings.steps:
         with progress("Compiling"):
             _check_memory(task, now.last)
-    steps = range(now.tally.step, settings.steps)
-    batches = prefetch(lambda step: jax.device_put(task.batch_at(step)), steps)
+
+    steps, length = range(now.tally.step, settings.steps), 1
+    batches = prefetch(lambda step: sharded_batch(task.sampler, step, task.mesh), steps)
     with (
-        interrupts.deferred() as stop_if_asked,
+        interrupts.deferred() as asked_to_stop,
         progress("Training", settings.steps, now.tally.step) as (bar, row),
         contextlib.closing(batches),
     ):
-        try:
-            for batch in batches:
-                # Weights are known to be good only once a step or a validation has used them.
-                good, now = now, _advance(task, now, batch, folder)
-                epoch_ended = now.tally.step % settings.epoch_steps == 0
-                good = now if epoch_ended else good
-                if keeper.is_due(epoch_ended):
-                    keeper.keep(good)
-                bar.advance(row)
-                stop_if_asked()
-        except FloatingPointError as error:
-            kept = f"; the last good checkpoint, of step {good.tally.step:,}, stays in {folder}"
-            raise InputError(
-                f"{error} at step {now.tally.step + 1:,}{kept if good.tally.step else ''}; lower "
-                "--training.learning-rate or set --training.clip, with a new --out or --overwrite"
-            ) from None
-        finally:
-            keeper.keep(good)
+        while now.tally.step < settings.steps:
+            before = now.tally
+            try:
+                now = _record(task, _advance(task, now, batches, length), keeper)
+            except FloatingPointError as error:
+                raise InputError(
+                    f"{error}{keeper.kept}; lower --training.learning-rate or set --training.clip, "
+                    "with a new --out or --overwrite"
+                ) from None
+            bar.update(row, completed=now.tally.step)
+            pace = (now.tally.seconds - before.seconds) / (now.tally.step - before.step)
+            # Every process must take the same steps, and stop after the same one.
+            stop, pace = cluster.from_all(asked_to_stop(), pace).max(axis=0)
+            length = math.ceil(_STRETCH / max(pace, 1e-6))
+            last, epoch_ended = now.tally.step == settings.steps, _place(settings, now.tally) == 0
+            if stop or last or keeper.is_due(epoch_ended):
+                keeper.keep(now)
+            if stop:
+                raise KeyboardInterrupt
     return now
 
 
 def _check_memory(task: Task, learner: Learner) -> None:
     """A step that does not fit would otherwise be killed without a word."""
-    batch, device = jax.device_put(task.batch_at(0)), jax.local_devices()[0]
-    needed = step_bytes(learner, task.camera, batch, task.key, task.settings, task.augment)
-    on_board = (device.memory_stats() or {}).get("bytes_limit")
-    available = on_board or psutil.virtual_memory().total
+    batch = sharded_batch(task.sampler, 0, task.mesh)
+    needed = step_bytes(
+        learner, task.camera, batch, task.key, 0, task.settings, task.augment, task.mesh
+    )
+    available = devices.device_memory() or psutil.virtual_memory().total
     require(
         needed < available,
         f"a training step needs {needed / 1e9:.0f} GB, and there are {available / 1e9:.0f}; lower "
@@ -98,65 +99,71 @@ def _check_memory(task: Task, learner: Learner) -> None:
     )
 
 
-def _advance(task: Task, now: Checkpoint, batch: Sample, folder: Path) -> Checkpoint:
-    """Take one step, with the validation and the line of the log that fall due on it."""
-    settings, tally, started = task.settings, now.tally, time.perf_counter()
-    learner, loss = train_step(
-        now.last, task.camera, batch, task.key, tally.step, settings, task.augment
-    )
-    total = tally.unlogged_loss + _finite(float(loss), "the loss")
-    step, best, entry = tally.step + 1, now.best, {}
-    epoch, place = divmod(tally.step, settings.epoch_steps)
+def _place(settings: TrainingSettings, tally: Tally) -> int:
+    """How many steps of this epoch are done."""
+    return tally.step % settings.epoch_steps
 
-    if step % settings.epoch_steps == 0:
-        scores = entry["validation"] = task.validate(learner.network)
-        _finite(sum(scores.values()), "the validation loss")
+
+def _interval(settings: TrainingSettings) -> int:
+    return max(settings.steps // _LINES, 1)
+
+
+def _advance(task: Task, now: Checkpoint, batches: Iterator[Sample], most: int) -> Checkpoint:
+    """Take so many steps, or fewer if a line of the log falls due."""
+    settings, tally, learner, started = task.settings, now.tally, now.last, time.perf_counter()
+    place, interval = _place(settings, tally), _interval(settings)
+    count = min(most, interval - place % interval, settings.epoch_steps - place)
+    losses, waited, total = list[jax.Array](), 0.0, tally.unlogged_loss
+    for step in range(tally.step, tally.step + count):
+        asked = time.perf_counter()
+        batch = next(batches)
+        waited += time.perf_counter() - asked
+        learner, loss = train_step(
+            learner, task.camera, batch, task.key, step, settings, task.augment, task.mesh
+        )
+        # One step stays queued, so the device never idles and no more batches pile up on it.
+        jax.block_until_ready(losses[-1:])
+        losses.append(loss)
+    for step, loss in zip(itertools.count(tally.step + 1), losses):
+        total += _finite(float(loss), "the loss", step)
+    tally = tally._replace(
+        step=tally.step + count,
+        seconds=tally.seconds + time.perf_counter() - started,
+        input_seconds=tally.input_seconds + waited,
+        unlogged_loss=total,
+    )
+    return Checkpoint(learner, now.best, tally)
+
+
+def _record(task: Task, now: Checkpoint, keeper: Keeper) -> Checkpoint:
+    """Do the validation and write the line of the log that fall due after this step."""
+    settings, (last, best, tally) = task.settings, now
+    epoch, place = divmod(tally.step - 1, settings.epoch_steps)
+    ended, interval = place + 1 == settings.epoch_steps, _interval(settings)
+    if not ended and (place + 1) % interval:
+        return now
+    line: dict = {
+        "step": tally.step,
+        "epoch": epoch + 1,
+        "loss": tally.unlogged_loss / (place % interval + 1),
+        "learning_rate": float(learning_rate(settings, tally.step - 1)),
+        "seconds": round(tally.seconds, 2),
+    }
+    if ended:
+        network = devices.local_copy(last.network)  # The next step overwrites the original.
+        scores = line["validation"] = task.validate(network)
+        _finite(sum(scores.values()), "the validation loss", tally.step)
         if not tally.best_step or scores["loss"] < tally.best_loss:
-            best, tally = learner.network, tally._replace(best_step=step, best_loss=scores["loss"])
+            best, tally = network, tally._replace(best_step=tally.step, best_loss=scores["loss"])
         say(
             f"Epoch {epoch + 1} of {settings.epochs}: validation loss {scores['loss']:.4f}, "
-            f"{scores['psnr']:.2f} dB{' (best)' * (tally.best_step == step)}"
+            f"{scores['psnr']:.2f} dB{' (best)' * (tally.best_step == tally.step)}"
         )
-
-    seconds = tally.seconds + time.perf_counter() - started
-    interval = max(settings.steps // _LINES, 1)
-    if entry or (place + 1) % interval == 0:
-        line = {
-            "step": step,
-            "epoch": epoch + 1,
-            "loss": total / (place % interval + 1),
-            "learning_rate": float(learning_rate(settings, step - 1)),
-            "seconds": round(seconds, 2),
-        }
-        log.append(folder / LOG, line | entry)
-        total = 0.0
-    return Checkpoint(
-        learner, best, tally._replace(step=step, seconds=seconds, unlogged_loss=total)
-    )
+    keeper.log(line)
+    return Checkpoint(last, best, tally._replace(unlogged_loss=0.0))
 
 
-def _finite(value: float, name: str) -> float:
+def _finite(value: float, name: str, step: int) -> float:
     if not math.isfinite(value):
-        raise FloatingPointError(f"{name} is not finite")
+        raise FloatingPointError(f"{name} is not finite at step {step:,}")
     return value
-
-
-class _Keeper:
-    """Writes checkpoints, but not so often that they slow the training."""
-
-    def __init__(self, folder: Path, step: int) -> None:
-        self._folder, self._step = folder, step
-        self._written, self._took = time.monotonic(), 0.0
-
-    def is_due(self, epoch_ended: bool) -> bool:
-        waited = time.monotonic() - self._written
-        return waited > max(_THRIFT * self._took, 0 if epoch_ended else _PATIENCE)
-
-    def keep(self, checkpoint: Checkpoint) -> None:
-        if checkpoint.tally.step > self._step:
-            self._step, started = checkpoint.tally.step, time.monotonic()
-            checkpoints.save(self._folder / CHECKPOINTS, checkpoint)
-            usable = checkpoint.best if checkpoint.tally.best_step else checkpoint.last.network
-            hdf5.save(self._folder / MODEL, usable)
-            self._written = time.monotonic()
-            self._took = self._written - started

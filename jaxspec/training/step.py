@@ -2,15 +2,17 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.sharding import Mesh
 
 from jaxspec import metrics
 from jaxspec.arrays import AnyArray
+from jaxspec.devices import keep_whole
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct import Network
 from jaxspec.settings import AugmentSettings, TrainingSettings
@@ -57,7 +59,7 @@ def start(network: Network, settings: TrainingSettings) -> Learner:
     return Learner(network, jax.jit(_optimiser(settings).init)(network.weights))
 
 
-@jax.jit(static_argnames=("settings", "augment"))
+@jax.jit(static_argnames=("settings", "augment", "mesh"), donate_argnames="learner")
 def train_step(
     learner: Learner,
     camera: Camera,
@@ -66,8 +68,12 @@ def train_step(
     step: Array | int,
     settings: TrainingSettings,
     augment: AugmentSettings,
+    mesh: Mesh | None = None,
 ) -> tuple[Learner, Array]:
-    """Also returns the loss before the update, or NaN if its gradient is not finite."""
+    """Also returns the loss before the update, or NaN if its gradient is not finite.
+
+    It writes over `learner`'s arrays. With a `mesh`, the batch may be sharded over its devices.
+    """
     truth, readings, mask = relight(jax.random.fold_in(key, step), camera, batch, augment)
 
     def loss_of(weights: dict[str, AnyArray]) -> Array:
@@ -75,21 +81,19 @@ def train_step(
         return loss(settings, network.batched(jnp.asarray(readings)), truth, mask)
 
     value, gradients = jax.value_and_grad(loss_of)(learner.network.weights)
+    # Waiting for the whole gradient's norm also lets XLA update the weights in place.
+    finite = jnp.isfinite(optax.tree.norm(gradients))
+    gradients = jax.tree.map(lambda slope: jnp.where(finite, slope, 0), gradients)
     updates, state = _optimiser(settings).update(gradients, learner.optimiser)
     weights = optax.apply_updates(learner.network.weights, updates)
-    value = jnp.where(jnp.isfinite(optax.tree.norm(gradients)), value, jnp.nan)
-    return Learner(dataclasses.replace(learner.network, weights=weights), state), value
+    learner = Learner(dataclasses.replace(learner.network, weights=weights), state)
+    return keep_whole((learner, jnp.where(finite, value, jnp.nan)), mesh)
 
 
-def step_bytes(
-    learner: Learner,
-    camera: Camera,
-    batch: Sample,
-    key: Array,
-    settings: TrainingSettings,
-    augment: AugmentSettings,
-) -> int:
-    """The memory that a step takes. It compiles the step, and later calls reuse that."""
-    compiled = train_step.lower(learner, camera, batch, key, 0, settings, augment).compile()
+def step_bytes(*arguments: Any) -> int:
+    """The memory that `train_step` takes on a device. Later calls reuse this compilation."""
+    memory = train_step.lower(*arguments).compile().memory_analysis()
     sizes = ("argument_size_in_bytes", "output_size_in_bytes", "temp_size_in_bytes")
-    return sum(getattr(compiled.memory_analysis(), size, 0) for size in sizes)
+    return sum(getattr(memory, size, 0) for size in sizes) - getattr(
+        memory, "alias_size_in_bytes", 0
+    )

@@ -13,8 +13,8 @@ import numpy as np
 from jaxspec.arrays import AnyArray
 from jaxspec.console import track
 from jaxspec.datasets.scene import Scene
-from jaxspec.io.cache import cache_folder
 from jaxspec.io.files import atomic, fingerprint
+from jaxspec.io.places import cache_folder
 
 _LAYOUT = 1  # Part of the cache's key: raise it when the file's content changes.
 _CHUNK = 64  # Pixels a side.

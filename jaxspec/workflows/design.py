@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxspec import cluster
 from jaxspec.datasets.scene import digests
 from jaxspec.design import Designs
 from jaxspec.io.folder import produce
@@ -19,7 +20,7 @@ from jaxspec.settings import DesignSettings
 from jaxspec.workflows import advice, rivals
 from jaxspec.workflows.evaluation import examples, verify
 from jaxspec.workflows.problem import Problem
-from jaxspec.workflows.ranking import Ranked
+from jaxspec.workflows.ranking import Ranked, SearchResult
 from jaxspec.workflows.search import run_search
 
 FINALISTS = 4
@@ -40,12 +41,20 @@ def run_design(settings: DesignSettings, out: Path | None = None, overwrite: boo
     record = new_record("design", settings, data)
     sources = [Path(name).resolve().stem[:40] for name in settings.filters[:3]]
     name = "-".join([*sources, settings.tile, *["paper"] * settings.paper])
-    return produce(name, record, functools.partial(_design, problem, record), out, overwrite)
+    make, assist = functools.partial(_design, problem, record), functools.partial(_search, problem)
+    return produce(name, record, make, out, overwrite, assist)
+
+
+def _search(problem: Problem) -> SearchResult:
+    """The part of a run that several processes share."""
+    found = run_search(problem)
+    cluster.leave()
+    return found
 
 
 def _design(problem: Problem, record: dict[str, Any], folder: Path) -> None:
     settings, knowledge = problem.settings, problem.knowledge
-    found = run_search(problem)
+    found = _search(problem)
     place, finalists = _final(problem, found.ranked) if settings.thorough else (0, [])
     design = found.ranked.designs[place]
     camera = problem.camera(design)

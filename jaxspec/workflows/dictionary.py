@@ -18,7 +18,7 @@ from jaxspec.sparse import initial_dictionary, ksvd_step, omp, select_by_volume
 from jaxspec.spectra import Grid
 
 _RECIPE = 1  # Part of the cache's key: raise it when the fit changes.
-_TWIN = 0.999  # Flat patches of two similar colours are closer than K-SVD's usual 0.99.
+TWIN = 0.999  # Flat patches of two similar colours are closer than K-SVD's usual 0.99.
 _GROUP, _KEPT = 256, 128  # Volume maximisation keeps this many patches of each group.
 _GROUPS_A_ROUND = 160  # Candidates are cut in rounds, so that memory holds only one round's.
 
@@ -37,7 +37,7 @@ def fit_dictionary(
         require(patches.any(), "--scenes: the training scenes are entirely black")
         dictionary = initial_dictionary(jax.random.key(0), patches, settings.atoms)
         for _ in track(range(settings.iterations), "Learning the dictionary"):
-            dictionary, _ = ksvd_step(dictionary, patches, settings.sparsity, _TWIN)
+            dictionary, _ = ksvd_step(dictionary, patches, settings.sparsity, TWIN)
             dictionary.block_until_ready()
         atoms = np.asarray(dictionary).reshape(*shape, len(grid), -1)
         return frequent_supports(atoms, *omp(dictionary, patches, settings.sparsity))

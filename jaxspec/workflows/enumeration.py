@@ -6,8 +6,9 @@ import time
 import jax
 import numpy as np
 
+from jaxspec import cluster
 from jaxspec.console import progress, say, track
-from jaxspec.design import exhaustive, score
+from jaxspec.design import exhaustive, score, shard
 from jaxspec.errors import InputError
 from jaxspec.workflows.problem import Problem
 from jaxspec.workflows.ranking import KEPT, Ranked, SearchResult, rank
@@ -19,20 +20,20 @@ _BATCH_ENTRIES = 2**21
 
 
 def enumerate_all(problem: Problem) -> SearchResult:
-    objective, count = problem.objective, problem.settings.count
+    objective, count = shard(problem.objective), problem.settings.count
     rules = problem.candidates.constraints
     symmetries = problem.model.symmetries() if problem.settings.tile_shape else None
     patterns = 1 if symmetries is None else exhaustive.count_patterns(count, problem.cells, rules)
     choices = exhaustive.count_choices(objective.catalogue, count, rules)
     about = choices * math.ceil(patterns / (1 if symmetries is None else len(symmetries)))
 
-    size = _BATCH_ENTRIES // problem.cells**2
+    size = _BATCH_ENTRIES // problem.cells**2 * jax.device_count()
     with progress("Compiling the search"):
         trial = np.asarray(problem.random_designs(size, 0).tiles)
         jax.block_until_ready(score(objective, trial))
     started = time.perf_counter()
     jax.block_until_ready(score(objective, trial))
-    pace = (time.perf_counter() - started) / size
+    pace = float(cluster.from_all(time.perf_counter() - started).max()) / size
     if about * pace > LONGEST_ENUMERATION or patterns > exhaustive.MOST_PATTERNS:
         cost = (
             f"would take {_duration(about * pace)}"

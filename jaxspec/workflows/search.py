@@ -8,7 +8,16 @@ import jax
 import numpy as np
 
 from jaxspec.console import progress, track
-from jaxspec.design import PAPER_RATES, Designs, Objective, Rates, SearchState, evolve, polish
+from jaxspec.design import (
+    PAPER_RATES,
+    Designs,
+    Objective,
+    Rates,
+    SearchState,
+    evolve,
+    polish,
+    shard,
+)
 from jaxspec.design.constraints import cheapest
 from jaxspec.design.genetic import NEIGHBOURS, nearest_filters
 from jaxspec.workflows.enumeration import enumerate_all
@@ -59,7 +68,7 @@ def _one_filter_away(problem: Problem, design: Designs) -> Ranked:
 
 
 def _genetic(problem: Problem, objective: Objective, start: Ranked | None) -> SearchResult:
-    settings, size = problem.settings, objective.catalogue
+    settings, size, objective = problem.settings, objective.catalogue, shard(objective)
     responses = problem.candidates.filters.values[:size] * problem.optics.gains[0]
     near = nearest_filters(responses, _REPLACEMENTS if size > _LARGE else settings.count)
     mutations, replacements = (

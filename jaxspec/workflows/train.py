@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxspec import basis
+from jaxspec import basis, cluster
 from jaxspec.calibration.response import smooth_response
 from jaxspec.console import say, track
 from jaxspec.datasets.cameras import STAND_INS
@@ -50,7 +50,8 @@ def run_training(
 ) -> Path:
     """Make the run folder for these settings, or go on with it, or find it finished."""
     plan = plan_training(settings)
-    return produce(name, plan.record, functools.partial(_run, plan), out, overwrite)
+    make, assist = functools.partial(_run, plan), functools.partial(fit, plan, None)
+    return produce(name, plan.record, make, out, overwrite, assist)
 
 
 def _run(plan: Plan, folder: Path) -> None:
@@ -75,8 +76,8 @@ def _run(plan: Plan, folder: Path) -> None:
     write_run(folder, run, end.best, render_report(run, examples(shown, split.test, settings.seed)))
 
 
-def fit(plan: Plan, folder: Path) -> Fitted:
-    """Everything that is learned, which never reads a test scene."""
+def fit(plan: Plan, folder: Path | None) -> Fitted:
+    """Everything that is learned, which never reads a test scene. `folder` is `train`'s."""
     settings, camera, split = plan.settings, plan.camera, plan.split
     noise_key, weights_key, train_key, held_key = jax.random.split(jax.random.key(settings.seed), 4)
     recorded = bool(plan.photos or camera.pipeline or camera.encoding.jpeg)
@@ -97,7 +98,8 @@ def fit(plan: Plan, folder: Path) -> Fitted:
             # Eq. 11's own curves swing wildly with a JPEG's errors, and would simulate badly.
             responses = np.float32(smooth_response(pixels.pairs, _SMOOTHING, positive=False))
             camera = dataclasses.replace(camera, responses=responses, parts=())
-        write_camera(folder, camera)
+        if folder:
+            write_camera(folder, camera)
 
         mixed_in = split.synthetic if settings.augment.synthetic else ()
         synthetic = stores.enter_context(train_data.stored(mixed_in, camera, recorded, {}))
@@ -111,6 +113,7 @@ def fit(plan: Plan, folder: Path) -> Fitted:
         )
         network = fitting.untrained_network(weights_key, settings, camera, wiener, pixels)
         end = train(task, network, folder)
+        cluster.leave()
         # The baselines have no settings to choose, so they are given the validation pixels too.
         held = (region.read() for region in regions)
         pixels = fitting.gather(held_key, camera, wiener, held, pixels)
@@ -146,6 +149,7 @@ def _history(folder: Path, end: Checkpoint) -> dict[str, Any]:
     return {
         "parameters": int(sum(np.size(leaf) for leaf in end.best.weights.values())),
         "seconds": end.tally.seconds,
+        "input_seconds": end.tally.input_seconds,
         "best_step": end.tally.best_step,
         "step": [line["step"] for line in lines],
         "loss": [line["loss"] for line in lines],

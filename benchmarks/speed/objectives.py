@@ -1,0 +1,54 @@
+"""Scoring 5000 designs, against the dense formula in a NumPy loop and under `vmap`."""
+
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks import dense
+from benchmarks.speed.inputs import COUNTS, NOISE, PATCH, POPULATION, Inputs
+from benchmarks.speed.measure import Row, differ_by, race, warm_up
+from jaxspec import design
+from jaxspec.design.posterior import periodic_density
+from jaxspec.imaging import MAX_EXPOSURE
+
+_SAMPLE = 100  # The peers score so many designs, and their time is scaled to all of them.
+_REPEATS = 10
+
+
+def measure(inputs: Inputs, kind: str, side: int) -> list[Row]:
+    responses, objective = inputs.responses, inputs.objective(kind, side)
+    key = jax.random.key(0)
+    tiles = design.random_designs(key, POPULATION, len(responses), COUNTS[side], side**2).tiles
+    cost, errors = warm_up(lambda: design.score(objective, tiles))
+
+    formula: Callable[..., float] = dense.sparse_mse
+    model: tuple[np.ndarray, ...] = dense.support_model(inputs.dictionary)
+    if kind != "Eq. 9":
+        formula = dense.posterior_mse
+        model = (dense.covariance(periodic_density(inputs.gaussian, PATCH, PATCH)),)
+
+    def of_design(model: tuple, cells: np.ndarray) -> float:
+        xp = cells.__array_namespace__()
+        exposure = xp.minimum(1 / cells.sum(axis=-1).max(), MAX_EXPOSURE)
+        sensing = dense.sensing_matrix(exposure * cells, PATCH, PATCH)
+        return formula(*model, sensing, np.square(NOISE.read))
+
+    sample = responses[np.asarray(tiles[:_SAMPLE]).reshape(-1, side, side)]
+    with jax.enable_x64():
+        arguments = jax.tree.map(jnp.asarray, (model, sample))
+        peers = {
+            "NumPy loop": lambda: np.array([of_design(model, cells) for cells in sample]),
+            "vmap": functools.partial(jax.jit(jax.vmap(of_design, (None, 0))), *arguments),
+        }
+        checks = [differ_by(np.asarray(errors[:_SAMPLE]) / f(), 1, 1e-3) for f in peers.values()]
+        ours, *theirs = race(
+            lambda: [design.score(objective, tiles) for _ in range(_REPEATS)], *peers.values()
+        )
+    path, targets = f"{kind}, 5000 of {side}x{side}", (1000 if side == 2 else 300, 30)
+    return [
+        Row(path, peer, ours / _REPEATS, seconds * POPULATION / _SAMPLE, target, cost, check)
+        for peer, seconds, target, check in zip(peers, theirs, targets, checks, strict=True)
+    ]

@@ -1,0 +1,59 @@
+"""One command as several processes, through `jax.distributed`.
+
+Process 0 leads: it alone prints, and reads and writes the run folder. The others lend their devices
+to the shared part of the work. With one process, every function here does the obvious.
+"""
+
+import os
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from jaxspec import console
+from jaxspec.errors import require
+
+_BY_HAND = "JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID"
+_LAUNCHERS = "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE"
+
+
+def join() -> None:
+    """Meet the other processes, if `srun`, `mpirun` or the environment says that there are any."""
+    address, count, rank = (os.environ.get(name, "") for name in _BY_HAND)
+    if count or rank:
+        require(
+            ":" in address and count.isdecimal() and rank.isdecimal() and int(rank) < int(count),
+            "set {} to HOST:PORT, {} to a count, and {} to a number below it".format(*_BY_HAND),
+        )
+        jax.distributed.initialize(
+            address,
+            int(count),
+            int(rank),
+            cluster_detection_method="deactivate",
+            # JAX would listen on every interface.
+            coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", address),
+        )
+    elif any(os.environ.get(name, "1") != "1" for name in _LAUNCHERS):
+        jax.distributed.initialize()
+    if not leads():
+        console.silence()
+
+
+def leave() -> None:
+    """End the shared work, so that the others need not wait while the leader finishes alone."""
+    jax.distributed.shutdown()
+
+
+def leads() -> bool:
+    return jax.process_index() == 0
+
+
+def from_leader[T](tree: T) -> T:
+    """The leader's arrays. The others' give only their shapes."""
+    return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
+
+
+def from_all(*values: float) -> np.ndarray:
+    """A row of float32 from each process. No process goes on until all have given theirs."""
+    row = np.array(values, np.float32)
+    return row[None] if jax.process_count() == 1 else multihost_utils.process_allgather(row)

@@ -1,0 +1,80 @@
+"""Fitting work to the devices: how much to give each at once, and sharing it among them."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from jaxspec.arrays import AnyArray
+
+_AXIS = "batch"
+_SHARE = 32  # One chunk may fill this part of a device's memory, as sizes are only estimates.
+_LARGEST_CHUNK = 2**16  # It fills any accelerator, and more would only be padding.
+
+
+def device_memory() -> int | None:
+    """The bytes on an accelerator, or None for a CPU."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+
+
+def chunk_size(in_cache: int, bytes_each: int) -> int:
+    """How many items to work on at once: `in_cache` on a CPU, and else as many as fit."""
+    if (memory := device_memory()) is None:
+        return in_cache
+    return min(2 ** int(math.log2(max(memory / _SHARE / bytes_each, 1))), _LARGEST_CHUNK)
+
+
+def batch_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
+    """These devices in a line, or else every device of every process."""
+    return Mesh(devices or jax.devices(), (_AXIS,), axis_types=(AxisType.Auto,))
+
+
+def by_rows(mesh: Mesh) -> NamedSharding:
+    """Each device holds a part of the first axis."""
+    return NamedSharding(mesh, PartitionSpec(_AXIS))
+
+
+def replicate[T](tree: T, mesh: Mesh) -> T:
+    """A new copy on each device. Every process must give the same values."""
+    everywhere = NamedSharding(mesh, PartitionSpec())
+
+    def place(leaf: AnyArray) -> Array:
+        return jax.make_array_from_process_local_data(everywhere, np.array(leaf))
+
+    return jax.tree.map(place, tree)
+
+
+def keep_whole[T](tree: T, mesh: Mesh | None) -> T:
+    """Under `jit`, have every device hold all of these results."""
+    if mesh is None:
+        return tree
+    return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh, PartitionSpec()))
+
+
+def local_copy[T](tree: T) -> T:
+    """Of replicated arrays, for work that this process does alone."""
+    return jax.tree.map(lambda leaf: jnp.array(np.asarray(leaf)), tree)
+
+
+def map_rows[T](
+    function: Callable[[T, Array], Array], shared: T, rows: AnyArray, mesh: Mesh | None
+) -> Array:
+    """``function(shared, rows)``, with each device doing its part and then holding all of it."""
+    if mesh is None or mesh.size == 1:
+        return function(shared, jnp.asarray(rows))
+
+    @jax.shard_map(
+        mesh=mesh,
+        in_specs=(PartitionSpec(), PartitionSpec(_AXIS)),
+        out_specs=PartitionSpec(),
+        check_vma=False,
+    )
+    def on_each(shared: T, own: Array) -> Array:
+        return jax.lax.all_gather(function(shared, own), _AXIS, tiled=True)
+
+    padded = jnp.pad(rows, [(0, -len(rows) % mesh.size)] + [(0, 0)] * (rows.ndim - 1), "edge")
+    return on_each(shared, padded)[: len(rows)]
