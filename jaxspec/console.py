@@ -21,6 +21,16 @@ def silence() -> None:
     _console.quiet = True
 
 
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    before = _console.quiet
+    silence()
+    try:
+        yield
+    finally:
+        _console.quiet = before
+
+
 def say(message: str) -> None:
     _console.print(message, style="dim", soft_wrap=True)
 

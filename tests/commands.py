@@ -11,6 +11,9 @@ import pytest
 
 from jaxspec.cli import main
 
+TINY_SEARCH = ["--quick", "--population", "50", "--generations", "1", "--reconstruct", "wiener"]
+TINY_TRAINING = ["train", "--config", "demo", "--network.width", "8", "--augment.synthetic", "0"]
+
 
 def run(*arguments):
     assert main([str(argument) for argument in arguments]) == 0

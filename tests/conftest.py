@@ -7,6 +7,7 @@ import jaxtyping
 import numpy as np
 import pytest
 
+from jaxspec.cli import runtime
 from jaxspec.datasets.catalogues import load_catalogue
 from jaxspec.datasets.standards import reflectances
 from jaxspec.datasets.synthetic import dead_leaves, synthetic_scenes
@@ -26,16 +27,27 @@ pytest.register_assert_rewrite("tests.commands")
 
 # The workers that start after this share the cores, and BLAS's idle threads would spin on them.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+runtime.tune()  # As commands are, so that a run in a test rounds as one in its own process does.
 
 REAL_DATA = os.environ.get("JAXSPEC_DATA")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_folders(tmp_path_factory):
+def private_folders(tmp_path_factory, worker_id):
     """No test touches the user's cache, or sees real data unless it asks for it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAXSPEC_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("JAXSPEC_DATA", raising=False)
+        base = tmp_path_factory.getbasetemp()
+        shared = base if worker_id == "master" else base.parent
+        # Most of the tests' time goes in compiling, so workers and their commands share that.
+        compiled = {
+            "jax_compilation_cache_dir": str(shared / "compiled"),
+            "jax_persistent_cache_min_compile_time_secs": 0,
+        }
+        for name, value in compiled.items():
+            jax.config.update(name, value)
+            patch.setenv(name.upper(), str(value))
         yield
 
 

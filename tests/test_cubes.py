@@ -401,3 +401,10 @@ def test_the_sample_cubes(real_data):
     cube = read_cube(real_data / "cave/beads_ms")
     band = np.array(Image.open(real_data / "cave/beads_ms/beads_ms_10.png"))
     np.testing.assert_allclose(cube.values[..., cube.wavelengths.index(490)], band / 65535, 1e-6)
+
+
+def test_fourteen_bits_in_sixteen_are_asked_about(tmp_path):
+    for nm in (450, 550, 650):
+        imagecodecs.imwrite(tmp_path / f"{nm}nm.png", np.full((4, 4), 16000, np.uint16))
+    with pytest.raises(InputError, match="--scale"):
+        read_cube(tmp_path)

@@ -9,7 +9,7 @@ import pytest
 from jaxspec.datasets import published
 from jaxspec.errors import InputError
 from jaxspec.io.curves import read_curve, read_curves
-from tests.commands import read, run
+from tests.commands import TINY_SEARCH, read, refused, run
 
 NM = [400, 450, 500, 1050]
 CURVES = {"Rouge é": [0.012, 0.25, 0.5, 0.875], "Blue 2": [0.625, 0.4, 0.1, 0.004]}
@@ -191,27 +191,8 @@ def test_a_folder_of_filters_designs_a_camera(tmp_path, catalogue, cubes, capsys
     found = json.loads(capsys.readouterr().out)
     np.testing.assert_allclose(found["values"], catalogue.values[62:92:5] / 2)
 
-    quick = [
-        "--quick",
-        "--population",
-        50,
-        "--generations",
-        1,
-        "--reconstruct",
-        "wiener",
-        "--scenes",
-        cubes,
-    ]
-    run(
-        "design",
-        "--filters",
-        folder,
-        "--wavelengths",
-        "400:700:20",
-        *quick,
-        "--out",
-        tmp_path / "run",
-    )
+    flags = ["--wavelengths", "400:700:20", "--scenes", cubes, *TINY_SEARCH]
+    run("design", "--filters", folder, *flags, "--out", tmp_path / "run")
     camera = read(tmp_path / "run", "camera")
     chosen = [found["values"][found["names"].index(name)] for name in camera["names"]]
     np.testing.assert_allclose(
@@ -255,3 +236,20 @@ def test_roscolux_by_its_path_is_roscolux_by_its_name(real_data):
     named = published.roscolux()
     np.testing.assert_allclose([found[name].values for name in named.names], named.values)
     assert tuple(found[named.names[0]].wavelengths) == named.wavelengths
+
+
+def test_formulas_with_no_stored_results_are_not_skipped(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["nm", "Red", "Half"])
+    for line, (nm, red, _) in enumerate(ROWS, 2):
+        book.active.append([nm, red, f"=B{line}/2"])
+    book.save(tmp_path / "gels.xlsx")
+    with pytest.raises(InputError, match="as in C2, have no stored results"):
+        read_curves(tmp_path / "gels.xlsx")
+
+
+def test_a_reflectance_is_no_filter(tmp_path, capsys):
+    (path := tmp_path / "mirror.csv").write_text("nm,Reflectance (%)\n400,10\n550,50\n700,90\n")
+    assert read_curves(path)[0].values.tolist() == [0.1, 0.5, 0.9]
+    for flag in ("--filters", "--fixed"):
+        assert "is not what a filter passes" in refused(capsys, "design", flag, path)

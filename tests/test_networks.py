@@ -6,7 +6,7 @@ from flax import nnx
 
 from jaxspec import basis, inputs
 from jaxspec.imaging import Camera
-from jaxspec.networks import functional, hscnn_d, mst, zyynet
+from jaxspec.networks import convolutions, functional, hscnn_d, mst, zyynet
 from jaxspec.reconstruct import Network
 from jaxspec.settings import Architecture, AugmentSettings, TrainingSettings
 from jaxspec.training.step import start, train_step
@@ -67,13 +67,49 @@ def test_upsampling_is_bilinear():
     np.testing.assert_allclose(zyynet.upsample(images), expected, atol=1e-6)
 
 
-def test_depthwise_is_a_grouped_convolution():
-    layer, images = mst.Depthwise(3, nnx.Rngs(0)), jnp.asarray(RANDOM.random((2, 4, 5, 3)))
-    kernel, layout = layer.kernel[...].reshape(3, 3, 1, 3), ("NHWC", "HWIO", "NHWC")
-    expected = jax.lax.conv_general_dilated(
-        images, kernel, (1, 1), "SAME", dimension_numbers=layout, feature_group_count=3
+@pytest.mark.parametrize(
+    ("layer", "size", "stride", "side"),
+    [
+        ("Depthwise", 3, 1, 6),
+        ("Conv3", 3, 1, 6),
+        ("Conv3", 3, 1, 18),
+        ("Halving", 4, 2, 6),
+        ("Pointwise", 1, 1, 6),
+    ],
+)
+def test_layers_and_their_gradients_are_xlas_convolutions(layer, size, stride, side):
+    convolve, shape = {
+        "Depthwise": (convolutions.depthwise, (9, 3)),
+        "Conv3": (convolutions.dense, (3, 3, 3, 2)),
+        "Halving": (convolutions.halving, (4, 4, 3, 2)),
+        "Pointwise": (convolutions.pointwise, (3, 2)),
+    }[layer]
+
+    def reference(images, kernel):
+        kernel, padding = kernel.reshape(size, size, -1, shape[-1]), [(size // 3,) * 2] * 2
+        layout, groups = ("NHWC", "HWIO", "NHWC"), 3 // kernel.shape[2]
+        return jax.lax.conv_general_dilated(
+            images, kernel, (stride, stride), padding, None, None, layout, groups
+        )
+
+    assert_same_with_gradients(convolve, reference, (2, side, side + 2, 3), shape)
+
+
+def test_the_gram_matrix_and_its_gradient():
+    assert_same_with_gradients(
+        convolutions.gram, lambda x: jnp.einsum("hwi,hwj->ij", x, x), (4, 5, 3)
     )
-    np.testing.assert_allclose(layer(images), expected, atol=1e-6)
+
+
+def assert_same_with_gradients(function, reference, *shapes):
+    def results(f, *arguments):
+        value, back = jax.vjp(f, *arguments)
+        return value, *back(jnp.sin(jnp.arange(value.size, dtype=value.dtype)).reshape(value.shape))
+
+    arguments = [np.float32(RANDOM.normal(size=shape)) for shape in shapes]
+    both = (jax.jit(results, static_argnums=0)(f, *arguments) for f in (function, reference))
+    for actual, expected in zip(*both, strict=True):
+        np.testing.assert_allclose(actual, expected, atol=2e-4)
 
 
 def test_attention_is_across_the_channels_of_each_head():

@@ -114,3 +114,13 @@ def test_a_twin_atom_is_replaced():
     signals = np.array([[1.0, 0.01, 0], [1, -0.01, 0], [0, 0, 0.5]])
     dictionary, _ = ksvd_step(signals[:2].T, signals, 1)
     np.testing.assert_allclose(dictionary[:, 1], [0, 0, 1], atol=1e-6)
+
+
+def test_order_recursive_pursuit_takes_the_atom_that_leaves_least():
+    random = np.random.default_rng(2)
+    dictionary, signals = 1 + random.standard_normal((12, 40)), random.standard_normal((5, 12))
+    for signal, indices in zip(signals, omp(dictionary, signals, 4, True)[0].tolist(), strict=True):
+        for step, atom in enumerate(indices):
+            sets = (dictionary[:, [*indices[:step], other]] for other in range(40))
+            left = [np.linalg.norm(signal - s @ np.linalg.lstsq(s, signal)[0]) for s in sets]
+            assert atom == np.argmin(left)

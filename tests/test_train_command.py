@@ -24,10 +24,10 @@ from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.io.run import read_reconstructor
 from jaxspec.spectra import VISIBLE, even_grid
 from jaxspec.training import log, loop
-from tests.commands import read, refused, run, save_v73
+from tests.commands import TINY_SEARCH, TINY_TRAINING, read, refused, run, save_v73
 
-SMALL = ["train", "--config", "demo", "--network.width", 8, "--training.batch", 8]
-SMALL += ["--training.epochs", 4, "--training.steps-per-epoch", 130, "--augment.synthetic", 0]
+SMALL = [*TINY_TRAINING, "--training.batch", 8, "--training.epochs", 4]
+SMALL += ["--training.steps-per-epoch", 130]
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_ctrl_c_resumes_exactly_and_another_config_is_refused(
     assert "unfinished run that differs in training.learning_rate" in line
     assert "not finished" in refused(capsys, "evaluate", "--model", tmp_path, "--scenes", "cave")
     run(*command, "--out", tmp_path)
-    assert "Resuming after step 301" in capsys.readouterr().err
+    assert "Resuming after step 302" in capsys.readouterr().err
     assert_same_run(tmp_path, unbroken)
 
 
@@ -113,7 +113,7 @@ def test_a_loss_that_is_not_finite_stops_at_the_last_good_checkpoint(
     fail_at(monkeypatch, 140, lambda _: np.nan)
     assert main([*map(str, command), "--out", str(tmp_path)]) == 2
     assert (
-        "not finite at step 141; the last good checkpoint, of step 139" in capsys.readouterr().err
+        "not finite at step 141; the last good checkpoint, of step 130" in capsys.readouterr().err
     )
     run("evaluate", "--model", tmp_path / "unfinished", "--scenes", cubes / "test.npy", "--json")
     [result] = json.loads(capsys.readouterr().out).values()
@@ -170,18 +170,7 @@ def test_six_channels_to_61_bands(tmp_path):
 @pytest.fixture(scope="module")
 def mosaic(tmp_path_factory, cubes):
     folder = tmp_path_factory.mktemp("mosaic")
-    quick = [
-        "--quick",
-        "--population",
-        50,
-        "--generations",
-        1,
-        "--reconstruct",
-        "wiener",
-        "--tile",
-        "2x3",
-    ]
-    run("design", "--wavelengths", "400:700:20", *quick, "--out", folder)
+    run("design", "--wavelengths", "400:700:20", *TINY_SEARCH, "--tile", "2x3", "--out", folder)
     return folder
 
 

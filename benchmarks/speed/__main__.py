@@ -36,7 +36,7 @@ _RACES: dict[str, list[tuple]] = {
 
 def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
     """In a new process, so that its memory and its compilation are its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), runtime.tune) as process:
         return process.submit(work, *arguments).result()
 
 
@@ -105,7 +105,6 @@ def main(
     Args:
         torch_python: An interpreter that has PyTorch and NumPy.
     """
-    runtime.prepare()
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     # This process never touches the device, which a child may need all of.
     inputs = _apart(load_inputs, filters, scenes, torch_python)

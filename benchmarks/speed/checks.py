@@ -7,17 +7,18 @@ import jax
 import numpy as np
 
 from benchmarks import dense
-from benchmarks.speed.inputs import NOISE, PATCH, Inputs
+from benchmarks.speed.inputs import PATCH, Inputs
 from benchmarks.speed.measure import differ_by
 from jaxspec import basis, design, imaging, metrics
 from jaxspec.design.posterior import periodic_density
+from jaxspec.settings.design import DEFAULT_NOISE
 from jaxspec.sparse import omp
 
 
 def measure(inputs: Inputs) -> dict[str, str]:
     camera, patches = inputs.camera(2), inputs.patches(256)
     cells, exact = np.asarray(camera.responses, float)[camera.tile], patches.astype(float)
-    sensing, variance = dense.sensing_matrix(cells, PATCH, PATCH), np.square(NOISE.read)
+    sensing, variance = dense.sensing_matrix(cells, PATCH, PATCH), DEFAULT_NOISE**2
     readings = exact.reshape(len(exact), -1) @ sensing.T
     frames = jax.vmap(imaging.sense, (None, None, 0))(camera.responses, camera.tile, patches)
 

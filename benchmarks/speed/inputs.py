@@ -62,4 +62,6 @@ def _knowledge(scenes: str) -> Knowledge:
 
 def load_inputs(filters: str, scenes: str, torch_python: str) -> Inputs:
     known, catalogue = _knowledge(scenes), load_catalogue([filters], VISIBLE)
-    return Inputs(catalogue.filters, known.priors.gaussian, known.dictionary, scenes, torch_python)
+    return Inputs(
+        catalogue.filters, known.priors.gaussian, known.dictionary((2, 2)), scenes, torch_python
+    )

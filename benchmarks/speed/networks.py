@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -26,6 +27,8 @@ from jaxspec.training.step import start, train_step
 from jaxspec.workflows import train_data
 
 _BATCH, _RATE, _ROUNDS = 2, 1e-4, 5
+# PyTorch keeps its freed memory too, as `runtime.tune` has jaxspec do.
+_MALLOC = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 _LAYOUTS = "channels_last", "contiguous"
 
 
@@ -67,7 +70,7 @@ def measure(inputs: Inputs, name: str) -> list[Row]:
         np.savez(folder / "case.npz", images=images, truth=truth, photo=photo[None], **case)  # type: ignore[arg-type]
         command = [inputs.torch_python, Path(__file__).with_name("torch_peer.py"), folder]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        peer = stack.enter_context(subprocess.Popen(command, **pipes))  # type: ignore[call-overload]
+        peer = stack.enter_context(subprocess.Popen(command, env=os.environ | _MALLOC, **pipes))  # type: ignore[call-overload]
 
         def ask(order: str) -> None:
             print(order, file=peer.stdin, flush=True)

@@ -8,11 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks import dense
-from benchmarks.speed.inputs import COUNTS, NOISE, PATCH, POPULATION, Inputs
-from benchmarks.speed.measure import Row, differ_by, race, warm_up
+from benchmarks.speed.inputs import COUNTS, PATCH, POPULATION, Inputs
+from benchmarks.speed.measure import Row, Work, differ_by, race, warm_up
 from jaxspec import design
 from jaxspec.design.posterior import periodic_density
 from jaxspec.imaging import MAX_EXPOSURE
+from jaxspec.settings.design import DEFAULT_NOISE
 
 _SAMPLE = 100  # The peers score so many designs, and their time is scaled to all of them.
 _REPEATS = 10
@@ -34,12 +35,12 @@ def measure(inputs: Inputs, kind: str, side: int) -> list[Row]:
         xp = cells.__array_namespace__()
         exposure = xp.minimum(1 / cells.sum(axis=-1).max(), MAX_EXPOSURE)
         sensing = dense.sensing_matrix(exposure * cells, PATCH, PATCH)
-        return formula(*model, sensing, np.square(NOISE.read))
+        return formula(*model, sensing, DEFAULT_NOISE**2)
 
     sample = responses[np.asarray(tiles[:_SAMPLE]).reshape(-1, side, side)]
     with jax.enable_x64():
         arguments = jax.tree.map(jnp.asarray, (model, sample))
-        peers = {
+        peers: dict[str, Work] = {
             "NumPy loop": lambda: np.array([of_design(model, cells) for cells in sample]),
             "vmap": functools.partial(jax.jit(jax.vmap(of_design, (None, 0))), *arguments),
         }

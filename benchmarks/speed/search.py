@@ -19,8 +19,8 @@ type Search = Callable[[int], Iterator[float]]
 """From a seed to the best error of each step."""
 
 _SEEDS = range(1, 6)
-_WITHIN = {2: 1e-5, 4: 0.01}  # Of the best error known: at 2x2 the optimum, but for rounding.
-_PATIENCE = 15  # A peer is stopped at so many times jaxspec's time.
+_WITHIN = {2: 1e-5, 4: 0.01}  # Of where the search ends. At 2x2 that is the optimum.
+_PATIENCE = 20  # A peer is stopped at so many times jaxspec's time.
 _PYMOO_SIZES = 100, 1000  # The faster counts.
 
 
@@ -41,7 +41,7 @@ def measure(inputs: Inputs, side: int) -> list[Row]:
         return (float(design.score(objective, draw(key).tiles).min()) for key in keys)
 
     cost, _ = warm_up(lambda: min(ours(0)))
-    goal = min(min(ours(seed)) for seed in range(10, 13)) * (1 + _WITHIN[side])
+    goal = float(np.median([min(ours(seed)) for seed in range(10, 13)])) * (1 + _WITHIN[side])
     seconds = _time_to(goal, ours, np.inf)
     limit = _PATIENCE * seconds
     pymoo = (functools.partial(_pymoo, objective, count, side**2, size) for size in _PYMOO_SIZES)
@@ -49,7 +49,7 @@ def measure(inputs: Inputs, side: int) -> list[Row]:
         "pymoo": min(_time_to(goal, search, limit) for search in pymoo),
         "random search": _time_to(goal, at_random, limit),
     }
-    path = f"Search, {side}x{side}, to " + ("the best known" if side == 2 else "1% from the best")
+    path = f"Search, {side}x{side}, to " + ("the optimum" if side == 2 else "within 1% of its end")
     return [
         Row(path, peer, seconds, min(theirs, limit), 10, cost, "same error", theirs > limit)
         for peer, theirs in peers.items()

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 import jax
 import numpy as np
 
-from benchmarks.speed.inputs import NOISE, PATCH, Inputs
+from benchmarks.speed.inputs import PATCH, Inputs
 from benchmarks.speed.measure import Row, differ_by, race, timed, warm_up
 from jaxspec.imaging import sense
 from jaxspec.settings import DictionarySettings
+from jaxspec.settings.design import DEFAULT_NOISE
 from jaxspec.sparse import initial_dictionary, ksvd, ksvd_step, omp, synthesise
 from jaxspec.workflows.dictionary import TWIN
 
@@ -29,7 +30,7 @@ def pursuit(inputs: Inputs) -> list[Row]:
     """What a 2x2 mosaic reads of 8x8 patches. Each peer is met with its own rule for choosing."""
     camera, patches = inputs.camera(2), inputs.patches(2 * _SIGNALS)
     read = jax.vmap(sense, (None, None, 0))(camera.responses, camera.tile, patches)
-    noise = np.random.default_rng(0).normal(0, NOISE.read, (len(read), PATCH**2))  # type: ignore[arg-type]
+    noise = np.random.default_rng(0).normal(0, DEFAULT_NOISE, (len(read), PATCH**2))
     training, signals = np.split(np.float32(read.reshape(noise.shape) + noise), 2)
     del patches, read
     atoms = np.asarray(ksvd(jax.random.key(0), training, _ATOMS, _SPARSITY, 1))
@@ -39,17 +40,17 @@ def pursuit(inputs: Inputs) -> list[Row]:
     (recursive_cost, _), (plain_cost, (indices, _)) = warm_up(recursive), warm_up(plain)
 
     import spams
-    from sklearn.linear_model import orthogonal_mp_gram
+    from sklearn.linear_model import orthogonal_mp
 
     columns, few = (np.asfortranarray(signals.T), np.asfortranarray(atoms)), signals[:_SLOW_SIGNALS]
-    gram = atoms.T @ atoms  # Outside the peer's time, as it would be spread over more signals.
 
     def in_spams() -> np.ndarray:
         return spams.omp(*columns, L=_SPARSITY, eps=0.0, lambda1=0.0, numThreads=_THREADS)
 
     def in_sklearn() -> np.ndarray:
+        """Its Gram form is slower, as it copies that matrix for each signal."""
         with warnings.catch_warnings(action="ignore"):
-            return orthogonal_mp_gram(gram, atoms.T @ few.T, n_nonzero_coefs=_SPARSITY)
+            return orthogonal_mp(columns[1], few.T, n_nonzero_coefs=_SPARSITY)
 
     left = np.sqrt(np.mean((signals.T - atoms @ in_spams()) ** 2))
     residuals = f"residuals {differ_by(_rms(atoms, signals, True), left, 1e-3)}"

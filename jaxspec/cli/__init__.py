@@ -20,6 +20,7 @@ _COMMANDS = {
     "inspect": "Say what a file of cubes, curves or frames holds",
     "convert": "Write a cube in another format",
     "view": "Write a page for looking at a cube",
+    "study": "Rerun one of the papers' experiments, and say what held",
     "fit-prior": "Refit the packaged prior",
 }
 
@@ -28,7 +29,8 @@ def program(*command: str) -> NoReturn:
     """Be the program: set the process up, and run the command line, after these words."""
     arguments = [*command, *sys.argv[1:]]
     if arguments and not {"-h", "--help", "--version"} & set(arguments):
-        runtime.prepare()
+        runtime.tune()
+        runtime.keep_compiled_code()
     sys.exit(main(arguments))
 
 

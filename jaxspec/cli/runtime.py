@@ -1,9 +1,11 @@
 """Settings for the whole process, which a command may choose but a library must not.
 
-They go through the environment, so they are made before JAX is imported and the user's own win.
+JAX's go through the environment, so they are made before it is imported and the user's own win.
 """
 
+import ctypes
 import os
+import platform
 import stat
 from pathlib import Path
 
@@ -11,10 +13,19 @@ from jaxspec.io.places import cache_folder
 
 _WIDE_VECTORS = "--xla_cpu_prefer_vector_width=512"  # XLA stops at 256 bits on any CPU.
 _CACHE_BYTES = 2**31
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 
-def prepare() -> None:
+def tune() -> None:
     os.environ["XLA_FLAGS"] = f"{_WIDE_VECTORS} {os.environ.get('XLA_FLAGS', '')}".strip()
+    if platform.libc_ver()[0] == "glibc":
+        # On a CPU, XLA allocates its workspace for each call. Unless freed memory is kept, the
+        # system must clear every page of it again, which takes a quarter of a training step.
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def keep_compiled_code() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ and _is_private(cache_folder() / "compiled"):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache_folder() / "compiled")
         os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_CACHE_BYTES))

@@ -11,6 +11,7 @@ from jaxspec.datasets import published, standards
 from jaxspec.errors import InputError, blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, Pipeline, build_camera
 from jaxspec.io.curves import read_curves, stack
+from jaxspec.settings.common import MAX_CHANNELS
 from jaxspec.spectra import Curves, Grid, Quantity, band_edges
 
 STAND_INS = ("ntire-real", "ntire2022")
@@ -18,7 +19,6 @@ STAND_INS = ("ntire-real", "ntire2022")
 
 _EIGHT_BITS = Encoding(bits=8)
 _TRUNCATED = Encoding(bits=8, black=-0.5 / 255, white=254.5 / 255)
-_MOST_CHANNELS = 64
 
 
 def load_camera(name: str, grid: Grid, target: Quantity = "reflectance") -> Camera:
@@ -40,7 +40,7 @@ def load_camera(name: str, grid: Grid, target: Quantity = "reflectance") -> Came
 def camera_from_table(path: Path, grid: Grid, target: Quantity = "reflectance") -> Camera:
     curves = read_curves(path, "relative")
     with blame(path):
-        require(len(curves) <= _MOST_CHANNELS, f"a camera has at most {_MOST_CHANNELS} channels")
+        require(len(curves) <= MAX_CHANNELS, f"a camera has at most {MAX_CHANNELS} channels")
         channels = stack(curves, grid)
         require(channels.values.max() > 0, "this camera is blind at these wavelengths")
     return build_camera(channels, max_exposure=np.inf, encoding=_EIGHT_BITS, target=target)
@@ -94,8 +94,8 @@ def _ntire2022(grid: Grid) -> Camera:
 def _gaussian(count: str, grid: Grid, target: Quantity) -> Camera:
     """The channels share the range equally, and neighbours cross at half their peak."""
     require(
-        count.isdecimal() and 1 <= int(count) <= _MOST_CHANNELS,
-        f"write gaussian:N, with N from 1 to {_MOST_CHANNELS}",
+        count.isdecimal() and 1 <= int(count) <= MAX_CHANNELS,
+        f"write gaussian:N, with N from 1 to {MAX_CHANNELS}",
     )
     low, *_, high = band_edges(grid).tolist()
     edges, width = np.linspace(low, high, int(count) + 1, retstep=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxspec.datasets import generated, published
 from jaxspec.errors import blame, require
-from jaxspec.io.curves import read_curves
+from jaxspec.io.curves import read_filters
 from jaxspec.settings import Unit
 from jaxspec.spectra import Curves, Grid, band_edges
 
@@ -62,4 +62,4 @@ def _measured(name: str, grid: Grid, unit: Unit | None) -> list[Curves]:
     """At the wavelengths that they were measured at, which may differ from filter to filter."""
     if name in _CATALOGUES:
         return [_CATALOGUES[name](grid)]
-    return [curve.as_measured() for curve in read_curves(Path(name), unit)]
+    return [curve.as_measured() for curve in read_filters(Path(name), unit)]

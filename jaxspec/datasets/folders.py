@@ -1,8 +1,10 @@
 """Scenes in the user's own files."""
 
+import collections
 import dataclasses
 import functools
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,7 @@ PHOTO_SUFFIX = ".photo.npy"
 _SMALLEST_SIDE = 16
 _HIGHLIGHT = 1.1
 _DEEPEST = 3
+_SAMPLED, _ROUNDING = 16, 1e-4  # Pixels a side that copies are compared on; and how closely.
 _REFERENCE = re.compile(r"(white|dark)[-_ ]?ref", re.IGNORECASE)
 
 
@@ -55,7 +58,23 @@ def find_scenes(
     if len(set(names)) < len(names):
         names = [cube.relative_to(path).with_suffix("").as_posix() for cube in cubes]
     scenes = (_with_photo(scene_of(*pair), pair[0]) for pair in zip(cubes, names, strict=True))
-    return cave.find_scenes(path, grid) + tuple(scenes)
+    mixed = len({cube.is_file() and cube.suffix.lower() for cube in cubes}) > 1
+    return cave.find_scenes(path, grid) + tuple(_knowing_copies(scenes) if mixed else scenes)
+
+
+def _knowing_copies(scenes: Iterable[Scene]) -> Iterator[Scene]:
+    """A copy in another format takes the first's digest, so that it is held out with it."""
+    seen = collections.defaultdict[tuple[int, ...], list[tuple[np.ndarray, str]]](list)
+    for scene in scenes:
+        values = np.asarray(scene.load().values)
+        sample = values[:: len(values) // _SAMPLED + 1, :: values.shape[1] // _SAMPLED + 1].copy()
+        alike = seen[values.shape]
+        close = (digest for other, digest in alike if np.abs(sample - other).max() < _ROUNDING)
+        if first := next(close, None):
+            yield dataclasses.replace(scene, digest=first, reading=fingerprint(scene.key))
+        else:
+            alike.append((sample, scene.digest))
+            yield scene
 
 
 def _name(cube: Path) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxspec.datasets import standards
 from jaxspec.errors import blame, require
-from jaxspec.io.curves import read_curve
+from jaxspec.io.curves import on_grid, read_curve
 from jaxspec.spectra import Curves, Grid
 
 
@@ -28,6 +28,6 @@ def light_on(name: str, grid: Grid) -> np.ndarray | None:
     with blame(f"--illuminant {name}"):
         if (measured := load_light(name)) is None:
             return None
-        light = np.asarray(measured.resample(grid).values[0]).clip(0)
+        light = on_grid(measured, grid)
         require(light.max() > 0, "is dark at these wavelengths")
     return light / light.max()

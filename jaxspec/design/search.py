@@ -1,6 +1,6 @@
-"""The search: generations of the genetic algorithm, then descent from its best designs.
+"""The search: generations of the genetic algorithm, and descents from their best designs.
 
-Both are generators that yield their state after each step, so that a caller can show progress,
+All are generators that yield their state after each step, so that a caller can show progress,
 record convergence or stop early.
 """
 
@@ -9,6 +9,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +23,8 @@ from jaxspec.design.genetic import Rates, breed
 from jaxspec.design.objective import Objective, score
 from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells, swap_filters
 
-_STARTS = 16  # Distinct sets of filters that the local search descends from.
-_START_ENTRIES = 4096  # Fewer for large tiles, whose neighbours are many and slow to score.
+_DESCENTS, _STARTS = 4, 16  # In a search; and distinct sets of filters that each starts from.
+_START_ENTRIES = 1024  # Fewer of both for large tiles, whose neighbours are many and slow to score.
 _LEAST_GAIN = 1e-6  # Relative. Equivalent designs differ by less, through rounding.
 
 
@@ -45,14 +46,23 @@ def search(
     neighbours: Int[AnyArray, "filters near"],
     generations: int,
     replacements: Int[AnyArray, "filters _"] | None = None,
-) -> Iterator[tuple[str, SearchState]]:
-    """The default search: `evolve`, and then `polish`. Each state comes with its phase's name."""
-    for state in itertools.islice(
-        evolve(key, objective, population, neighbours, Rates()), generations + 1
-    ):
+) -> Iterator[tuple[Literal["evolve", "descend", "polish"], SearchState]]:
+    """The default search: `evolve`, with a `polish` after the last generation and a few others.
+
+    Descents do most of the work, so they come early too, and from populations of every age. Their
+    results do not join the population, which would soon hold nothing else.
+    """
+    count = min(_DESCENTS, math.ceil(_DESCENTS * _START_ENTRIES / population.pattern.shape[1] ** 2))
+    due = np.linspace(generations, 0, count).round()
+    state = _unscored(population, objective)
+    for number in range(generations + 1):
+        with jax.enable_x64():
+            state = _generation(key, number, objective, state, neighbours, Rates())
         yield "evolve", state
-    for polished in polish(objective, state, replacements):
-        yield "polish", polished
+        if number in due:
+            for low in polish(objective, state, replacements):
+                yield "polish" if number == generations else "descend", low
+            state = dataclasses.replace(low, population=state.population, errors=state.errors)
 
 
 def evolve(
@@ -63,13 +73,18 @@ def evolve(
     rates: Rates,
 ) -> Iterator[SearchState]:
     """Yield the scored first population, then one generation after another, without end."""
-    unscored = np.full(len(population.filters), np.inf, np.float32)
-    state = SearchState(population, unscored, population[0], np.asarray(unscored[0]), np.asarray(0))
-    state = _placed(state, objective)
+    state = _unscored(population, objective)
     for number in itertools.count():
         with jax.enable_x64():
             state = _generation(key, number, objective, state, neighbours, rates)
         yield state
+
+
+def _unscored(population: Designs, objective: Objective) -> SearchState:
+    population = jax.device_get(population)
+    errors = np.full(len(population.filters), np.inf, np.float32)
+    state = SearchState(population, errors, population[0], np.asarray(errors[0]), np.asarray(0))
+    return _placed(state, objective)
 
 
 def _placed(state: SearchState, objective: Objective) -> SearchState:

@@ -12,6 +12,9 @@ from jaxtyping import Float
 from jaxspec.arrays import AnyArray
 from jaxspec.errors import require
 
+SATURATED = 0.99
+"""Of full scale. A real reading from here up may have been clipped."""
+
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)

@@ -12,7 +12,7 @@ from jaxspec import cluster
 from jaxspec.console import say
 from jaxspec.errors import InputError, require
 from jaxspec.io.files import fingerprint, write_json
-from jaxspec.io.run import CHECKPOINTS, CONTENTS, RECORD, UNFINISHED, read_record
+from jaxspec.io.run import CHECKPOINTS, CONTENTS, RECORD, UNFINISHED, contents, read_record
 
 _LOCK = ".jaxspec.lock"
 
@@ -52,7 +52,7 @@ def produce(
             begun = cluster.from_leader(staging is not None)
         if staging:
             make(staging)
-            _publish(staging, folder)
+            _publish(staging, folder, contents(record))
         elif begun:
             assist()
     return folder
@@ -141,10 +141,13 @@ def _prepare(staging: Path, record: dict[str, Any], overwrite: bool) -> None:
     write_json(staging / RECORD, record)
 
 
-def _publish(staging: Path, folder: Path) -> None:
+def _publish(staging: Path, folder: Path, new: tuple[str, ...]) -> None:
     """The record leaves first and arrives last, so a folder that has one is whole."""
-    moves = [(folder / name, staging / f"old-{name}") for name in CONTENTS]
-    moves += [(staging / name, folder / name) for name in reversed(CONTENTS)]
+    old = new
+    with contextlib.suppress(InputError):
+        old = tuple(dict.fromkeys(contents(read_record(folder)) + new))
+    moves = [(folder / name, staging / f"old-{name}") for name in old]
+    moves += [(staging / name, folder / name) for name in reversed(new)]
     with contextlib.ExitStack() as undo:
         for source, target in moves:
             if source.exists():

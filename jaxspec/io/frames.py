@@ -122,7 +122,9 @@ def _largest_code(values: np.ndarray, camera: Camera, settings: FrameSettings) -
     if settings.white_level or values.dtype.kind == "f":
         return settings.white_level or 1.0
     # A colour image uses its type's range, unless it looks like well exposed 12 bits.
-    dim_colour = values.dtype == np.uint16 and values.ndim == 3 and values.max() < 2**10
+    dim_colour = (
+        values.dtype == np.uint16 and values.ndim == 3 and not 2**10 <= values.max() < 2**12
+    )
     top = 65535.0 if dim_colour else full_scale(values)
     if top is None:
         raise InputError(

@@ -13,6 +13,9 @@ MAX_TABLE_BYTES = 100_000_000
 MAX_CELLS = 5_000_000
 """In a file of curves."""
 
+STRIP_VALUES = 2**23
+"""Converted at a time, so that a large file is never in memory whole."""
+
 OUTLIER = 16.0
 """Highlights and noise may pass full scale, but only counts and no-data marks pass this."""
 

@@ -11,9 +11,8 @@ from jaxspec.io import npy, pictures, raw
 from jaxspec.io.files import reading
 from jaxspec.io.frames import read_frame
 from jaxspec.settings import FrameSettings
+from jaxspec.settings.common import MAX_CHANNELS
 from jaxspec.spectra import Grid
-
-_MOST_CHANNELS = 64
 
 
 def read_photo(path: Path, settings: FrameSettings, grid: Grid) -> tuple[np.ndarray, Camera]:
@@ -33,8 +32,8 @@ def read_photo(path: Path, settings: FrameSettings, grid: Grid) -> tuple[np.ndar
                 "--encoding linear",
             )
         require(
-            2 <= channels <= _MOST_CHANNELS,
-            f"has {channels} channels, not 2 to {_MOST_CHANNELS}; for a mosaic's frames, use "
+            2 <= channels <= MAX_CHANNELS,
+            f"has {channels} channels, not 2 to {MAX_CHANNELS}; for a mosaic's frames, use "
             "`jaxspec calibrate curves`",
         )
     names = ("R", "G", "B") if channels == 3 else tuple(f"Channel {n}" for n in range(channels))

@@ -32,6 +32,8 @@ RECORD, CAMERA, METRICS, REPORT = "run.json", "camera.json", "metrics.json", "re
 MODEL, LOG, CHECKPOINTS, PAIRS = "reconstructor.h5", "log.jsonl", "checkpoints", "pairs"
 ORDER = "order.csv"
 CONTENTS = (RECORD, CAMERA, METRICS, REPORT, MODEL, LOG, CHECKPOINTS, PAIRS, ORDER)
+STUDY, STUDY_TABLE, STUDY_FIGURE = "study.json", "study.csv", "study.png"
+STUDY_CONTENTS = (RECORD, REPORT, STUDY, STUDY_TABLE, STUDY_FIGURE)
 UNFINISHED = "unfinished"
 """The subfolder in which a run is made."""
 
@@ -77,6 +79,15 @@ def write_camera(folder: Path, camera: Camera) -> None:
     write_json(folder / CAMERA, camera_to_json(camera))
 
 
+def contents(record: dict[str, Any]) -> tuple[str, ...]:
+    """The files that belong to a run of this kind, the record first."""
+    return STUDY_CONTENTS if _is_study(record) else CONTENTS
+
+
+def _is_study(record: dict[str, Any]) -> bool:
+    return str(record.get("command")).startswith("study")
+
+
 def find_model(name: str | Path) -> Path:
     """The run folder at this path, or else the packaged one of this name."""
     packaged = {folder.name: folder for folder in _PACKAGED.glob("*/")}
@@ -104,7 +115,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 
 def read_camera(folder: Path) -> Camera:
-    read_record(folder)
+    require(not _is_study(read_record(folder)), f"{folder}: is a study, which keeps no model")
     with _reading(folder / CAMERA) as path:
         return camera_from_json(json.loads(path.read_bytes()))
 
@@ -113,6 +124,11 @@ def read_run(folder: Path) -> Run:
     record, camera = read_record(folder), read_camera(folder)
     with _reading(folder / METRICS) as path:
         return Run(record, camera, json.loads(path.read_bytes()))
+
+
+def read_study(folder: Path) -> dict[str, Any]:
+    with _reading(folder / STUDY) as path:
+        return json.loads(path.read_bytes())
 
 
 def read_reconstructor(folder: Path) -> Reconstructor:

@@ -1,5 +1,6 @@
 """Reconstructing a frame: whole, or in overlapping parts that hold little memory."""
 
+import collections
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
@@ -76,14 +77,21 @@ def recover_strips(
                 part = lines.take(col.sources, axis=1).astype(np.float32, copy=False)
                 yield apply(reconstructor, linearise(camera, part))
 
-    # Each part is started before the last is copied, so that the device is never idle.
-    ahead = (done for done, _ in itertools.pairwise(itertools.chain(estimates(), [None])))
+    # The device works on the next strip while the host copies this one and the caller writes it.
+    ahead = _ahead(estimates(), len(cols))
 
     def strip(row: _Part) -> np.ndarray:
         parts = (np.asarray(next(ahead))[row.kept, col.kept].swapaxes(0, 1) for col in cols)
         return _side_by_side(_blend(parts, fade), stored.shape[1])
 
     return _blend(map(strip, rows), fade)
+
+
+def _ahead[T](items: Iterator[T], count: int) -> Iterator[T]:
+    started = collections.deque(itertools.islice(items, count))
+    while started:
+        started.extend(itertools.islice(items, 1))
+        yield started.popleft()
 
 
 def _side_by_side(transposed: Iterator[np.ndarray], width: int) -> np.ndarray:

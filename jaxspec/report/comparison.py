@@ -98,19 +98,8 @@ def _box_plots(results: Results) -> Figure:
 
 
 def _maps(by_model: Mapping[str, ErrorMaps], labels: Mapping[str, str]) -> Figure:
-    """Each row has one colour scale."""
-    first, columns = next(iter(by_model.values())), 1 + len(by_model)
-    aspect = np.clip(first.rmse.shape[0] / first.rmse.shape[1], 0.4, 1.5)
-    height = 2 * aspect * figures.WIDTH / (columns + 0.5) + 0.5
+    rows, cols = next(iter(by_model.values())).rmse.shape
+    height = 2 * np.clip(rows / cols, 0.4, 1.5) * figures.WIDTH / (len(by_model) + 1.5) + 0.5
     figure = Figure((figures.WIDTH, height), layout="constrained")
-    grid = figure.subplots(2, columns, subplot_kw={"xticks": [], "yticks": [], "frame_on": False})
-    grid[0, 0].imshow(first.picture)
-    grid[0, 0].set_title("Scene")
-    for row, metric in zip(grid, ("rmse", "mrae"), strict=True):
-        errors = {model: getattr(each, metric) for model, each in by_model.items()}
-        limit = max(max(float(np.nanpercentile(error, 99)) for error in errors.values()), 1e-6)
-        for axes, (model, error) in zip(row[1:], errors.items(), strict=True):
-            image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
-            axes.set_title(labels[model])
-        figure.colorbar(image, ax=row[-1], label=f"{metric.upper()} over bands", extend="max")
+    figures.draw_maps(figure, {labels[model]: maps for model, maps in by_model.items()})
     return figure

@@ -9,8 +9,8 @@ import numpy as np
 from jaxspec.io.run import Run
 from jaxspec.report import evidence
 from jaxspec.report.summary import BASELINES
+from jaxspec.settings.design import MOST_LEAKAGE
 
-_MOST_LEAK = 0.02
 _POOR_FIT = 0.05
 _SAME_EXPOSURE = 0.1
 
@@ -71,7 +71,7 @@ def _cut_filter(names: Sequence[str], cut: Mapping[str, Any]) -> str:
         )
     text = f"needs a {cut['name']}"
     worst = int(np.argmax(cut["leaks"]))
-    if cut["leaks"][worst] < _MOST_LEAK:
+    if cut["leaks"][worst] < MOST_LEAKAGE:
         return f"{text}: the catalogue's data cannot rule out leaks beyond that"
     return f"{text}: beyond that, {names[worst]} passes up to {cut['leaks'][worst]:.0%}"
 
@@ -121,7 +121,7 @@ def _calibration_facts(run: Run) -> dict[str, str]:
         lines["Left out"] = "; ".join(f"{name} ({why})" for name, why in found["left_out"].items())
     if odd := [n for n, p in found.get("pairs", {}).items() if abs(p["gain"] - 1) > _SAME_EXPOSURE]:
         lines["Warning"] = f"the exposure seems to differ in {', '.join(odd)}; it must be fixed"
-    if max(shares := found.get("outside", [0])) > _MOST_LEAK:
+    if max(shares := found.get("outside", [0])) > MOST_LEAKAGE:
         lines["Warning"] = (
             f"{max(shares):.0%} of the curve of {names[np.argmax(shares)]} lies outside these "
             "wavelengths; the model holds only if that light is cut"

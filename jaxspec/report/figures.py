@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 from jaxspec.datasets.standards import is_visible
 from jaxspec.imaging import Camera
-from jaxspec.report.maps import error_maps, thinned
+from jaxspec.report.maps import ErrorMaps, error_maps, thinned
 from jaxspec.report.summary import Example
 from jaxspec.spectra import Cube, Grid
 
@@ -118,6 +118,21 @@ def scene(example: Example) -> Figure:
     return figure
 
 
+def draw_maps(figure: Figure | SubFigure, by_model: Mapping[str, ErrorMaps]) -> None:
+    """The scene, and a row of each error. A row has one colour scale."""
+    bare = {"xticks": [], "yticks": [], "frame_on": False}
+    grid = figure.subplots(2, 1 + len(by_model), subplot_kw=bare)
+    grid[0, 0].imshow(next(iter(by_model.values())).picture)
+    for axes, title in zip(grid[0], ["Scene", *by_model], strict=True):
+        axes.set_title(title, size=9)
+    for row, metric in zip(grid, ("rmse", "mrae"), strict=True):
+        errors = [getattr(each, metric) for each in by_model.values()]
+        limit = max(max(float(np.nanpercentile(error, 99)) for error in errors), 1e-6)
+        for axes, error in zip(row[1:], errors, strict=True):
+            image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
+        figure.colorbar(image, ax=row[-1], label=metric.upper(), extend="max")
+
+
 def _varied_pixels(cube: Cube) -> np.ndarray:
     """Pixels whose spectra are far apart. They are chosen without looking at any estimate."""
     shape = np.array(cube.values.shape[:2])
@@ -126,9 +141,8 @@ def _varied_pixels(cube: Cube) -> np.ndarray:
         where = where[cube.mask[*where.T]]
     spectra = cube.values[*where.T]
     lengths = np.linalg.norm(spectra, axis=1, keepdims=True)
-    spectra = spectra / (
-        lengths + 0.3 * lengths.max() + 1e-12
-    )  # Colour counts for more than level.
+    # Colour counts for more than level.
+    spectra = spectra / (lengths + 0.3 * lengths.max() + 1e-12)
     distance = np.linalg.norm(spectra, axis=1)
     chosen = []
     for _ in range(_SAMPLES):

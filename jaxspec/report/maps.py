@@ -20,14 +20,14 @@ class ErrorMaps(NamedTuple):
     mrae: np.ndarray
 
 
-def thinned(cube: Cube) -> Cube:
-    every = slice(None, None, max(cube.values.shape[:2]) // _LARGEST_SIDE + 1)
+def thinned(cube: Cube, side: int = _LARGEST_SIDE) -> Cube:
+    every = slice(None, None, max(cube.values.shape[:2]) // side + 1)
     return jax.device_get(cube).crop(every, every)
 
 
-def error_maps(estimate: Cube, truth: Cube) -> ErrorMaps:
-    truth = thinned(truth)
-    errors = np.abs(thinned(estimate).values.clip(0, 1) - truth.values)
+def error_maps(estimate: Cube, truth: Cube, side: int = _LARGEST_SIDE) -> ErrorMaps:
+    truth = thinned(truth, side)
+    errors = np.abs(thinned(estimate, side).values.clip(0, 1) - truth.values)
     if truth.mask is not None:
         errors[~truth.mask] = np.nan
     relative = errors / np.maximum(truth.values, MRAE_FLOOR)

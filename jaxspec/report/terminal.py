@@ -8,7 +8,7 @@ import rich.box
 import rich.table
 from rich.console import Console
 
-from jaxspec.io.run import ORDER, REPORT, read_run
+from jaxspec.io.run import ORDER, REPORT, STUDY_CONTENTS, read_run, read_study
 from jaxspec.report import summary
 from jaxspec.report.evidence import recommendation
 from jaxspec.report.facts import facts
@@ -63,6 +63,18 @@ def print_run(folder: Path) -> None:
     console.print(f"Run folder: {folder}\nReport:     {folder / REPORT}", soft_wrap=True)
     if design:
         console.print(f"Sheet:      {folder / ORDER}", soft_wrap=True)
+
+
+def print_study(folder: Path) -> None:
+    study, console = read_study(folder), _console()
+    console.print(study["title"])
+    for table in study["tables"]:
+        print_table(summary.Table(**table))
+    for claim in study["claims"]:
+        console.print(f"\n{claim['statement']}\n  {claim['verdict'].upper()}: {claim['evidence']}")
+    console.print("", *study["notes"], "", sep="\n")
+    written = ", ".join(STUDY_CONTENTS[1:])
+    console.print(f"Study folder: {folder}\nIt holds:     {written}", soft_wrap=True)
 
 
 def print_comparison(results: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ from jaxspec.errors import require, within
 DEFAULT_WAVELENGTHS = "400:700:10"
 MAX_BANDS = 256
 MAX_TILE_SIDE = 8
+MAX_CHANNELS = MAX_TILE_SIDE**2
 
 
 def check_seed(seed: int) -> None:

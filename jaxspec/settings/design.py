@@ -17,6 +17,9 @@ from jaxspec.settings.common import (
 from jaxspec.settings.files import CubeFlags, CubeSettings, Unit
 
 DEFAULT_NOISE = 0.005
+MOST_LEAKAGE = 0.02
+"""Of a channel's reading of white, from outside the wavelengths that are modelled."""
+
 NAMED_PATTERNS = ("binary-tree", "rows")
 
 

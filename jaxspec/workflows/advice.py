@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxspec.design import Conditions, Designs, periodic_prior
+from jaxspec.design import Designs, periodic_prior
 from jaxspec.design.coating import BandPasses, fit_coating
 from jaxspec.design.tolerance import Tolerances, monte_carlo
 from jaxspec.imaging import Camera
@@ -23,15 +23,15 @@ def order(problem: Problem, design: Designs) -> list[dict[str, Any]]:
     They keep within a budget. A required filter has them too, to show what requiring it costs.
     """
     chosen, pattern = problem.arrange(design)
-    found, others = (
-        problem.candidates,
-        np.setdiff1d(np.arange(len(problem.candidates.parts)), chosen),
-    )
+    found, design = problem.candidates, Designs(chosen, pattern.ravel())
     own, rows = problem.errors(chosen[pattern.ravel()][None])[0], []
     budget = dataclasses.replace(found.constraints, required=None, pattern=None)
     for slot, index in enumerate(chosen):
-        tiles = np.where(pattern.ravel() == slot, others[:, None], chosen[pattern.ravel()])
-        costs = 10 * np.log10(np.maximum(problem.errors(tiles, budget), 1e-30) / max(own, 1e-30))
+        near, errors = problem.replacements(design, slot, budget)
+        costs, others = (
+            10 * np.log10(np.maximum(errors, 1e-30) / max(own, 1e-30)),
+            near.filters[:, slot],
+        )
         rows.append(
             {
                 "parts": [
@@ -53,12 +53,6 @@ def order(problem: Problem, design: Designs) -> list[dict[str, Any]]:
     return rows
 
 
-def _conditions(problem: Problem) -> Conditions:
-    optics = problem.optics
-    snr = np.inf if optics.snr is None else optics.snr
-    return Conditions(problem.knowledge.signal, optics.noise, snr, optics.max_exposure)
-
-
 def coating(problem: Problem, design: Designs) -> tuple[Camera, dict[str, Any]]:
     """Band-pass filters on the design's own pattern, starting evenly spaced and in its order."""
     (chosen, pattern), grid = problem.arrange(design), problem.grid
@@ -66,7 +60,7 @@ def coating(problem: Problem, design: Designs) -> tuple[Camera, dict[str, Any]]:
     places = np.argsort(np.argsort(centroids(problem, chosen)))
     start = BandPasses(grid[0] + width * (places + 0.5), np.full(len(chosen), 1.5 * width))
     best, mse = fit_coating(
-        problem.model, _conditions(problem), problem.optics.gains, pattern, start, grid
+        problem.model, problem.conditions, problem.optics.gains, pattern, start, grid
     )
     names = tuple(f"{centre:.0f}/{width:.0f} nm" for centre, width in zip(*best, strict=True))
     filters = Curves(np.asarray(best.on(grid)), grid, names)
@@ -86,7 +80,7 @@ def tolerance(problem: Problem, design: Designs) -> dict[str, Any]:
         problem.knowledge.priors.gaussian, settings.tile_shape, problem.optics.importance
     )
     filters, light = np.asarray(problem.candidates.filters.values)[chosen], problem.optics.gains[0]
-    conditions = _conditions(problem)
+    conditions = problem.conditions
     variance = np.asarray(conditions.variance(conditions.levels(filters[pattern.ravel()] * light)))
 
     def errors(**causes: float) -> np.ndarray:

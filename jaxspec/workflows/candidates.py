@@ -12,9 +12,10 @@ from jaxspec.design.constraints import cheapest
 from jaxspec.design.patterns import binary_tree, row_order
 from jaxspec.errors import InputError, require
 from jaxspec.settings import DesignSettings
+from jaxspec.settings.design import MOST_LEAKAGE
 from jaxspec.spectra import Curves
 from jaxspec.workflows.naming import find_all, find_channel, find_prices, is_stack
-from jaxspec.workflows.optics import MOST_LEAKAGE, Optics, checks_leakage, leakage
+from jaxspec.workflows.optics import Optics, checks_leakage, leakage
 
 MOST_CANDIDATES = 100_000
 

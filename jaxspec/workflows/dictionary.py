@@ -30,25 +30,45 @@ def patch_shape(tile: tuple[int, int] | None) -> tuple[int, int]:
 
 
 def fit_dictionary(
-    scenes: Sequence[Scene], grid: Grid, shape: tuple[int, int], settings: DictionarySettings
+    scenes: Sequence[Scene],
+    grid: Grid,
+    shape: tuple[int, int],
+    settings: DictionarySettings,
+    by_volume: bool = True,
+    seed: int = 0,
 ) -> DictionaryPrior:
     def fit() -> DictionaryPrior:
-        patches = jnp.asarray(training_patches(scenes, shape, settings.patches))
+        patches = jnp.asarray(training_patches(scenes, shape, settings.patches, by_volume, seed))
         require(patches.any(), "--scenes: the training scenes are entirely black")
-        dictionary = initial_dictionary(jax.random.key(0), patches, settings.atoms)
+        dictionary = initial_dictionary(jax.random.key(seed), patches, settings.atoms)
         for _ in track(range(settings.iterations), "Learning the dictionary"):
             dictionary, _ = ksvd_step(dictionary, patches, settings.sparsity, TWIN)
             dictionary.block_until_ready()
         atoms = np.asarray(dictionary).reshape(*shape, len(grid), -1)
         return frequent_supports(atoms, *omp(dictionary, patches, settings.sparsity))
 
-    inputs = ["dictionary", _RECIPE, grid, shape, dataclasses.asdict(settings), keys(scenes)]
+    inputs = [
+        "dictionary",
+        _RECIPE,
+        grid,
+        shape,
+        dataclasses.asdict(settings),
+        keys(scenes),
+        by_volume,
+        seed,
+    ]
     return cached(inputs, [DictionaryPrior], fit)
 
 
-def training_patches(scenes: Sequence[Scene], shape: tuple[int, int], count: int) -> np.ndarray:
-    """Flattened patches, chosen by volume from random groups that mix all the scenes."""
-    random = np.random.default_rng(0)
+def training_patches(
+    scenes: Sequence[Scene],
+    shape: tuple[int, int],
+    count: int,
+    by_volume: bool = True,
+    seed: int = 0,
+) -> np.ndarray:
+    """Flattened patches, chosen by volume or at random, from groups that mix all the scenes."""
+    random = np.random.default_rng(seed)
     groups = math.ceil(count / _KEPT)
     chosen = []
     for first in track(range(0, groups, _GROUPS_A_ROUND), "Selecting patches"):
@@ -62,5 +82,6 @@ def training_patches(scenes: Sequence[Scene], shape: tuple[int, int], count: int
         )
         for members in random.permutation(len(pool))[:size].reshape(-1, _GROUP):
             group = pool[members].reshape(_GROUP, -1)
-            chosen.append(group[np.asarray(select_by_volume(group, _KEPT))])
+            kept = select_by_volume(group, _KEPT) if by_volume else np.arange(_KEPT)
+            chosen.append(group[np.asarray(kept)])
     return np.concatenate(chosen)[:count]

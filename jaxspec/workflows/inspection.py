@@ -9,10 +9,9 @@ from jaxspec.errors import blame, require
 from jaxspec.io import curves, npy, pictures, raw
 from jaxspec.io.cubes import is_cube, open_cube, stacks
 from jaxspec.io.files import reading
+from jaxspec.io.limits import STRIP_VALUES
 from jaxspec.settings import CubeSettings, Unit
 from jaxspec.spectra import Grid
-
-_STRIP_VALUES = 2**23
 
 
 def inspect(
@@ -48,7 +47,7 @@ def inspect(
 def _statistics(array: np.ndarray) -> dict[str, Any]:
     """Of the values as stored. The range leaves out those that are not finite."""
     extremes, zeros, nans = [], 0, 0
-    step = max(_STRIP_VALUES // array[0].size, 1)
+    step = max(STRIP_VALUES // array[0].size, 1)
     for strip in (np.asarray(array[top : top + step]) for top in range(0, len(array), step)):
         finite = strip[np.isfinite(strip)]
         extremes += [float(finite.min()), float(finite.max())] if finite.size else []

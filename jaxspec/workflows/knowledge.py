@@ -12,6 +12,7 @@ from jaxspec.datasets.synthetic import VALIDATION_SEEDS, synthetic_scenes
 from jaxspec.imaging import Camera, Signal
 from jaxspec.priors import DictionaryPrior
 from jaxspec.reconstruct import Reconstructor, build_sparse
+from jaxspec.reconstruct.windows import tile_shape
 from jaxspec.settings import DesignSettings
 from jaxspec.spectra import Grid
 from jaxspec.workflows.dictionary import fit_dictionary, patch_shape
@@ -35,6 +36,7 @@ class Knowledge:
             assume_grid=assume_grid,
         )
         self._fitter = PriorFitter(self.split.train, self.split.synthetic, grid)
+        self._dictionaries: dict[tuple[int, int], DictionaryPrior] = {}
         self._packaged = settings.scenes is None and not only_sparse
 
     @property
@@ -62,10 +64,11 @@ class Knowledge:
         with progress("Fitting the prior"):
             return self._fitter.fit()
 
-    @functools.cached_property
-    def dictionary(self) -> DictionaryPrior:
-        shape = patch_shape(self._settings.tile_shape)
-        return fit_dictionary(self.split.train, self._grid, shape, self._settings.dictionary)
+    def dictionary(self, tile: tuple[int, int] | None) -> DictionaryPrior:
+        if (shape := patch_shape(tile)) not in self._dictionaries:
+            size = self._settings.dictionary
+            self._dictionaries[shape] = fit_dictionary(self.split.train, self._grid, shape, size)
+        return self._dictionaries[shape]
 
     @functools.cached_property
     def signal(self) -> Signal:
@@ -95,5 +98,5 @@ class Knowledge:
 
     def reconstructor(self, method: str, camera: Camera) -> Reconstructor:
         if method == "sparse":
-            return build_sparse(self.dictionary, camera)
+            return build_sparse(self.dictionary(tile_shape(camera)), camera)
         return METHODS[method](self.priors, camera)

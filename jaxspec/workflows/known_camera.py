@@ -15,8 +15,9 @@ from jaxspec.datasets.lights import light_on
 from jaxspec.datasets.scene import digests
 from jaxspec.errors import InputError, blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, build_camera
+from jaxspec.imaging.encoding import SATURATED
 from jaxspec.io.camera import camera_to_json
-from jaxspec.io.curves import read_curve, read_curves, stack
+from jaxspec.io.curves import on_grid, read_curve, read_curves, stack
 from jaxspec.io.files import fingerprint
 from jaxspec.io.folder import produce
 from jaxspec.io.photos import read_photo
@@ -24,13 +25,12 @@ from jaxspec.io.run import Run, new_record, write_run
 from jaxspec.reconstruct import System
 from jaxspec.report.page import render_report
 from jaxspec.settings import ChartSettings, CurveSettings, DesignSettings, parse_wavelengths
-from jaxspec.settings.common import MAX_TILE_SIDE, split_tile
+from jaxspec.settings.common import MAX_CHANNELS, split_tile
 from jaxspec.spectra import Grid, band_edges
 from jaxspec.workflows.evaluation import examples, verify
 from jaxspec.workflows.knowledge import Knowledge
 
 _WORST_CHART_ERROR = 0.15
-_MOST_CHANNELS = MAX_TILE_SIDE**2
 
 
 def run_known_camera(
@@ -91,15 +91,13 @@ def _from_curves(
     if tile is not None:
         used, cells = np.unique(tile, return_inverse=True)
         curves, tile = [curves[n] for n in used], cells.reshape(tile.shape)
-    require(
-        len(curves) <= _MOST_CHANNELS, f"--curves: a camera has at most {_MOST_CHANNELS} channels"
-    )
+    require(len(curves) <= MAX_CHANNELS, f"--curves: a camera has at most {MAX_CHANNELS} channels")
     with blame(settings.curves):
         filters = stack(curves, grid)
     sensor = np.ones(len(grid))
     if settings.sensor:
         with blame("--sensor"):
-            sensor = np.asarray(read_curve(Path(settings.sensor)).resample(grid).values[0]).clip(0)
+            sensor = on_grid(read_curve(Path(settings.sensor)), grid)
     require(
         (filters.values @ sensor).max() > 0, "--curves: the camera is blind at these wavelengths"
     )
@@ -154,7 +152,7 @@ def _from_chart(
     spectra = np.asarray(patches.values) * (1 if light is None else light)
     corners = np.reshape(settings.corners, (4, 2)).astype(float) if settings.corners else None
     readings = read_patches(image, spectra.mean(axis=1).reshape(-1, settings.columns), corners)
-    usable = np.flatnonzero(readings.max(axis=1) < 0.99)
+    usable = np.flatnonzero(readings.max(axis=1) < SATURATED)
     require(len(usable) >= max(count / 2, 6), f"{settings.photo}: too many patches are overexposed")
     require(readings.max() > 0, f"{settings.photo}: the patches are black; check --corners")
 

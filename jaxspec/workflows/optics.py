@@ -10,12 +10,9 @@ import numpy as np
 from jaxspec.datasets.lights import light_on, load_light
 from jaxspec.errors import InputError, blame, require
 from jaxspec.imaging import Camera, Noise, Signal, build_camera, noise_for_snr
-from jaxspec.io.curves import read_curve
-from jaxspec.settings import DesignSettings
+from jaxspec.io.curves import on_grid, read_curve
+from jaxspec.settings import DesignSettings, Unit
 from jaxspec.spectra import Curves, Grid, Quantity, band_edges
-
-MOST_LEAKAGE = 0.02
-"""Of a channel's reading of white, from outside the wavelengths that are modelled."""
 
 _SILICON = 350, 1100  # In nm. A sensor may see this far, wherever its table stops.
 
@@ -69,15 +66,16 @@ class Optics:
 
 
 def load_optics(settings: DesignSettings, grid: Grid) -> Optics:
-    def on_grid(flag: str, curve: Curves) -> np.ndarray:
+    def table(flag: str, name: str, unit: Unit | None) -> np.ndarray:
+        curve = read_curve(Path(name), unit)
         with blame(f"{flag} {curve.names[0]}"):
-            return np.asarray(curve.resample(grid).values[0]).clip(0)
+            return on_grid(curve, grid)
 
     sensor, fixed = np.ones(len(grid)), np.ones(len(grid))
     if settings.sensor:
-        sensor = on_grid("--sensor", read_curve(Path(settings.sensor)))
+        sensor = table("--sensor", settings.sensor, "relative")
     for name in settings.fixed:
-        fixed = fixed * on_grid("--fixed", read_curve(Path(name), settings.unit))
+        fixed = fixed * table("--fixed", name, settings.unit)
     lights = {Path(name).stem: light_on(name, grid) for name in settings.illuminant}
     require(len(lights) == len(settings.illuminant), "--illuminant: two have the same name")
     for name, light in lights.items():
@@ -144,7 +142,7 @@ def _importance(text: str | None, grid: Grid) -> np.ndarray:
     weights, centres = np.ones(len(grid)), np.array(grid)
     if text and Path(text).is_file():
         with blame("--weights"):
-            weights = np.asarray(read_curve(Path(text)).resample(grid).values[0]).clip(0)
+            weights = on_grid(read_curve(Path(text)), grid)
     elif text:
         for term in text.replace(" ", "").split(","):
             number = r"(\d+(?:\.\d+)?)"

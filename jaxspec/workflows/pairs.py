@@ -17,6 +17,7 @@ from jaxspec.datasets.scene import Photo, Scene, digests, keys
 from jaxspec.datasets.scenes import load_scenes
 from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera, encode
+from jaxspec.imaging.encoding import SATURATED
 from jaxspec.io.cubes import read_cube, write_cube
 from jaxspec.io.files import file_digest, fingerprint
 from jaxspec.io.folder import produce
@@ -30,14 +31,8 @@ from jaxspec.spectra import Cube, Grid
 from jaxspec.workflows.evaluation import examples, verify
 from jaxspec.workflows.reconstruction import frame_files
 
-_FOLDS, _BLOCK = (
-    4,
-    32,
-)  # Pixels are held out in square blocks. The last fold tests the reconstructor.
-_BLUR = (
-    1.5  # Pixels. Both sides are blurred for the fit, so that unequal sharpness does not bias it.
-)
-_SATURATED = 0.99
+_FOLDS, _BLOCK = 4, 32  # Pixels are held out in square blocks. The last fold is for the test.
+_BLUR = 1.5  # Pixels, of both sides in the fit, so that unequal sharpness does not bias it.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,7 +137,7 @@ def _pair(scene: Scene, cube: Cube, image: np.ndarray, camera: Camera, folder: P
     values, known = np.asarray(cube.values), None if cube.mask is None else np.asarray(cube.mask)
     homography, matches, residual = register(image, values, known)
     readings, mask = warp(image, homography, values.shape)
-    blown = np.float32(image.max(axis=-1, keepdims=True) >= _SATURATED)
+    blown = np.float32(image.max(axis=-1, keepdims=True) >= SATURATED)
     mask &= warp(blown, homography, values.shape, order=1)[0][..., 0] == 0
     mask &= True if known is None else known
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxspec.datasets.catalogues import load_catalogue
 from jaxspec.design import (
+    Conditions,
     Constraints,
     Designs,
     Objective,
@@ -27,6 +28,7 @@ from jaxspec.spectra import Curves
 from jaxspec.workflows.candidates import find_candidates
 from jaxspec.workflows.knowledge import Knowledge
 from jaxspec.workflows.optics import load_optics
+from jaxspec.workflows.ranking import Ranked
 
 _BATCH = 1024
 
@@ -65,12 +67,16 @@ class Problem:
     def model(self) -> Model:
         tile, importance = self.settings.tile_shape, self.optics.importance
         if self.settings.objective == "sparse":
-            return support_prior(self.knowledge.dictionary, tile, importance)
+            return support_prior(self.knowledge.dictionary(tile), tile, importance)
         return periodic_prior(self.knowledge.priors.gaussian, tile, importance)
 
     @functools.cached_property
     def objective(self) -> Objective:
         return self.objective_over(len(self.candidates.parts))
+
+    @property
+    def conditions(self) -> Conditions:
+        return jax.device_get(self.objective.conditions)
 
     def objective_over(self, first: int) -> Objective:
         """Over only so many of the candidates, from the first."""
@@ -104,13 +110,20 @@ class Problem:
             )
         return np.where(np.resize(allowed, len(tiles)), errors, np.inf)
 
+    def replacements(self, design: Designs, slot: int, constraints: Constraints) -> Ranked:
+        """The design with each other candidate in this slot, in catalogue order."""
+        others = np.setdiff1d(np.arange(len(self.candidates.parts)), design.filters)
+        filters = np.where(np.arange(len(design.filters)) == slot, others[:, None], design.filters)
+        near = Designs(filters, np.tile(design.pattern, (len(filters), 1)))
+        return Ranked(near, self.errors(filters[:, design.pattern], constraints))
+
     def arrange(self, design: Designs) -> tuple[np.ndarray, np.ndarray]:
         """The design's candidates in catalogue order, and each cell's index into them."""
         cells = np.asarray(design.filters)[np.asarray(design.pattern)]
         chosen, pattern = np.unique(cells, return_inverse=True)
-        return chosen, pattern.reshape(self.shape) if self.settings.tile_shape else np.arange(
-            len(chosen)
-        )
+        if self.settings.tile_shape is None:
+            return chosen, np.arange(len(chosen))
+        return chosen, pattern.reshape(self.shape)
 
     def camera(self, design: Designs, light: int = 0) -> Camera:
         chosen, pattern = self.arrange(design)

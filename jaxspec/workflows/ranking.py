@@ -13,7 +13,7 @@ KEPT = 16
 
 
 class Ranked(NamedTuple):
-    """Designs with distinct sets of filters, best first."""
+    """Designs and their errors. From `rank`, their filters differ and the best is first."""
 
     designs: Designs
     errors: np.ndarray

@@ -29,7 +29,7 @@ def rival_designs(problem: Problem, winner: Designs) -> dict[str, Designs]:
             rivals["binary_tree"] = Designs(
                 filters[np.argsort(centroids(problem, filters))], pattern
             )
-        rivals["evenly_spaced"] = Designs(_evenly_spaced(problem), pattern)
+        rivals["evenly_spaced"] = Designs(evenly_spaced(problem), pattern)
         rivals["greedy"] = Designs(_greedy(problem, pattern), pattern)
     # As many as the search draws, which spares a compilation.
     drawn = problem.random_designs(settings.population, settings.seed)
@@ -43,7 +43,7 @@ def centroids(problem: Problem, filters: np.ndarray) -> np.ndarray:
     return values @ problem.grid / np.maximum(values.sum(axis=1), 1e-30)
 
 
-def _evenly_spaced(problem: Problem) -> np.ndarray:
+def evenly_spaced(problem: Problem) -> np.ndarray:
     """The candidates most like Gaussians that share the range equally."""
     grid, values = np.array(problem.grid), np.asarray(problem.candidates.filters.values)
     width = np.ptp(grid) / problem.settings.count

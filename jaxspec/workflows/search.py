@@ -10,22 +10,20 @@ import numpy as np
 from jaxspec.console import progress, track
 from jaxspec.design import (
     PAPER_RATES,
-    Designs,
     Objective,
-    Rates,
     SearchState,
     evolve,
-    polish,
     shard,
 )
 from jaxspec.design.constraints import cheapest
 from jaxspec.design.genetic import NEIGHBOURS, nearest_filters
+from jaxspec.design.search import search
 from jaxspec.workflows.enumeration import enumerate_all
 from jaxspec.workflows.problem import Problem
 from jaxspec.workflows.ranking import Ranked, SearchResult, rank
 
 type Steps = Iterator[tuple[str, SearchState]]
-"""Each state, with its phase: `best` for a generation, and then `polish`."""
+"""Each state, with the name of its phase."""
 
 _LARGE, _REPLACEMENTS = 600, 150  # In a large catalogue, a filter is replaced only by its nearest.
 
@@ -39,7 +37,11 @@ def run_search(problem: Problem) -> SearchResult:
         plain = _genetic(problem, problem.objective_over(singles), None)
     ranked, facts = _genetic(problem, problem.objective, plain and plain.ranked)
     if problem.settings.thorough:
-        ranked = rank([ranked, _one_filter_away(problem, ranked.designs[0])])
+        # These are the likeliest runners-up, which a converged population may have lost.
+        best, rules = ranked.designs[0], problem.candidates.constraints
+        ranked = rank(
+            [ranked, *(problem.replacements(best, n, rules) for n in range(len(best.filters)))]
+        )
     if plain:
         good = ranked.errors <= max(ranked.errors[0], plain.ranked.errors[0])
         ranked = Ranked(ranked.designs[good], ranked.errors[good])
@@ -58,15 +60,6 @@ def _singles_suffice(problem: Problem) -> bool:
     return bool(rules.prices[cheapest(rules, count)].sum() <= rules.budget)
 
 
-def _one_filter_away(problem: Problem, design: Designs) -> Ranked:
-    """The likeliest runners-up, which a converged population may have lost."""
-    others = np.setdiff1d(np.arange(len(problem.candidates.parts)), design.filters)
-    slots = np.eye(len(design.filters), dtype=bool)[:, None]
-    filters = np.where(slots, others[:, None], design.filters).reshape(-1, len(design.filters))
-    near = Designs(filters, np.tile(design.pattern, (len(filters), 1)))
-    return Ranked(near, problem.errors(filters[:, design.pattern], problem.candidates.constraints))
-
-
 def _genetic(problem: Problem, objective: Objective, start: Ranked | None) -> SearchResult:
     settings, size, objective = problem.settings, objective.catalogue, shard(objective)
     responses = problem.candidates.filters.values[:size] * problem.optics.gains[0]
@@ -75,19 +68,16 @@ def _genetic(problem: Problem, objective: Objective, start: Ranked | None) -> Se
         near[:, : settings.count + NEIGHBOURS],
         near if size > _LARGE else None,
     )
-    rates = PAPER_RATES if settings.paper else Rates()
 
     def steps(seed: int, generations: int) -> Steps:
         first = problem.random_designs(settings.population, seed, size)
         if start:
             first = jax.tree.map(lambda a, b: np.vstack([a, b])[: len(b)], start.designs, first)
-        states = evolve(
-            jax.random.fold_in(jax.random.key(seed), 1), objective, first, mutations, rates
-        )
-        for state in itertools.islice(states, generations + 1):
-            yield "best", state
-        for polished in () if settings.paper else polish(objective, state, replacements):
-            yield "polish", polished
+        key = jax.random.fold_in(jax.random.key(seed), 1)
+        if not settings.paper:
+            return search(key, objective, first, mutations, generations, replacements)
+        states = evolve(key, objective, first, mutations, PAPER_RATES)
+        return zip(itertools.repeat("evolve", generations + 1), states, strict=False)
 
     with progress("Compiling the search"):
         jax.block_until_ready(list(itertools.islice(steps(0, 0), 2)))
@@ -113,8 +103,10 @@ def _follow(steps: Steps, doing: str) -> SearchResult:
     for phase, state in track(steps, doing):
         state = jax.device_get(state)
         latest[phase] = Ranked(state.population, np.asarray(state.errors))
-        history[phase].append(float(state.best_error) ** 0.5)
-        if phase == "best":
+        if phase == "polish":
+            history["polish"].append(float(state.best_error) ** 0.5)
+        elif phase == "evolve":
+            history["best"].append(float(state.best_error) ** 0.5)
             allowed = state.errors[np.isfinite(state.errors)]
             median = np.median(allowed) if len(allowed) else state.best_error
             history["median"].append(float(median) ** 0.5)

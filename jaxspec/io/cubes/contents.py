@@ -29,6 +29,6 @@ class Contents:
 
 
 def full_scale(values: np.ndarray) -> float | None:
-    """The largest code of an image's type, unless 16 bits seem to hold only 12 or fewer."""
-    fills_type = values.dtype == np.uint8 or (values.dtype == np.uint16 and values.max() >= 2**12)
+    """The largest code of an image's type, unless 16 bits seem to hold only 14 or fewer."""
+    fills_type = values.dtype == np.uint8 or (values.dtype == np.uint16 and values.max() >= 2**14)
     return float(np.iinfo(values.dtype).max) if fills_type else None

@@ -10,11 +10,10 @@ from jaxspec.errors import InputError, require
 from jaxspec.io.cubes.contents import Contents
 from jaxspec.io.cubes.opening import NPY, open_cube
 from jaxspec.io.files import reading
-from jaxspec.io.limits import OUTLIER
+from jaxspec.io.limits import OUTLIER, STRIP_VALUES
 from jaxspec.settings import CubeSettings
 from jaxspec.spectra import VISIBLE, Cube, Grid, as_grid, resampling_matrix
 
-_STRIP_VALUES = 2**23
 _DEAD_BAND = 0.01  # If the white reference is dark in more of a band, the fault is the band's.
 
 
@@ -153,7 +152,7 @@ def _convert(
     )
     mask = np.ones((height, width), bool) if contents.mask is None else contents.mask.copy()
     dark, span = (np.broadcast_to(level, (height, *level.shape[1:])) for level in (dark, span))
-    step = max(_STRIP_VALUES // (width * count), 1)
+    step = max(STRIP_VALUES // (width * count), 1)
     for rows in (slice(top, top + step) for top in range(0, height, step)):
         stored = np.asarray(contents.array[rows]).take(bands, axis=2)
         missing = no_data(contents, stored) | (span[rows] <= 0)

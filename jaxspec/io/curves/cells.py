@@ -136,17 +136,42 @@ def _excel(path: Path) -> Iterator[Sheet]:
     with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # The stated ones are often wrong.
-            found, cells = [], 0
+            found, cells, blanks = [], 0, False
             for line, row in enumerate(sheet.iter_rows(), 1):
                 cells += len(row)
                 require(cells <= MAX_CELLS, f"has more than the {MAX_CELLS:,} cells allowed")
+                blanks |= any(map(_is_blank_but_stored, row))
                 if any(cell.value is not None for cell in row):
                     found.append((line, [(cell.value, cell.number_format) for cell in row]))
             typed = (_plain(v) for _, row in found for v, _ in row if isinstance(v, str))
             mark = _decimal_mark(list(itertools.islice(typed, 5000)))
             rows = [(line, [_excel_cell(*cell, mark) for cell in row]) for line, row in found]
             if sheet.sheet_state == "visible":
+                if blanks:
+                    _check_formulas(
+                        sheet, openpyxl.load_workbook(file, read_only=True)[sheet.title]
+                    )
                 yield Sheet(sheet.title, [Row(n, r, " ".join(c.text for c in r)) for n, r in rows])
+
+
+def _is_blank_but_stored(cell: Any) -> bool:
+    return cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
+
+
+def _check_formulas(results: Any, formulas: Any) -> None:
+    """A workbook that a program wrote has no results for its formulas, so they would be skipped."""
+    formulas.reset_dimensions()
+    pairs = zip(
+        *(itertools.chain.from_iterable(s.iter_rows()) for s in (results, formulas)), strict=True
+    )
+    lost = [
+        own.coordinate for own, cell in pairs if cell.data_type == "f" and _is_blank_but_stored(own)
+    ]
+    require(
+        len(lost) < 3,  # Fewer make no curve.
+        f"its formulas, as in {''.join(lost[:1])}, have no stored results; open it in a "
+        "spreadsheet and save it again",
+    )
 
 
 def _excel_cell(value: Any, number_format: str | None, mark: str) -> Cell:

@@ -21,6 +21,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".asc", ".prn", *EXCEL)
 _ASIDE = re.compile(
     r"refle[ck]t|absorpt|\b(error|std|stdev|sd|uncertainty|temp\w*|counts|dark|reference)\b", re.I
 )
+_NOT_PASSED = re.compile(r"refle(ctance|ctivity|ction|xion|ktion)|absorptance", re.I)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Curve:
     """As the file has it."""
     clipped: int = 0
     """How many samples of noise lay outside that range."""
+    heading: str = ""
 
     def as_measured(self) -> Curves:
         return Curves(self.values[None], tuple(self.wavelengths.tolist()), (self.name,))
@@ -49,9 +51,26 @@ def stack(curves: Sequence[Curve], grid: Grid) -> Curves:
 
 def read_curve(path: Path, unit: Unit | None = "relative") -> Curves:
     """A file's one curve. Of a sensor or an illuminant, only the shape matters."""
-    found = read_curves(path, unit)
+    found = (read_curves if unit == "relative" else read_filters)(path, unit)
     require(len(found) == 1, f"{path}: holds {len(found)} curves; keep the one that is meant")
     return found[0].as_measured()
+
+
+def on_grid(curve: Curves, grid: Grid) -> np.ndarray:
+    """The values of a single curve, less any noise below zero."""
+    return np.asarray(curve.resample(grid).values[0]).clip(0)
+
+
+def read_filters(path: Path, unit: Unit | None = None) -> list[Curve]:
+    """Curves that must be of what is passed."""
+    curves = read_curves(path, unit)
+    for curve in curves:
+        require(
+            not _NOT_PASSED.search(curve.heading) or units.names_a_quantity(curve.heading),
+            f"{path}: {curve.heading!r} is not what a filter passes; give its transmittance, or "
+            "rename the column if this is the light that reaches the sensor",
+        )
+    return curves
 
 
 def read_curves(path: Path, unit: Unit | None = None) -> list[Curve]:
@@ -136,6 +155,7 @@ def _curve(name: str, column: Column, unit: Unit, clip: bool) -> Curve:
         f"{name} has several values at each wavelength; give each curve its own column",
     )
     if not clip:
-        return Curve(name, wavelengths, means, unit)
+        return Curve(name, wavelengths, means, unit, heading=column.label)
     shown: Unit = "percent" if column.percent_cells else unit
-    return Curve(name, wavelengths, means.clip(0, 1), shown, int(np.sum((means < 0) | (means > 1))))
+    clipped = int(np.sum((means < 0) | (means > 1)))
+    return Curve(name, wavelengths, means.clip(0, 1), shown, clipped, column.label)

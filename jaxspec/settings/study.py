@@ -1,0 +1,43 @@
+"""What a study depends on."""
+
+import dataclasses
+from typing import Literal
+
+from jaxspec.settings.common import DEFAULT_WAVELENGTHS, check_seed, parse_wavelengths
+from jaxspec.settings.files import CubeFlags, CubeSettings
+from jaxspec.settings.train import ProtocolName
+
+STUDIES = {
+    "coefficients": "Basis paper, Table 1 and Figures 2-4: direct against coefficient input",
+    "pairs": "Basis paper, Table 2: the same on registered pairs, which are simulated",
+    "channels": "Basis paper, Figure 7: error against the number of channels",
+    "cost": "Basis paper, section 5.1: the cost of the coefficient step",
+    "estimates": "Filter paper, Figure 5a: estimated against measured error",
+    "search": "Filter paper, Figure 5b: genetic against random search",
+    "narrow-bands": "Filter paper, Table 1: 9 of 31 narrow bands on 3x3",
+    "cameras": "Filter paper, Tables 2 and 3: 3 channels of 28 cameras on 2x2",
+    "patches": "Filter paper, section 6: volume-maximised against random training patches",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class StudySettings:
+    scenes: str = "cave"
+    """cave, synthetic, or a folder: of cubes, or in NTIRE's layout."""
+    test: tuple[str, ...] = ()
+    """Names of the scenes to test on, in place of the usual ones."""
+    size: Literal["quick", "paper"] = "quick"
+    """quick takes minutes on a CPU. paper has the published sizes, and its networks need a GPU."""
+    filters: tuple[str, ...] = ()
+    """Catalogues in place of the filter paper's, for the studies that choose filters."""
+    wavelengths: str | None = None
+    """FIRST:LAST:STEP in nm; 400:700:10 unless given."""
+    protocol: ProtocolName = "default"
+    """How the test scenes are scored."""
+    seed: int = 0
+    """The first of the seeds."""
+    files: CubeFlags = CubeSettings()
+
+    def __post_init__(self) -> None:
+        parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
+        check_seed(self.seed)

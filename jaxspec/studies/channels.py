@@ -1,0 +1,44 @@
+"""The basis paper's Figure 7: ZYYNet on the coefficients of more and more Gaussian channels."""
+
+from jaxspec.datasets.cameras import load_camera
+from jaxspec.settings import InputSettings
+from jaxspec.studies import plots
+from jaxspec.studies.findings import Findings, Row, beats, by_scene, means_table, paired, where
+from jaxspec.studies.lab import Lab
+from jaxspec.studies.networks import trainer
+
+_STAGE = InputSettings("coefficients")
+_KNEE = 6
+
+
+def run(lab: Lab) -> Findings:
+    def measure(step: str, count: int) -> list[Row]:
+        camera = load_camera(f"gaussian:{count}", lab.grid, lab.split.target)
+        with trainer(lab, camera, lab.split) as train:
+            unet, schedule = lab.size.networks[0], lab.size.converged
+            network = train.network(step, unet, _STAGE, schedule, lab.settings.seed)
+            systems = {"ZYYNet": network, "Linear regression": train.regression()}
+        labelled = ((each, {"method": name, "channels": count}) for name, each in systems.items())
+        return [row for each in labelled for row in lab.measure(*each)]
+
+    steps = {f"{count} channels": count for count in lab.size.channels}
+    rows = [row for step, count in steps.items() for row in lab.once(step, measure, step, count)]
+    least, most, claims = min(steps.values()), max(steps.values()), []
+    for method in ("ZYYNet", "Linear regression"):
+        few, knee, many = (where(rows, method=method, channels=n) for n in (least, _KNEE, most))
+        first, middle, last = (by_scene(each, "rmse") for each in (few, knee, many))
+        slowing = (
+            100 * ((first - middle) / (_KNEE - least) - (middle - last) / (most - _KNEE)) / first
+        )
+        claims += [
+            beats(f"{method}: {most} channels beat {least}", many, few),
+            paired(
+                f"{method}: past {_KNEE}, a channel takes less off the RMSE",
+                slowing,
+                unit=f"% of the RMSE at {least}",
+            ),
+        ]
+    light = "in the scenes' own light" if lab.split.target == "radiance" else "under D65"
+    notes = [f"The images have 8 bits, and are {light}.", lab.size.describe(lab.size.converged)]
+    figure = plots.trends(rows, "channels", "method")
+    return Findings(rows, [means_table(rows, "method", "channels")], claims, figure, notes)

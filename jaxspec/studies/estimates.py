@@ -1,0 +1,60 @@
+"""The filter paper's Figure 5a: whether an objective predicts the error of random designs."""
+
+import numpy as np
+import scipy.stats
+
+from jaxspec.reconstruct import System
+from jaxspec.report.summary import Table
+from jaxspec.studies import plots
+from jaxspec.studies.findings import Claim, Findings, Row, verdict, where
+from jaxspec.studies.lab import Lab
+
+FILTERS = ("roscolux",)
+
+_PAIRS = {
+    "Eq. 9 against OMP": ("sparse", "sparse"),
+    "Posterior trace against Wiener": ("posterior", "wiener"),
+}
+_STRONG = 0.7
+
+
+def run(lab: Lab) -> Findings:
+    problems = {pair: lab.problem(objective=objective) for pair, (objective, _) in _PAIRS.items()}
+    designs = next(iter(problems.values())).random_designs(
+        lab.size.random_designs, lab.settings.seed
+    )
+
+    def measure(number: int) -> list[Row]:
+        found = []
+        for pair, problem in problems.items():
+            camera = problem.camera(designs[number])
+            system = System(camera, problem.knowledge.reconstructor(_PAIRS[pair][1], camera))
+            estimate = problem.errors(np.asarray(designs[number].tiles)[None])[0]
+            measured = np.mean([row["rmse"] ** 2 for row in lab.measure(system, {})])
+            labels = {"pair": pair, "design": number, "filters": "; ".join(camera.names)}
+            found.append(labels | {"estimated_mse": float(estimate), "measured_mse": measured})
+        return found
+
+    count = lab.size.random_designs
+    rows = [r for n in range(count) for r in lab.once(f"design {n + 1} of {count}", measure, n)]
+    claims, lines, points = [], [], {}
+    for pair in _PAIRS:
+        points[pair] = np.array(
+            [[r["estimated_mse"], r["measured_mse"]] for r in where(rows, pair=pair)]
+        ).T
+        linear, ranked = scipy.stats.pearsonr(*points[pair]), scipy.stats.spearmanr(*points[pair])
+        low, high = linear.confidence_interval()
+        evidence = (
+            f"Pearson {linear.statistic:.2f}, 95% interval {low:.2f} to {high:.2f}; Spearman "
+            f"{ranked.statistic:.2f}; {count} designs"
+        )
+        statement = f"{pair}: a strong linear relation, taken as a correlation above {_STRONG}"
+        claims.append(Claim(statement, verdict(low, high, _STRONG), evidence))
+        lines.append([pair, f"{linear.statistic:.2f}", f"{ranked.statistic:.2f}"])
+    table = Table(["Estimated and measured MSE", "Pearson", "Spearman"], lines)
+    settings = lab.problem().settings
+    note = (
+        f"The paper states no tile or noise, so these are {settings.count} filters on "
+        f"{settings.tile} at noise {settings.noise}. {lab.size.dictionary_note}"
+    )
+    return Findings(rows, [table], claims, plots.scatters(points), [note])

@@ -1,0 +1,95 @@
+"""What a study finds: measurements in long form, and a verdict on each of the paper's claims."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import scipy.stats
+from matplotlib.figure import Figure
+
+from jaxspec.report.summary import METRICS, Table
+
+type Row = dict[str, Any]
+"""One measurement: what was measured, such as `scene` and `seed`, and its figures."""
+
+type Verdict = Literal["held", "did not hold", "too little data to say"]
+
+NEGLIGIBLE_DB = 0.1
+SHOWN = "rmse", "psnr", "mrae", "ssim"
+"""The metrics of the papers' tables."""
+
+
+class Claim(NamedTuple):
+    statement: str
+    verdict: Verdict
+    evidence: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Findings:
+    rows: list[Row]
+    tables: list[Table]
+    claims: list[Claim]
+    figure: Figure
+    notes: list[str]
+    """What was scaled down or stood in for."""
+
+
+def where(rows: Sequence[Row], **wanted: object) -> list[Row]:
+    return [row for row in rows if all(row.get(key) == value for key, value in wanted.items())]
+
+
+def levels(rows: Sequence[Row], key: str) -> list[Any]:
+    """In the order in which they were measured."""
+    return list(dict.fromkeys(row[key] for row in rows))
+
+
+def groups(rows: Sequence[Row], *keys: str) -> dict[tuple, list[Row]]:
+    combinations = itertools.product(*(levels(rows, key) for key in keys))
+    found = {each: where(rows, **dict(zip(keys, each, strict=True))) for each in combinations}
+    return {each: members for each, members in found.items() if members}
+
+
+def by_scene(rows: Sequence[Row], metric: str = "psnr") -> np.ndarray:
+    """Means over seeds, which are no further evidence about scenes."""
+    return np.array([np.mean([r[metric] for r in own]) for own in groups(rows, "scene").values()])
+
+
+def means_table(rows: Sequence[Row], *keys: str) -> Table:
+    """With several seeds, also the standard deviation of their mean PSNRs."""
+    seeded, lines = len({row.get("seed") for row in rows}) > 1, []
+    for labels, own in groups(rows, *keys).items():
+        line = [*map(str, labels), *(format(by_scene(own, m).mean(), METRICS[m][1]) for m in SHOWN)]
+        if seeded:
+            means = [by_scene(each).mean() for each in groups(own, "seed").values()]
+            line.append(f"{np.std(means, ddof=1):.2f}" if len(means) > 1 else "")
+        lines.append(line)
+    header = [*map(str.capitalize, keys), *(METRICS[metric][0] for metric in SHOWN)]
+    return Table(header + ["Seeds' SD, dB"] * seeded, lines)
+
+
+def verdict(low: float, high: float, needed: float = 0.0, negligible: float = 0.0) -> Verdict:
+    """From a 95% interval for a quantity that the claim puts above `needed`."""
+    if low > needed and high > needed + negligible:
+        return "held"
+    return "did not hold" if high < needed + negligible else "too little data to say"
+
+
+def paired(statement: str, gains: np.ndarray, over: str = "scenes", unit: str = "dB") -> Claim:
+    """The claim that these differences are positive, by a two-sided paired t-test."""
+    mean = f"{gains.mean():+.2f} {unit}, positive in {np.sum(gains > 0)} of {len(gains)} {over}"
+    negligible = NEGLIGIBLE_DB * (unit == "dB")
+    if len(gains) < 2:
+        return Claim(statement, "too little data to say", mean)
+    if not np.ptp(gains):
+        return Claim(statement, verdict(gains[0], gains[0], 0, max(negligible, 1e-12)), mean)
+    test = scipy.stats.ttest_1samp(gains, 0)
+    low, high = test.confidence_interval()
+    evidence = f"{mean}; 95% interval {low:+.2f} to {high:+.2f}, p = {test.pvalue:.2g}"
+    return Claim(statement, verdict(low, high, 0, negligible), evidence)
+
+
+def beats(statement: str, winner: Sequence[Row], loser: Sequence[Row]) -> Claim:
+    return paired(statement, by_scene(winner) - by_scene(loser))

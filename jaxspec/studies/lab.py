@@ -1,0 +1,103 @@
+"""What every study works with: its scenes, its size, and a journal of the steps that are done."""
+
+import contextlib
+import dataclasses
+import functools
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxspec import console
+from jaxspec.datasets.scene import Scene
+from jaxspec.datasets.scenes import split_scenes
+from jaxspec.io.files import fingerprint, write_json
+from jaxspec.io.run import CHECKPOINTS
+from jaxspec.reconstruct import System
+from jaxspec.settings import DEFAULT_WAVELENGTHS, DesignSettings, parse_wavelengths
+from jaxspec.settings.study import StudySettings
+from jaxspec.studies.findings import Row
+from jaxspec.studies.sizes import SIZES
+from jaxspec.workflows.evaluation import verify
+from jaxspec.workflows.knowledge import Knowledge
+from jaxspec.workflows.problem import Problem
+
+_MOST_HELD = 4  # Test scenes that stay in memory between measurements.
+
+
+class Lab:
+    def __init__(self, settings: StudySettings) -> None:
+        self.settings, self.size = settings, SIZES[settings.size]
+        self.grid = parse_wavelengths(settings.wavelengths or DEFAULT_WAVELENGTHS)
+        self.seeds = range(settings.seed, settings.seed + self.size.seeds)
+        self.split = split_scenes(
+            settings.scenes,
+            self.grid,
+            settings.test,
+            validation=(),
+            mix=False,
+            files=settings.files,
+            assume_grid=settings.wavelengths is not None,
+        )
+        self.test = held(self.split.test)
+        self.summary = f"The {settings.size} size. {self.split.summary}"
+        self._knowledge: Knowledge | None = None
+
+    @contextlib.contextmanager
+    def journal(self, folder: Path) -> Iterator[None]:
+        """Steps are kept where a run keeps its checkpoints, until the study is done."""
+        self._folder = folder / CHECKPOINTS
+        if done := len(list(self._folder.glob("*.json"))):
+            console.say(f"Resuming after {done} finished steps.")
+        yield
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def scratch(self, step: str) -> Path:
+        """A folder that outlasts an interruption."""
+        (folder := self._folder / fingerprint(step)[:16]).mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def once(self, step: str, work: Callable[..., Any], *arguments: Any) -> Any:
+        """What `work` returns, as JSON. It runs only if this step is not in the journal yet."""
+        path = self._folder / f"{fingerprint(step)[:16]}.json"
+        if not path.exists():
+            console.say(f"{step[0].upper()}{step[1:]}...")
+            with console.silenced():
+                write_json(path, work(*arguments))
+            shutil.rmtree(self.scratch(step))
+        return json.loads(path.read_bytes())
+
+    def measure(
+        self, system: System, labels: Mapping[str, Any], scenes: Sequence[Scene] | None = None
+    ) -> list[Row]:
+        """A row for each test scene."""
+        found = verify(system, {}, scenes or self.test, self.settings.seed, self.settings.protocol)
+        return [{**labels, "scene": scene, **scores} for scene, scores in found["scenes"].items()]
+
+    def problem(self, **changes: Any) -> Problem:
+        """A design problem on the study's scenes and filters. All of them share priors."""
+        own, size = self.settings, self.size
+        settings = DesignSettings(
+            own.filters or DesignSettings.filters,
+            own.scenes,
+            own.test,
+            wavelengths=own.wavelengths,
+            quick=True,
+            population=size.population,
+            generations=size.generations,
+            seed=own.seed,
+            dictionary=size.dictionary,
+            files=own.files,
+        )
+        if self._knowledge is None:
+            with console.silenced():
+                self._knowledge = Knowledge(settings.resolved(), self.grid, bool(own.wavelengths))
+        return Problem(dataclasses.replace(settings, **changes), self._knowledge)
+
+
+def held(scenes: Sequence[Scene]) -> Sequence[Scene]:
+    """The same scenes, read only once if they are few."""
+    if len(scenes) > _MOST_HELD:
+        return scenes
+    return [dataclasses.replace(scene, load=functools.cache(scene.load)) for scene in scenes]

@@ -1,0 +1,61 @@
+"""Training networks for a study, as the basis paper does: with flips, and no other augmentation."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+
+from jaxspec.datasets.scenes import Split
+from jaxspec.imaging import Camera
+from jaxspec.reconstruct import System
+from jaxspec.settings import (
+    Architecture,
+    AugmentSettings,
+    InputSettings,
+    TrainingSettings,
+    TrainSettings,
+)
+from jaxspec.studies.lab import Lab
+from jaxspec.workflows.groundwork import Groundwork, lay_groundwork
+from jaxspec.workflows.train_data import photo_digests
+
+NAMES = {"zyynet": "ZYYNet", "hscnn-d": "HSCNN-D"}
+
+_PLAIN = TrainSettings(augment=AugmentSettings(flips=True, exposure=0, tint=0, synthetic=0))
+
+
+@dataclasses.dataclass(frozen=True)
+class Trainer:
+    lab: Lab
+    groundwork: Callable[[], Groundwork]
+
+    def network(
+        self,
+        step: str,
+        architecture: Architecture,
+        stage: InputSettings,
+        schedule: TrainingSettings,
+        seed: int,
+    ) -> System:
+        """Trained in this step's scratch folder, and so resumed from its checkpoint."""
+        settings = dataclasses.replace(
+            _PLAIN, network=architecture, input=stage, training=schedule, seed=seed
+        )
+        end = self.groundwork().train(settings, self.lab.scratch(step))
+        return System(self.groundwork().camera, end.best)
+
+    def regression(self) -> System:
+        return System(self.groundwork().camera, self.groundwork().baselines(_PLAIN)["regression"])
+
+
+@contextlib.contextmanager
+def trainer(lab: Lab, camera: Camera, split: Split) -> Iterator[Trainer]:
+    """The scenes are not stored or read until a step needs them."""
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def groundwork() -> Groundwork:
+            photos = photo_digests(split.own, camera)
+            return stack.enter_context(lay_groundwork(_PLAIN, camera, split, photos))
+
+        yield Trainer(lab, groundwork)

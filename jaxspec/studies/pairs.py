@@ -1,0 +1,72 @@
+"""The basis paper's Table 2. Its captures are not published, so misaligned ones are simulated."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from jaxspec.calibration.registration import warp
+from jaxspec.datasets.cameras import load_camera
+from jaxspec.datasets.scenes import split_scenes
+from jaxspec.errors import require
+from jaxspec.imaging import Noise, add_noise, sense
+from jaxspec.io.cubes import write_cube
+from jaxspec.io.npy import write_array
+from jaxspec.io.run import read_run
+from jaxspec.settings import PairSettings
+from jaxspec.studies import input_stages
+from jaxspec.studies.findings import Findings
+from jaxspec.studies.lab import Lab
+from jaxspec.workflows.pairs import run_pairs
+
+_NOISE = Noise(read=0.002)
+_ZOOM, _TURN, _TILT = 1.2, 4.0, 0.03  # A photo is finer, turned by degrees, and seen from aside.
+
+
+def run(lab: Lab) -> Findings:
+    folder = lab.scratch("rig")
+    lab.once("simulating and registering the captures", _calibrate, lab, folder)
+    rig = read_run(folder / "run")
+    found = rig.metrics["calibration"]
+    test = [name for scene in lab.split.test if (name := _name(scene.name)) in found["pairs"]]
+    require(test, "--scenes: no test scene has texture enough to register; name others with --test")
+    split = split_scenes(str(folder / "run"), lab.grid, test, validation=(), mix=False)
+    note = (
+        "Simulated, not captured: each photo is a Nikon 5100's view of its cube, enlarged, turned "
+        f"and tilted at random, with noise. `calibrate pairs` registered {len(found['pairs'])} "
+        f"and left out: {', '.join(found['left_out']) or 'none'}."
+    )
+    return input_stages.compare(lab, {"simulated pairs": rig.camera}, split, lab.size.rig, note)
+
+
+def _name(scene: str) -> str:
+    return scene.replace("/", "_")
+
+
+def _calibrate(lab: Lab, folder: Path) -> None:
+    responses, seed = load_camera("nikon5100", lab.grid).responses, lab.settings.seed
+    for index, scene in enumerate(lab.split.own + lab.split.test):
+        cube, key = scene.load(), jax.random.fold_in(jax.random.key(seed), index)
+        image, size = np.asarray(sense(responses, None, cube.values)), cube.values.shape[:2]
+        view = _view(np.random.default_rng([seed, index]), size)
+        photo, inside = warp(image, view, tuple(round(_ZOOM * side) for side in size))
+        noisy = add_noise(key, _NOISE, photo * inside[..., None])
+        write_array(folder / "photos" / f"{_name(scene.name)}.npy", noisy.clip(0, 1))
+        write_cube(folder / "cubes" / f"{_name(scene.name)}.h5", cube)
+    settings = PairSettings(
+        photos=str(folder / "photos"),
+        cubes=str(folder / "cubes"),
+        wavelengths=lab.settings.wavelengths,
+        seed=seed,
+    )
+    run_pairs(settings, folder / "run", overwrite=True)
+
+
+def _view(random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
+    """From a photo's pixels to its cube's, about their centres."""
+    angle, centre = np.radians(random.uniform(-_TURN, _TURN)), np.array(size[::-1]) / 2
+    cos, sin = np.cos(angle) / _ZOOM, np.sin(angle) / _ZOOM
+    turned = np.array([[cos, -sin, 0], [sin, cos, 0], [*random.normal(0, _TILT / max(size), 2), 1]])
+    before, after = np.eye(3), np.eye(3)
+    before[:2, 2], after[:2, 2] = -_ZOOM * centre, centre
+    return after @ turned @ before

@@ -1,0 +1,153 @@
+"""The studies' figures."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import Patch
+
+from jaxspec.imaging import Camera
+from jaxspec.report.colour import channel_colours
+from jaxspec.report.figures import WIDTH, draw_maps
+from jaxspec.report.maps import ErrorMaps
+from jaxspec.report.summary import METRICS
+from jaxspec.studies.findings import SHOWN, Row, by_scene, groups, levels, where
+
+_COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+
+
+def _figure(height: float) -> Figure:
+    return Figure((WIDTH, height), layout="constrained")
+
+
+def _rows(figure: Figure, heights: list[float]) -> list[SubFigure]:
+    return list(figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0])
+
+
+def _legend(figure: Figure | SubFigure, names: Sequence[str]) -> None:
+    patches = [
+        Patch(color=colour, label=name) for name, colour in zip(names, _COLOURS, strict=False)
+    ]
+    figure.legend(handles=patches, loc="outside lower center", ncols=len(names))
+
+
+def _boxes(axes: Axes, rows: Sequence[Row], metric: str, series: str, *keys: str) -> None:
+    """A cluster for each combination of `keys`. Each point is a scene."""
+    clusters, names = groups(rows, *keys), levels(rows, series)
+    for place, own in enumerate(clusters.values()):
+        for number, (name, colour) in enumerate(zip(names, _COLOURS, strict=False)):
+            values = by_scene(where(own, **{series: name}), metric)
+            at, line = place + (number - (len(names) - 1) / 2) * 0.8 / len(names), {"color": colour}
+            styles: dict = dict.fromkeys(("boxprops", "medianprops", "whiskerprops"), line)
+            width = 0.65 / len(names)
+            axes.boxplot(
+                values, positions=[at], widths=width, showfliers=False, showcaps=False, **styles
+            )
+            axes.plot([at] * len(values), values, ".", color=colour, markersize=3)
+    axes.set_xticks(range(len(clusters)), ["\n".join(labels) for labels in clusters], size=7)
+    axes.set(ylabel=METRICS[metric][0], xlim=(-0.5, len(clusters) - 0.5))
+
+
+def stages(
+    rows: Sequence[Row], linear: Sequence[Row], maps: Mapping[str, Mapping[str, ErrorMaps]]
+) -> Figure:
+    heights = [7.0, *[3.0] * len(maps)]
+    figure = _figure(sum(heights))
+    top, *below = _rows(figure, heights)
+    schedules = levels(rows, "schedule")
+    grid = top.subplots(len(SHOWN), len(schedules), sharex=True)
+    for panels, metric in zip(grid, SHOWN, strict=True):
+        for axes, schedule in zip(panels, schedules, strict=True):
+            own = where(rows, schedule=schedule)
+            _boxes(axes, own, metric, "input", "track", "network")
+            for place, (track, _) in enumerate(groups(own, "track", "network")):
+                level = np.median(by_scene(where(linear, track=track), metric))
+                axes.hlines(level, place - 0.45, place + 0.45, "0.4", ":")
+    for axes, schedule in zip(grid[0], schedules, strict=True):
+        axes.set_title(f"The {schedule} schedule")
+    top.suptitle("Test scenes, by input. Dotted: the median of linear regression")
+    _legend(top, levels(rows, "input"))
+    for part, (track, by_model) in zip(below, maps.items(), strict=True):
+        draw_maps(part, by_model)
+        part.suptitle(f"Errors at the paper's schedule: {track}")
+    return figure
+
+
+def trends(rows: Sequence[Row], across: str, series: str) -> Figure:
+    figure = _figure(2.8)
+    for axes, metric in zip(figure.subplots(1, len(SHOWN)), SHOWN, strict=True):
+        for own, colour in zip(groups(rows, series).values(), _COLOURS, strict=False):
+            means = [by_scene(each, metric).mean() for each in groups(own, across).values()]
+            axes.plot(levels(own, across), means, ".-", color=colour)
+        axes.set(title=METRICS[metric][0], xlabel=across.capitalize())
+        axes.locator_params("x", integer=True)
+    _legend(figure, levels(rows, series))
+    return figure
+
+
+def bars(values: Mapping[str, float], label: str) -> Figure:
+    figure = _figure(2.0)
+    axes = figure.subplots()
+    axes.bar_label(axes.barh(list(values), list(values.values()), log=True), fmt=" {:,.2f}")
+    axes.set(xlabel=label)
+    axes.margins(x=0.1)
+    return figure
+
+
+def scatters(points: Mapping[str, np.ndarray]) -> Figure:
+    figure = _figure(3.6)
+    for axes, (title, each) in zip(figure.subplots(1, len(points)), points.items(), strict=True):
+        axes.loglog(*each, "o", color=_COLOURS[0], alpha=0.7, markersize=4)
+        axes.set(title=title, xlabel="Estimated MSE", ylabel="Measured MSE")
+    return figure
+
+
+def convergence(rows: Sequence[Row]) -> Figure:
+    """The median over seeds, within their range."""
+    figure, tiles = _figure(3.2), groups(rows, "tile")
+    for axes, ((tile,), own) in zip(figure.subplots(1, len(tiles)), tiles.items(), strict=True):
+        for method, colour in zip(groups(own, "method").values(), _COLOURS, strict=False):
+            curves = [
+                [r["best_mse"] ** 0.5 for r in each] for each in groups(method, "seed").values()
+            ]
+            low, median, high = np.percentile(curves, [0, 50, 100], axis=0)
+            axes.fill_between(range(len(low)), low, high, color=colour, alpha=0.2, linewidth=0)
+            axes.plot(median, color=colour)
+        axes.set(title=tile, xlabel="Generation", ylabel="Best estimated RMSE so far")
+    _legend(figure, levels(rows, "method"))
+    return figure
+
+
+def designs(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Figure:
+    figure = _figure(5.8)
+    top, bottom = _rows(figure, [2.3, 3.5])
+    panels = top.subplots(1, len(cameras), sharey=True)
+    for axes, (name, camera) in zip(panels, cameras.items(), strict=True):
+        colours = channel_colours(camera)
+        for response, colour in zip(np.asarray(camera.responses), colours, strict=True):
+            axes.plot(camera.wavelengths, response, color=colour, linewidth=1)
+        tile = axes.inset_axes((0.76, 0.76, 0.24, 0.24), xticks=[], yticks=[], frame_on=False)
+        tile.imshow(colours[camera.tile])
+        axes.set(title=textwrap.fill(name, 30), xlabel="nm")
+    panels[0].set(ylabel="Response", ylim=(0, 1.35 * panels[0].get_ylim()[1]))
+    labelled = [row | {"noise": f"noise {row['noise']}"} for row in rows]
+    _boxes(bottom.subplots(), labelled, "psnr", "design", "reconstruction", "noise")
+    _legend(bottom, list(cameras))
+    return figure
+
+
+def scenes(rows: Sequence[Row], series: str) -> Figure:
+    """A point for each seed."""
+    figure, names = _figure(3.0), levels(rows, "scene")
+    axes = figure.subplots()
+    for number, (own, colour) in enumerate(
+        zip(groups(rows, series).values(), _COLOURS, strict=False)
+    ):
+        places = [names.index(row["scene"]) + 0.2 * number - 0.1 for row in own]
+        axes.plot(places, [row["psnr"] for row in own], "o", color=colour, alpha=0.6)
+    axes.set_xticks(range(len(names)), names, rotation=45 * (len(names) > 5))
+    axes.set(ylabel=METRICS["psnr"][0], xlim=(-0.5, len(names) - 0.5))
+    _legend(figure, levels(rows, series))
+    return figure

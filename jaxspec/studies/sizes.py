@@ -1,0 +1,75 @@
+"""How large the studies are: for a CPU in minutes, and as published."""
+
+import dataclasses
+
+from jaxspec.settings import Architecture, DictionarySettings, TrainingSettings
+
+_PUBLISHED = Architecture("zyynet"), Architecture("hscnn-d")
+
+
+@dataclasses.dataclass(frozen=True)
+class Size:
+    networks: tuple[Architecture, Architecture]
+    """ZYYNet and HSCNN-D."""
+    public: TrainingSettings
+    """The basis paper's schedule for Table 1."""
+    rig: TrainingSettings
+    """That for Table 2."""
+    converged: TrainingSettings
+    """Ours: a higher rate, for longer."""
+    dictionary: DictionarySettings
+    timed_image: tuple[int, int]
+    timed_networks: tuple[Architecture, Architecture] = _PUBLISHED
+    seeds: int = 3
+    channels: tuple[int, ...] = tuple(range(3, 13))
+    random_designs: int = 50
+    population: int = 5000
+    generations: int = 30
+
+    @property
+    def dictionary_note(self) -> str:
+        size = self.dictionary
+        return f"The dictionary has {size.atoms:,} atoms, from {size.patches:,} patches."
+
+    def describe(self, *schedules: TrainingSettings) -> str:
+        unet, dense = self.networks
+        (width, poolings), (growth, blocks) = unet.size(0), dense.size(0)
+        steps = " and ".join(f"{s.steps:,} steps from {s.learning_rate:.2g}" for s in schedules)
+        return (
+            f"ZYYNet has width {width} and {poolings} poolings, and HSCNN-D {dense.stacks} x "
+            f"{blocks} blocks of growth {growth}. They take {steps}, on batches of "
+            f"{schedules[0].batch} patches of {schedules[0].patch} pixels a side."
+        )
+
+
+def _schedule(epochs: int, steps: int, rate: float, quick: bool) -> TrainingSettings:
+    batch, patch = (8, 16) if quick else (2, 256)
+    return TrainingSettings(
+        epochs, steps, batch, patch, "rmse", learning_rate=rate, warmup=0, clip=0
+    )
+
+
+def _stepped(schedule: TrainingSettings, every: int) -> TrainingSettings:
+    return dataclasses.replace(schedule, schedule="step", decay_epochs=every)
+
+
+SIZES = {
+    # An epoch is one patch from each of NTIRE's 450 scenes, whatever scenes are given.
+    "paper": Size(
+        networks=_PUBLISHED,
+        public=_stepped(_schedule(35, 225, 1e-5, quick=False), 10),
+        rig=_schedule(60, 225, 4e-4, quick=False),
+        converged=_schedule(300, 225, 4e-4, quick=False),
+        dictionary=DictionarySettings(patches=100_000, atoms=3000),
+        timed_image=(482, 512),
+    ),
+    # Table 1's schedule keeps its shape, and its sum of learning rates: 7875 steps from 1e-5.
+    "quick": Size(
+        networks=(Architecture("zyynet", 8, 2), Architecture("hscnn-d", 8, 3, stacks=1)),
+        public=_stepped(_schedule(7, 45, 2.5e-4, quick=True), 2),
+        rig=_schedule(3, 200, 4e-4, quick=True),
+        converged=_schedule(3, 500, 4e-3, quick=True),
+        dictionary=DictionarySettings(),
+        timed_image=(128, 128),
+    ),
+}
