@@ -27,7 +27,7 @@ pytest.register_assert_rewrite("tests.commands")
 
 # The workers that start after this share the cores, and BLAS's idle threads would spin on them.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
-runtime.tune()  # As commands are, so that a run in a test rounds as one in its own process does.
+runtime.use_wide_vectors()  # As a command does, so that both round alike.
 
 REAL_DATA = os.environ.get("JAXSPEC_DATA")
 

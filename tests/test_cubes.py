@@ -234,21 +234,21 @@ def test_icvls_layout(tmp_path):
     np.testing.assert_allclose(read_cube(tmp_path / "x.mat").values, VALUES, 1e-5)
 
 
-def test_a_folder_of_mixed_forms_is_split_by_scene(tmp_path):
+def test_a_folder_of_mixed_forms_is_read_scene_by_scene(tmp_path):
     for name in ("v5.mat", "bsq.hdr", "named", "imagej.tif"):
         STATED[name](tmp_path / name)
     (tmp_path / "capture").mkdir()
     save_envi("capture/deep.hdr", VALUES / 2)
     save_envi("capture/WHITEREF_deep.hdr")
-    split = split_scenes(".", GRID)
-    assert sorted(scene.name for scene in split.train + split.test) == [
+    scenes = load_scenes(".", GRID)
+    assert sorted(scene.name for scene in scenes) == [
         "bsq",
         "deep",
         "imagej",
         "named",
         "v5",
     ]
-    assert all(scene.load().values.shape == VALUES.shape for scene in split.train)
+    assert all(scene.load().values.shape == VALUES.shape for scene in scenes)
     with pytest.raises(InputError, match="too few scenes"):
         split_scenes("capture", GRID)
 

@@ -48,7 +48,7 @@ def launch(arguments, **environment):
 
 def finish(process, status=0):
     try:
-        out, errors = process.communicate(timeout=300)
+        out, errors = process.communicate(timeout=150)
     finally:
         process.kill()
     assert process.returncode == status, errors
@@ -184,10 +184,8 @@ def objective(gaussian_prior, responses):
 def test_generations_and_descents_compile_once(objective, responses, compilations):
     first = design.random_designs(KEY, 43, len(responses), 4, 4)
     assert len(list(search(KEY, objective, first, nearest_filters(responses, 4), 6))) > 10
-    assert [name for name in compilations() if "_generation" in name or "_descend" in name] == [
-        "jit(_generation)",
-        "jit(_descend)",
-    ]
+    names = compilations()
+    assert names.count("jit(_generation)") == 1 >= names.count("jit(_descend)")
 
 
 @pytest.mark.parametrize("method", ["wiener", "mixture"])

@@ -1,9 +1,55 @@
+"""The manual's examples work, and its links lead somewhere."""
+
 import re
+import shlex
 from pathlib import Path
 
+import pytest
+import tyro
 
-def test_the_api_page_runs():
-    page = (Path(__file__).parents[1] / "docs/library.md").read_text()
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert len(set(names["chosen"].ravel().tolist())) == 4
+from jaxspec.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+
+
+def blocks(language, text):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", sorted(p.name for p, text in PAGES.items() if blocks("python", text))
+)
+def test_a_pages_python_runs_and_its_assertions_hold(page):
+    program = "\n".join(blocks("python", PAGES[ROOT / "docs" / page]))
+    assert "assert " in program
+    exec(compile(program, page, "exec", dont_inherit=True), {"__name__": __name__})
+
+
+def test_every_command_line_is_accepted(monkeypatch):
+    """Their files are the reader's own, so each is stopped once its flags have been checked."""
+    parse = tyro.cli
+
+    def parse_and_stop(*arguments, **options):
+        parse(*arguments, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tyro, "cli", parse_and_stop)
+    shell = "".join(blocks("sh", "".join(PAGES.values()))).replace("\\\n", "")
+    commands = re.findall(r"(?:jaxspec|python) ([a-z-]+)(?:\.py)?( .*|$)", shell, re.MULTILINE)
+    commands = [
+        [name, *shlex.split(rest, comments=True)] for name, rest in commands if name != "-m"
+    ]
+    assert len(commands) > 30
+    for command in commands:
+        assert main(command) == 130, command
+
+
+def test_links_lead_to_pages_and_their_headings():
+    for page, text in PAGES.items():
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / name).resolve() if name else page
+            assert target.exists(), (page, name)
+            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in ["", *slugs], (page, name, anchor)

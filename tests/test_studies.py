@@ -13,7 +13,7 @@ from jaxspec.design.annealing import anneal
 from jaxspec.design.genetic import nearest_filters
 from jaxspec.imaging import Noise
 from jaxspec.settings import Architecture, DictionarySettings, TrainingSettings
-from jaxspec.studies import input_stages, search, sizes
+from jaxspec.studies import channels, search, sizes
 from jaxspec.studies.findings import by_scene, paired, where
 from jaxspec.studies.lab import Lab
 from tests.commands import read, refused, run
@@ -29,7 +29,7 @@ TINY = sizes.Size(
     (16, 16),
     (NETWORK, NETWORK),
     seeds=1,
-    channels=(3, 6, 7),
+    channels=(3, 4, 6),
     random_designs=5,
     population=40,
     generations=2,
@@ -100,16 +100,16 @@ def test_coefficients(study):
     assert clean["psnr"] > real["psnr"] > 20
 
 
-def test_pairs_are_registered_and_labelled_as_simulated(study, monkeypatch):
-    monkeypatch.setattr(input_stages, "_STAGES", input_stages._STAGES[:2])
+def test_pairs_are_registered_and_labelled_as_simulated(study):
     found = finished(study("pairs"))
     assert "Simulated, not captured" in found["notes"][0]
     assert where(found["rows"], network="Linear regression")[0]["psnr"] > 25
 
 
-def test_channels(study):
+def test_channels(study, monkeypatch):
+    monkeypatch.setattr(channels, "_KNEE", 4)
     rows = where(finished(study("channels"))["rows"], method="Linear regression")
-    assert [row["channels"] for row in sorted(rows, key=lambda row: row["psnr"])] == [3, 6, 7]
+    assert [row["channels"] for row in sorted(rows, key=lambda row: row["psnr"])] == [3, 4, 6]
 
 
 def test_cost(study):

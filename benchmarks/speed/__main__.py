@@ -33,10 +33,14 @@ _RACES: dict[str, list[tuple]] = {
     "networks": [(networks.measure, name) for name in ("hscnn-d", "zyynet", "mst++")],
 }
 
+# The commands that do this work keep their freed memory.
+_AS_IN_COMMANDS = networks.measure, wiener.measure, growth.image
+
 
 def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
     """In a new process, so that its memory and its compilation are its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), runtime.tune) as process:
+    setup = runtime.keep_freed_memory if work in _AS_IN_COMMANDS else None
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), setup) as process:
         return process.submit(work, *arguments).result()
 
 
@@ -105,6 +109,7 @@ def main(
     Args:
         torch_python: An interpreter that has PyTorch and NumPy.
     """
+    runtime.use_wide_vectors()
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     # This process never touches the device, which a child may need all of.
     inputs = _apart(load_inputs, filters, scenes, torch_python)

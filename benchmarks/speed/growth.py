@@ -11,7 +11,7 @@ from benchmarks.speed.inputs import COUNTS, Inputs
 from benchmarks.speed.measure import Cost, Work, race, warm_up
 from jaxspec import design
 from jaxspec.design.genetic import nearest_filters
-from jaxspec.reconstruct import System, build_wiener
+from jaxspec.reconstruct import System, build_wiener, recover_strips
 
 
 def _cost(work: Work) -> tuple[float, Cost]:
@@ -36,4 +36,4 @@ def image(inputs: Inputs, rows: int) -> tuple[float, Cost]:
     system = System(camera, build_wiener(inputs.gaussian, camera))
     frame = np.random.default_rng(0).random((rows, wiener.SIZE[1]), np.float32)
     with tempfile.TemporaryDirectory() as folder:
-        return _cost(lambda: wiener.to_file(system, frame, Path(folder, "cube.npy")))
+        return _cost(lambda: wiener.to_file(recover_strips(*system, frame), Path(folder, "cube")))

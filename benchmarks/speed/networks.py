@@ -27,7 +27,7 @@ from jaxspec.training.step import start, train_step
 from jaxspec.workflows import train_data
 
 _BATCH, _RATE, _ROUNDS = 2, 1e-4, 5
-# PyTorch keeps its freed memory too, as `runtime.tune` has jaxspec do.
+# PyTorch keeps its freed memory too, as jaxspec does.
 _MALLOC = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 _LAYOUTS = "channels_last", "contiguous"
 

@@ -29,8 +29,10 @@ def program(*command: str) -> NoReturn:
     """Be the program: set the process up, and run the command line, after these words."""
     arguments = [*command, *sys.argv[1:]]
     if arguments and not {"-h", "--help", "--version"} & set(arguments):
-        runtime.tune()
+        runtime.use_wide_vectors()
         runtime.keep_compiled_code()
+        if arguments[0] in ("train", "reconstruct"):
+            runtime.keep_freed_memory()
     sys.exit(main(arguments))
 
 

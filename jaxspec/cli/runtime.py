@@ -16,11 +16,17 @@ _CACHE_BYTES = 2**31
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 
-def tune() -> None:
+def use_wide_vectors() -> None:
     os.environ["XLA_FLAGS"] = f"{_WIDE_VECTORS} {os.environ.get('XLA_FLAGS', '')}".strip()
+
+
+def keep_freed_memory() -> None:
+    """On a CPU, XLA allocates its workspace for each call, and the system must clear every page.
+
+    That takes a quarter of a large network's step. The price is slower compilation, as its threads
+    then share one heap.
+    """
     if platform.libc_ver()[0] == "glibc":
-        # On a CPU, XLA allocates its workspace for each call. Unless freed memory is kept, the
-        # system must clear every page of it again, which takes a quarter of a training step.
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):
             ctypes.CDLL(None).mallopt(option, value)
 

@@ -2,8 +2,9 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import jax
@@ -15,6 +16,8 @@ from jaxspec.arrays import AnyArray
 from jaxspec.imaging import Camera, Encoding, linearise
 from jaxspec.imaging.camera import check_shape
 from jaxspec.reconstruct.base import Reconstructor, apply
+from jaxspec.reconstruct.wiener import Wiener
+from jaxspec.reconstruct.wiener_strips import wiener_strips
 from jaxspec.reconstruct.windows import mirror, tile_shape
 from jaxspec.spectra import Cube
 
@@ -58,6 +61,12 @@ def recover_strips(
         black = float(stored.min())
         levels = Encoding(black=black, white=max(float(stored.max()), black + 1e-6))
         camera = dataclasses.replace(camera, encoding=levels, pipeline=None)
+    reconstructor, map_parts = (
+        jax.device_put(reconstructor),
+        functools.partial(_map_parts, camera, stored),
+    )
+    if isinstance(reconstructor, Wiener):
+        return wiener_strips(reconstructor, map_parts, stored.shape[:2], phase, side)
     periods, reach, local = reconstructor.footprint
     fade = 0 if local else _FADE
     wanted, side = side, max(side if local else 2 * side, 4 * (reach + fade))
@@ -68,29 +77,32 @@ def recover_strips(
         )
     )
 
-    reconstructor = jax.device_put(reconstructor)
-
-    def estimates() -> Iterator[Array]:
-        for row in rows:
-            lines = stored[row.sources]
-            for col in cols:
-                part = lines.take(col.sources, axis=1).astype(np.float32, copy=False)
-                yield apply(reconstructor, linearise(camera, part))
-
-    # The device works on the next strip while the host copies this one and the caller writes it.
-    ahead = _ahead(estimates(), len(cols))
+    sources = [row.sources for row in rows], [col.sources for col in cols]
+    estimates = map_parts(functools.partial(apply, reconstructor), *sources)
 
     def strip(row: _Part) -> np.ndarray:
-        parts = (np.asarray(next(ahead))[row.kept, col.kept].swapaxes(0, 1) for col in cols)
+        parts = (np.asarray(next(estimates))[row.kept, col.kept].swapaxes(0, 1) for col in cols)
         return _side_by_side(_blend(parts, fade), stored.shape[1])
 
     return _blend(map(strip, rows), fade)
 
 
-def _ahead[T](items: Iterator[T], count: int) -> Iterator[T]:
-    started = collections.deque(itertools.islice(items, count))
+def _map_parts(
+    camera: Camera,
+    stored: np.ndarray,
+    estimate: Callable[[Array], Array],
+    rows: list[np.ndarray],
+    cols: list[np.ndarray],
+) -> Iterator[Array]:
+    """The device works on the next strip while the host copies this one and its caller uses it."""
+    started = collections.deque[Array]()
+    for lines in (stored[row] for row in rows):
+        for col in cols:
+            part = lines.take(col, axis=1).astype(np.float32, copy=False)
+            started.append(estimate(linearise(camera, part)))
+            if len(started) > len(cols):
+                yield started.popleft()
     while started:
-        started.extend(itertools.islice(items, 1))
         yield started.popleft()
 
 

@@ -37,18 +37,23 @@ class Wiener:
         return window_footprint(self.rows, self.cols)
 
     def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
-        rows, cols = self.rows.stride, self.cols.stride
-        tiles = jax.lax.conv_general_dilated(
-            pad(readings, self.rows, self.cols)[None],
-            jnp.asarray(self.kernel, readings.dtype),
-            window_strides=(rows, cols),
+        tiles = self.tiles(pad(readings, self.rows, self.cols))
+        down, across, rows, cols, _ = tiles.shape
+        cube = tiles.swapaxes(1, 2).reshape(down * rows, across * cols, -1)
+        return cube[: len(readings), : readings.shape[1]]
+
+    def tiles(self, padded: Float[Array, "h w r"]) -> Float[Array, "down across rows cols bands"]:
+        """The estimate of each tile whose window lies within these readings."""
+        strides = self.rows.stride, self.cols.stride
+        [tiles] = jax.lax.conv_general_dilated(
+            padded[None],
+            jnp.asarray(self.kernel, padded.dtype),
+            window_strides=strides,
             padding="VALID",
             dimension_numbers=("NHWC", "HWIO", "NHWC"),
             precision=HIGHEST,
-        )[0]
-        down, across, _ = tiles.shape
-        cube = tiles.reshape(down, across, rows, cols, -1).swapaxes(1, 2)
-        return cube.reshape(down * rows, across * cols, -1)[: len(readings), : readings.shape[1]]
+        )
+        return tiles.reshape(*tiles.shape[:2], *strides, -1)
 
     def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
         """The mean over bands. Under a Gaussian prior it does not depend on what was read."""

@@ -29,7 +29,7 @@ def run(lab: Lab) -> Findings:
 
     def time_of(name: str, make: Callable[[], Callable]) -> Row:
         function = make()
-        compiled, times = jax.jit(lambda f, x: f(x)).lower(function, image).compile(), []
+        compiled, times = jax.jit(lambda f, x: f(x)), []
         for _ in range(_REPEATS + 1):
             started = time.perf_counter()
             compiled(function, image).block_until_ready()

@@ -107,7 +107,9 @@ def scatters(points: Mapping[str, np.ndarray]) -> Figure:
 def convergence(rows: Sequence[Row]) -> Figure:
     """The median over seeds, within their range."""
     figure, tiles = _figure(3.2), groups(rows, "tile")
-    for axes, ((tile,), own) in zip(figure.subplots(1, len(tiles)), tiles.items(), strict=True):
+    for axes, ((tile,), own) in zip(
+        figure.subplots(1, len(tiles), squeeze=False)[0], tiles.items(), strict=True
+    ):
         for method, colour in zip(groups(own, "method").values(), _COLOURS, strict=False):
             curves = [
                 [r["best_mse"] ** 0.5 for r in each] for each in groups(method, "seed").values()

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import orbax.checkpoint.experimental.v1 as ocp
+import numpy as np
+import orbax.checkpoint as ocp
 
 from jaxspec.errors import InputError
 from jaxspec.reconstruct import Network
 from jaxspec.training.step import Learner
+
+_TREES = "last", "best"
 
 
 class Tally(NamedTuple):
@@ -35,11 +38,12 @@ class Checkpoint(NamedTuple):
 def save(folder: Path, checkpoint: Checkpoint) -> None:
     """Add `folder/STEP`, which appears whole or not at all, and then delete all that is older."""
     path = folder.resolve() / str(checkpoint.tally.step)
-    arrays = {"last": _by_path(checkpoint.last), "best": _by_path(checkpoint.best)}
+    trees = {name: ocp.args.PyTreeSave(_by_path(getattr(checkpoint, name))) for name in _TREES}
     for leftover in path.parent.glob(f"{path.name}.*"):  # Of a run that was killed at this step.
         shutil.rmtree(leftover)
-    with _alone():
-        ocp.save_checkpointables(path, arrays, custom_metadata=checkpoint.tally._asdict())
+    _checkpointer().save(
+        path, ocp.args.Composite(**trees), custom_metadata=checkpoint.tally._asdict()
+    )
     for older in set(path.parent.iterdir()) - {path}:
         shutil.rmtree(older, ignore_errors=True)
 
@@ -50,11 +54,15 @@ def restore(folder: Path, fresh: Checkpoint) -> Checkpoint:
     if not steps:
         return fresh
     path = folder.resolve() / str(max(steps))
-    trees = jax.device_get({"last": fresh.last, "best": fresh.best})
+    trees, checkpointer = {name: getattr(fresh, name) for name in _TREES}, _checkpointer()
+    on_host = ocp.RestoreArgs(restore_type=np.ndarray)
+    wanted = {
+        name: ocp.args.PyTreeRestore(restore_args=dict.fromkeys(_by_path(tree), on_host))
+        for name, tree in trees.items()
+    }
     try:
-        with _alone():
-            loaded = ocp.load_checkpointables(path, {k: _by_path(t) for k, t in trees.items()})
-            tally = Tally(**dict(ocp.checkpointables_metadata(path).custom_metadata))
+        loaded = checkpointer.restore(path, ocp.args.Composite(**wanted))
+        tally = Tally(**checkpointer.metadata(path).custom_metadata)
     except Exception as error:  # Orbax and TensorStore raise plain ones.
         raise InputError(f"{path}: damaged; restore it, or delete it to start again") from error
     restored = {
@@ -64,11 +72,15 @@ def restore(folder: Path, fresh: Checkpoint) -> Checkpoint:
     return Checkpoint(**restored, tally=tally)
 
 
-def _alone() -> ocp.Context:
-    """Every device holds all the weights, so the leader need not wait for other processes."""
-    context = ocp.Context()
-    context.multiprocessing.active_processes = {0} if jax.process_count() > 1 else None
-    return context
+def _checkpointer() -> ocp.Checkpointer:
+    """For the leader alone, which holds all the weights. The v1 interface needs every process."""
+    alone = ocp.options.MultiprocessingOptions(
+        active_processes={0} if jax.process_count() > 1 else None
+    )
+    handlers = {name: ocp.PyTreeCheckpointHandler(multiprocessing_options=alone) for name in _TREES}
+    options = ocp.CompositeOptions(multiprocessing_options=alone)
+    handler = ocp.CompositeCheckpointHandler(composite_options=options, **handlers)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 def _by_path(tree: Any) -> dict[str, Any]:

@@ -1,0 +1,56 @@
+"""Wiener's parts, which need no overlap but their windows.
+
+It is so cheap that the general way, which discards a margin and copies the rest twice, would take
+half as long again.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxspec.reconstruct.wiener import Wiener
+from jaxspec.reconstruct.windows import Span, mirror
+
+type Mapper = Callable[
+    [Callable[[Array], Array], list[np.ndarray], list[np.ndarray]], Iterator[Array]
+]
+"""Applies a function to the readings at each pair of lists of rows and columns, in row order."""
+
+_tiles = jax.jit(Wiener.tiles)
+
+
+def wiener_strips(
+    wiener: Wiener, map_parts: Mapper, size: Iterable[int], phase: tuple[int, int], side: int
+) -> Iterator[np.ndarray]:
+    (height, width), (top, left) = size, phase
+    rows, cols = _sources(wiener.rows, height, top, side), _sources(wiener.cols, width, left, side)
+    parts = map_parts(lambda readings: _tiles(wiener, readings), rows, cols)
+    across, first = math.ceil((left + width) / wiener.cols.stride), 0
+
+    def strip() -> np.ndarray:
+        tiles = np.asarray(next(parts))
+        down, step, tall, wide, bands = tiles.shape
+        values = np.empty((down, tall, across, wide, bands), tiles.dtype)
+        for start in range(0, across, step):
+            tiles = np.asarray(next(parts)) if start else tiles
+            values[:, :, start : start + step] = tiles[:, : across - start].swapaxes(1, 2)
+        return values.reshape(down * tall, -1, bands)
+
+    for _ in rows:
+        yield strip()[max(top - first, 0) : top + height - first, left : left + width]
+        first += _step(wiener.rows, side)
+
+
+def _step(span: Span, side: int) -> int:
+    return math.ceil(side / span.stride) * span.stride
+
+
+def _sources(span: Span, length: int, phase: int, side: int) -> list[np.ndarray]:
+    """The pixels that each part reads. The frame is first mirrored out to whole tiles."""
+    step, total = _step(span, side), _step(span, phase + length)
+    whole = mirror(np.arange(total) - phase, length, span.period)
+    read = np.arange(span.window[0], step - span.stride + span.window[1])
+    return [whole[mirror(start + read, total, span.period)] for start in range(0, total, step)]
