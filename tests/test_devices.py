@@ -103,7 +103,7 @@ def test_two_processes_train_as_one_does_and_one_resumes_them(
         time.sleep(0.005)
     other.send_signal(signal.SIGTERM)
     finish(leader, 130)
-    assert finish(other, 130)[0] == ""
+    assert "Training" not in finish(other, 130)[1]
     assert not (tmp_path / "other").exists()
     run(*training, "--out", tmp_path / "leader")
     assert "Resuming after step" in capsys.readouterr().err
