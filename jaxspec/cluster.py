@@ -4,7 +4,10 @@ Process 0 leads: it alone prints, and reads and writes the run folder. The other
 to the shared part of the work. With one process, every function here does the obvious.
 """
 
+import atexit
+import contextlib
 import os
+import sys
 
 import jax
 import numpy as np
@@ -16,10 +19,15 @@ from jaxspec.errors import require
 _BY_HAND = "JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID"
 _LAUNCHERS = "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE"
 
+_membership = contextlib.ExitStack()
+
 
 def join() -> None:
     """Meet the other processes, if `srun`, `mpirun` or the environment says that there are any."""
     address, count, rank = (os.environ.get(name, "") for name in _BY_HAND)
+    if not (count or rank) and all(os.environ.get(name, "1") == "1" for name in _LAUNCHERS):
+        return
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     if count or rank:
         require(
             ":" in address and count.isdecimal() and rank.isdecimal() and int(rank) < int(count),
@@ -33,15 +41,31 @@ def join() -> None:
             # JAX would listen on every interface.
             coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", address),
         )
-    elif any(os.environ.get(name, "1") != "1" for name in _LAUNCHERS):
+    else:
         jax.distributed.initialize()
+    atexit.register(_abandon)
+    _membership.callback(jax.distributed.shutdown)
+    _membership.callback(atexit.unregister, _abandon)
+    if jax.default_backend() != "cpu":
+        # Only the leader fills the cache, and GPUs that compile wait for all to share the tuning.
+        jax.config.update("jax_enable_compilation_cache", False)
     if not leads():
         console.silence()
 
 
 def leave() -> None:
     """End the shared work, so that the others need not wait while the leader finishes alone."""
-    jax.distributed.shutdown()
+    _membership.close()
+
+
+def _abandon() -> None:
+    """This process is ending in the middle of the shared work.
+
+    JAX would wait for the others, which are waiting for it. Vanishing makes them fail at once.
+    """
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(2)
 
 
 def leads() -> bool:

@@ -161,7 +161,8 @@ def test_without_scenes_a_design_says_that_it_is_synthetic(tmp_path, capsys):
 
 
 def test_a_design_on_real_data_meets_its_target(real_data, tmp_path):
-    run("design", "--filters", "roscolux", "--scenes", "cave", "--quick", "--out", tmp_path)
+    flags = ["--quick", "--reconstruct", "wiener", "--out", tmp_path]
+    run("design", "--filters", "roscolux", "--scenes", "cave", *flags)
     assert read(tmp_path, "metrics")["test"]["psnr"] > 32.3
 
 

@@ -132,6 +132,13 @@ def test_two_processes_enumerate_as_one_does(tmp_path):
     assert shared["search"]["candidates"] == alone["search"]["candidates"]
 
 
+def test_a_failure_in_the_leader_ends_the_job(training, tmp_path):
+    leader, other = launch_two([*training, "--protocol", "ntire2022"], tmp_path)
+    assert "too few for this protocol" in finish(leader, 2)[1]
+    other.communicate(timeout=60)
+    assert other.returncode
+
+
 def test_four_devices_search_as_one_does():
     script = "from tests.test_devices import search_on_each_mesh; search_on_each_mesh()"
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}

@@ -14,7 +14,7 @@ from jaxspec.design.genetic import nearest_filters
 from jaxspec.imaging import Noise
 from jaxspec.settings import Architecture, DictionarySettings, TrainingSettings
 from jaxspec.studies import channels, search, sizes
-from jaxspec.studies.findings import by_scene, paired, where
+from jaxspec.studies.findings import beats, by_scene, paired, where
 from jaxspec.studies.lab import Lab
 from tests.commands import read, refused, run
 
@@ -75,6 +75,7 @@ def finished(command):
         ([0.01, 0.011, 0.012], "did not hold"),
         ([0.0, 0.0, 0.0], "did not hold"),
         ([3.0, -1.0, 0.5], "too little data to say"),
+        ([0.04, 0.06, 0.08], "too little data to say"),
         ([3.0], "too little data to say"),
     ],
 )
@@ -82,11 +83,13 @@ def test_a_verdict_follows_the_interval(gains, verdict):
     assert paired("", np.array(gains)).verdict == verdict
 
 
-def test_seeds_are_averaged_before_scenes_are_tested():
-    values = np.random.default_rng(0).random((4, 3))
-    rows = [{"scene": s, "seed": n, "psnr": values[s, n]} for s, n in np.ndindex(4, 3)]
-    p = scipy.stats.ttest_rel(values.mean(axis=1), np.full(4, 0.4)).pvalue
-    assert paired("", by_scene(rows) - 0.4).evidence.endswith(f"p = {p:.2g}")
+def test_the_interval_is_the_wider_of_those_over_scenes_and_seeds():
+    gains = np.array([[0.1], [0.2], [0.3], [0.2]]) + np.array([2.0, 0.0, 0.4])
+    rows = [{"scene": s, "seed": n, "psnr": gains[s, n]} for s, n in np.ndindex(4, 3)]
+    claim = beats("", rows, [{"scene": scene, "psnr": 0} for scene in range(4)])
+    low, high = scipy.stats.ttest_1samp(gains.mean(axis=0), 0).confidence_interval()
+    assert claim.evidence.endswith(f"{low:+.2f} to {high:+.2f}")
+    assert claim.verdict == "too little data to say" != paired("", gains.mean(axis=1)).verdict
 
 
 def test_coefficients(study):

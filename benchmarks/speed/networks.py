@@ -26,7 +26,7 @@ from jaxspec.training.batches import Sampler, prefetch, sharded_batch
 from jaxspec.training.step import start, train_step
 from jaxspec.workflows import train_data
 
-_BATCH, _RATE, _ROUNDS = 2, 1e-4, 5
+_BATCH, _RATE, _ROUNDS, _READ_AHEAD = 2, 1e-4, 5, 3
 # PyTorch keeps its freed memory too, as jaxspec does.
 _MALLOC = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 _LAYOUTS = "channels_last", "contiguous"
@@ -34,6 +34,8 @@ _LAYOUTS = "channels_last", "contiguous"
 
 def measure(inputs: Inputs, name: str) -> list[Row]:
     """jaxspec's step reads its patches from the store on disk. PyTorch's has them in memory."""
+    if subprocess.run([inputs.torch_python, "-c", "import torch"], capture_output=True).returncode:
+        raise ModuleNotFoundError(name="torch")
     patch = 64 if jax.default_backend() == "cpu" else 256
     recipe, camera = load_recipe("ntire_clean"), load_camera("ntire-clean", VISIBLE)
     settings = dataclasses.replace(recipe.training, learning_rate=_RATE, schedule="constant")
@@ -77,7 +79,7 @@ def measure(inputs: Inputs, name: str) -> list[Row]:
             peer.stdout.readline()
 
         if not peer.stdout.readline():
-            raise ModuleNotFoundError(name="torch")
+            raise ChildProcessError("PyTorch failed")
         theirs = np.load(folder / "result.npz")
         allowed = 1e-4 if jax.default_backend() == "cpu" else 1e-2  # A GPU trains in TF32.
         checks = {
@@ -88,9 +90,13 @@ def measure(inputs: Inputs, name: str) -> list[Row]:
             job: race(
                 ours, *(lambda o=f"{job} {each}": ask(o) for each in _LAYOUTS), rounds=_ROUNDS
             )
-            for job, ours in (("infer", lambda: apply(network, photo)), ("step", step))
+            for job, ours in (("infer", lambda: np.asarray(apply(network, photo))), ("step", step))
         }
-    checks["step"] += f"; {np.mean(waits[-_ROUNDS:]) / times['step'][0]:.2%} waiting for input"
+        # Back to back, and once the batches that were read during the peer's turns are used up.
+        for _ in range(_READ_AHEAD):
+            step()
+        seconds = sum(timed(step)[0] for _ in range(_ROUNDS))
+    checks["step"] += f"; {sum(waits[-_ROUNDS:]) / seconds:.2%} waiting for input"
     titles = {
         "step": f"step, {_BATCH} x {patch}x{patch}",
         "infer": f"{2 * patch}x{2 * patch} image",

@@ -15,7 +15,7 @@ from jaxspec.design.posterior import periodic_density
 from jaxspec.imaging import MAX_EXPOSURE
 from jaxspec.settings.design import DEFAULT_NOISE
 
-_SAMPLE = 100  # The peers score so many designs, and their time is scaled to all of them.
+_SAMPLE = 100  # Designs that the peers score on a CPU. Their time is scaled to all of them.
 _REPEATS = 10
 
 
@@ -37,19 +37,20 @@ def measure(inputs: Inputs, kind: str, side: int) -> list[Row]:
         sensing = dense.sensing_matrix(exposure * cells, PATCH, PATCH)
         return formula(*model, sensing, DEFAULT_NOISE**2)
 
-    sample = responses[np.asarray(tiles[:_SAMPLE]).reshape(-1, side, side)]
+    size = _SAMPLE if jax.default_backend() == "cpu" else 10 * _SAMPLE
+    sample = responses[np.asarray(tiles[:size]).reshape(-1, side, side)]
     with jax.enable_x64():
         arguments = jax.tree.map(jnp.asarray, (model, sample))
         peers: dict[str, Work] = {
             "NumPy loop": lambda: np.array([of_design(model, cells) for cells in sample]),
             "vmap": functools.partial(jax.jit(jax.vmap(of_design, (None, 0))), *arguments),
         }
-        checks = [differ_by(np.asarray(errors[:_SAMPLE]) / f(), 1, 1e-3) for f in peers.values()]
+        checks = [differ_by(np.asarray(errors[:size]) / f(), 1, 1e-3) for f in peers.values()]
         ours, *theirs = race(
             lambda: [design.score(objective, tiles) for _ in range(_REPEATS)], *peers.values()
         )
     path, targets = f"{kind}, 5000 of {side}x{side}", (1000 if side == 2 else 300, 30)
     return [
-        Row(path, peer, ours / _REPEATS, seconds * POPULATION / _SAMPLE, target, cost, check)
+        Row(path, peer, ours / _REPEATS, seconds * POPULATION / size, target, cost, check)
         for peer, seconds, target, check in zip(peers, theirs, targets, checks, strict=True)
     ]

@@ -19,7 +19,7 @@ type Search = Callable[[int], Iterator[float]]
 """From a seed to the best error of each step."""
 
 _SEEDS = range(1, 6)
-_WITHIN = {2: 1e-5, 4: 0.01}  # Of where the search ends. At 2x2 that is the optimum.
+_WITHIN = {2: 1e-5, 4: 0.01}  # Of where the search ends.
 _PATIENCE = 20  # A peer is stopped at so many times jaxspec's time.
 _PYMOO_SIZES = 100, 1000  # The faster counts.
 
@@ -43,15 +43,26 @@ def measure(inputs: Inputs, side: int) -> list[Row]:
     cost, _ = warm_up(lambda: min(ours(0)))
     goal = float(np.median([min(ours(seed)) for seed in range(10, 13)])) * (1 + _WITHIN[side])
     seconds = _time_to(goal, ours, np.inf)
+    if np.isinf(seconds):
+        raise AssertionError("jaxspec's own search missed the goal from most seeds")
     limit = _PATIENCE * seconds
     pymoo = (functools.partial(_pymoo, objective, count, side**2, size) for size in _PYMOO_SIZES)
     peers = {
         "pymoo": min(_time_to(goal, search, limit) for search in pymoo),
         "random search": _time_to(goal, at_random, limit),
     }
-    path = f"Search, {side}x{side}, to " + ("the optimum" if side == 2 else "within 1% of its end")
+    path = f"Search, {side}x{side}, to " + ("its end" if side == 2 else "within 1% of its end")
     return [
-        Row(path, peer, seconds, min(theirs, limit), 10, cost, "same error", theirs > limit)
+        Row(
+            path,
+            peer,
+            seconds,
+            min(theirs, limit),
+            10,
+            cost,
+            f"to an RMSE of {goal**0.5:.5f}",
+            theirs > limit,
+        )
         for peer, theirs in peers.items()
     ]
 

@@ -152,6 +152,8 @@ def jobs(case: dict[str, np.ndarray], layout: torch.memory_format) -> dict[str, 
 
 
 def main(folder: Path) -> None:
+    # As XLA does on a GPU.
+    torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
     case = dict(np.load(folder / "case.npz"))
     layouts = {"channels_last": torch.channels_last, "contiguous": torch.contiguous_format}
     ready = {name: jobs(case, layout) for name, layout in layouts.items()}

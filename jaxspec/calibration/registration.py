@@ -3,6 +3,7 @@
 Points are (x, y), with (0, 0) at the centre of the top left pixel.
 """
 
+import importlib.util
 from typing import NamedTuple
 
 import numpy as np
@@ -34,14 +35,19 @@ def project(homography: Homography, points: Float[np.ndarray, "*n 2"]) -> Float[
     return mapped[..., :2] / mapped[..., 2:]
 
 
+def require_extra() -> None:
+    require(
+        importlib.util.find_spec("skimage"),
+        'registering photos needs an extra: in a clone, pip install ".[calibrate]"',
+    )
+
+
 def register(
     photo: Image, cube: Image, mask: Bool[np.ndarray, "h w"] | None = None
 ) -> Registration:
     """Both are linear. The cube may be mirrored, as a line scanner's often is."""
-    try:
-        from skimage import feature, measure, transform
-    except ImportError:
-        raise InputError("this needs an extra: pip install 'jaxspec-imaging[calibrate]'") from None
+    require_extra()
+    from skimage import feature, measure, transform
 
     def features(image: Image) -> tuple[np.ndarray, np.ndarray, int]:
         factor = -(-max(image.shape[:2]) // _LARGEST_SIDE)

@@ -3,6 +3,7 @@
 JAX's go through the environment, so they are made before it is imported and the user's own win.
 """
 
+import contextlib
 import ctypes
 import os
 import platform
@@ -12,7 +13,7 @@ from pathlib import Path
 from jaxspec.io.places import cache_folder
 
 _WIDE_VECTORS = "--xla_cpu_prefer_vector_width=512"  # XLA stops at 256 bits on any CPU.
-_CACHE_BYTES = 2**31
+_CACHE_BYTES = 2**30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 
@@ -32,10 +33,20 @@ def keep_freed_memory() -> None:
 
 
 def keep_compiled_code() -> None:
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and _is_private(cache_folder() / "compiled"):
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache_folder() / "compiled")
-        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_CACHE_BYTES))
+    folder = cache_folder() / "compiled"
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and _is_private(folder):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+        _prune(folder)
+
+
+def _prune(folder: Path) -> None:
+    """Keep the newest entries. JAX's own limit would look at every one for each that it adds."""
+    with contextlib.suppress(OSError):  # Another command may be pruning too.
+        entries, total = sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime), 0
+        for entry in entries:
+            if (total := total + entry.stat().st_size) > _CACHE_BYTES:
+                Path(entry).unlink()
 
 
 def _is_private(folder: Path) -> bool:

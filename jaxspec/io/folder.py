@@ -49,7 +49,8 @@ def produce(
                     _prepare(claimed, record, overwrite)
                     staging = claimed
         finally:
-            begun = cluster.from_leader(staging is not None)
+            if not (begun := cluster.from_leader(staging is not None)):
+                cluster.leave()
         if staging:
             make(staging)
             _publish(staging, folder, contents(record))

@@ -16,7 +16,7 @@ def _rawpy() -> Any:
     try:
         import rawpy
     except ImportError:
-        raise InputError("camera RAW needs an extra: pip install 'jaxspec-imaging[raw]'") from None
+        raise InputError('camera RAW needs an extra: in a clone, pip install ".[raw]"') from None
     return rawpy
 
 

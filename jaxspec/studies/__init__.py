@@ -9,7 +9,7 @@ import matplotlib as mpl
 
 from jaxspec.datasets.scene import digests
 from jaxspec.errors import require
-from jaxspec.io.files import write_json, write_text
+from jaxspec.io.files import fingerprint, write_json, write_text
 from jaxspec.io.folder import produce
 from jaxspec.io.run import REPORT, STUDY, STUDY_FIGURE, STUDY_TABLE, new_record
 from jaxspec.io.spreadsheet import write_csv
@@ -18,6 +18,7 @@ from jaxspec.report.page import embed, render
 from jaxspec.settings.study import STUDIES, StudySettings
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
+from jaxspec.workflows.evaluation import check_test_scenes
 
 
 def run_study(
@@ -33,10 +34,14 @@ def run_study(
         "fitted": digests(lab.split.own),
         "test": digests(lab.split.test),
         "reading": lab.split.reading,
+        "photos": fingerprint(
+            [p.digest() for s in lab.split.own + lab.split.test for p in s.photos]
+        ),
         "filters": lab.problem(count=1).digest if catalogue else None,
     }
 
     def make(folder: Path) -> None:
+        check_test_scenes(lab.test, settings.protocol)
         with lab.journal(folder), mpl.rc_context(figures.STYLE):
             _write(folder, name, lab, study.run(lab))
 

@@ -39,7 +39,7 @@ def run(lab: Lab) -> Findings:
     notes = [
         "Fu's and Arad's designs cannot be rebuilt from the paper. The best single camera and the "
         "best three channels, both on Bayer's pattern and by Eq. 9, stand in for them. The network "
-        "sees the demosaiced image, whitened.",
+        "sees the demosaiced image, whitened, and has one seed.",
         lab.size.describe(lab.size.converged),
     ]
     return designs.compare(lab, shape, rivals, methods, notes)

@@ -39,6 +39,9 @@ def run(lab: Lab) -> Findings:
             ),
         ]
     light = "in the scenes' own light" if lab.split.target == "radiance" else "under D65"
-    notes = [f"The images have 8 bits, and are {light}.", lab.size.describe(lab.size.converged)]
+    notes = [
+        f"Each network has one seed. The images have 8 bits, and are {light}.",
+        lab.size.describe(lab.size.converged),
+    ]
     figure = plots.trends(rows, "channels", "method")
     return Findings(rows, [means_table(rows, "method", "channels")], claims, figure, notes)

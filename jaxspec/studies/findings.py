@@ -43,7 +43,7 @@ def where(rows: Sequence[Row], **wanted: object) -> list[Row]:
 
 def levels(rows: Sequence[Row], key: str) -> list[Any]:
     """In the order in which they were measured."""
-    return list(dict.fromkeys(row[key] for row in rows))
+    return list(dict.fromkeys(row.get(key) for row in rows))
 
 
 def groups(rows: Sequence[Row], *keys: str) -> dict[tuple, list[Row]]:
@@ -70,26 +70,33 @@ def means_table(rows: Sequence[Row], *keys: str) -> Table:
     return Table(header + ["Seeds' SD, dB"] * seeded, lines)
 
 
-def verdict(low: float, high: float, needed: float = 0.0, negligible: float = 0.0) -> Verdict:
+def verdict(low: float, high: float, needed: float = 0.0) -> Verdict:
     """From a 95% interval for a quantity that the claim puts above `needed`."""
-    if low > needed and high > needed + negligible:
+    if low > needed:
         return "held"
-    return "did not hold" if high < needed + negligible else "too little data to say"
+    return "did not hold" if high <= needed else "too little data to say"
 
 
 def paired(statement: str, gains: np.ndarray, over: str = "scenes", unit: str = "dB") -> Claim:
-    """The claim that these differences are positive, by a two-sided paired t-test."""
-    mean = f"{gains.mean():+.2f} {unit}, positive in {np.sum(gains > 0)} of {len(gains)} {over}"
-    negligible = NEGLIGIBLE_DB * (unit == "dB")
-    if len(gains) < 2:
-        return Claim(statement, "too little data to say", mean)
-    if not np.ptp(gains):
-        return Claim(statement, verdict(gains[0], gains[0], 0, max(negligible, 1e-12)), mean)
-    test = scipy.stats.ttest_1samp(gains, 0)
-    low, high = test.confidence_interval()
-    evidence = f"{mean}; 95% interval {low:+.2f} to {high:+.2f}, p = {test.pvalue:.2g}"
-    return Claim(statement, verdict(low, high, 0, negligible), evidence)
+    """The claim that these differences are positive. A second axis is of seeds.
+
+    A lucky seed lifts every scene at once, so the interval is the wider of the paired t-tests'
+    over scenes and over seeds. A gain under `NEGLIGIBLE_DB` is none.
+    """
+    gains = gains.reshape(len(gains), -1)
+    mean, each = float(gains.mean()), gains.mean(axis=1)
+    evidence = f"{mean:+.2f} {unit}, positive in {np.sum(each > 0)} of {len(each)} {over}"
+    if len(each) < 2:
+        return Claim(statement, "too little data to say", evidence)
+    samples = [sample for sample in (each, gains.mean(axis=0)) if len(sample) > 1]
+    margin = max(scipy.stats.t.ppf(0.975, len(s) - 1) * scipy.stats.sem(s) for s in samples)
+    low, high, least = mean - margin, mean + margin, NEGLIGIBLE_DB * (unit == "dB")
+    found = verdict(low, high) if mean >= least else verdict(-np.inf, high, least)
+    return Claim(statement, found, f"{evidence}; 95% interval {low:+.2f} to {high:+.2f}")
 
 
 def beats(statement: str, winner: Sequence[Row], loser: Sequence[Row]) -> Claim:
-    return paired(statement, by_scene(winner) - by_scene(loser))
+    def by_seed(rows: Sequence[Row]) -> np.ndarray:
+        return np.transpose([by_scene(own) for own in groups(rows, "seed").values()])
+
+    return paired(statement, by_seed(winner) - by_seed(loser))

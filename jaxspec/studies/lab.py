@@ -41,8 +41,14 @@ class Lab:
             assume_grid=settings.wavelengths is not None,
         )
         self.test = held(self.split.test)
-        self.summary = f"The {settings.size} size. {self.split.summary}"
         self._knowledge: Knowledge | None = None
+
+    @property
+    def summary(self) -> str:
+        """A design's priors have no validation scenes to leave out, and may take synthetic ones."""
+        split = self._knowledge.split if self._knowledge else self.split
+        priors = " The synthetic ones serve only Wiener and the posterior trace."
+        return f"The {self.settings.size} size. {split.summary}{priors * bool(split.synthetic)}"
 
     @contextlib.contextmanager
     def journal(self, folder: Path) -> Iterator[None]:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterator
 
 from jaxspec.datasets.scenes import Split
+from jaxspec.errors import InputError
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct import System
 from jaxspec.settings import (
@@ -16,6 +17,7 @@ from jaxspec.settings import (
     TrainSettings,
 )
 from jaxspec.studies.lab import Lab
+from jaxspec.training.loop import DivergedError
 from jaxspec.workflows.groundwork import Groundwork, lay_groundwork
 from jaxspec.workflows.train_data import photo_digests
 
@@ -41,7 +43,10 @@ class Trainer:
         settings = dataclasses.replace(
             _PLAIN, network=architecture, input=stage, training=schedule, seed=seed
         )
-        end = self.groundwork().train(settings, self.lab.scratch(step))
+        try:
+            end = self.groundwork().train(settings, self.lab.scratch(step))
+        except DivergedError as error:
+            raise InputError(f"{step}: the training diverged; try another --seed") from error
         return System(self.groundwork().camera, end.best)
 
     def regression(self) -> System:

@@ -5,7 +5,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jaxspec.calibration.registration import warp
+from jaxspec.calibration.registration import require_extra, warp
 from jaxspec.datasets.cameras import load_camera
 from jaxspec.datasets.scenes import split_scenes
 from jaxspec.errors import require
@@ -24,6 +24,7 @@ _ZOOM, _TURN, _TILT = 1.2, 4.0, 0.03  # A photo is finer, turned by degrees, and
 
 
 def run(lab: Lab) -> Findings:
+    require_extra()
     folder = lab.scratch("rig")
     lab.once("simulating and registering the captures", _calibrate, lab, folder)
     rig = read_run(folder / "run")

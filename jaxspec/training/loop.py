@@ -29,6 +29,10 @@ _LINES = 200  # In the log, besides one for each epoch.
 _STRETCH = 1.0  # Seconds of steps between looks at the clock and at signals.
 
 
+class DivergedError(InputError):
+    """A loss or a gradient is not finite."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Task:
     camera: Camera
@@ -68,7 +72,7 @@ def train(task: Task, network: Network, folder: Path | None) -> Checkpoint:
             try:
                 now = _record(task, _advance(task, now, batches, length), keeper)
             except FloatingPointError as error:
-                raise InputError(
+                raise DivergedError(
                     f"{error}{keeper.kept}; lower --training.learning-rate or set --training.clip, "
                     "with a new --out or --overwrite"
                 ) from None
@@ -81,6 +85,7 @@ def train(task: Task, network: Network, folder: Path | None) -> Checkpoint:
             if stop or last or keeper.is_due(epoch_ended):
                 keeper.keep(now)
             if stop:
+                cluster.leave()
                 raise KeyboardInterrupt
     return now
 

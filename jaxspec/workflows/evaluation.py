@@ -87,6 +87,17 @@ def lit_cubes(
     require(measured, "every scene to be measured is black; choose others")
 
 
+def check_test_scenes(
+    scenes: Sequence[Scene], protocol: str, camera: Camera | None = None, seed: int = 0
+) -> None:
+    """Better a damaged test scene now than after days of training."""
+    for scene, cube in lit_cubes(scenes, "Checking the test scenes"):
+        with blame(f"--protocol {protocol}: {scene.name}"):
+            metrics.PROTOCOLS[protocol].interior(*cube.values.shape[:2])
+        if camera:
+            observe(camera, scene, cube, seed)
+
+
 def mean_scores(scores: Iterable[Scores]) -> Scores:
     rows = list(scores)
     return {metric: float(np.mean([row[metric] for row in rows])) for metric in rows[0]}

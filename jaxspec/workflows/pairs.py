@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from jaxspec import basis, inputs
-from jaxspec.calibration.registration import register, warp
+from jaxspec.calibration.registration import register, require_extra, warp
 from jaxspec.calibration.response import fit_response
 from jaxspec.console import say, track
 from jaxspec.datasets.folders import PHOTO_SUFFIX
@@ -46,6 +46,7 @@ class _Pair:
 
 
 def run_pairs(settings: PairSettings, out: Path | None = None, overwrite: bool = False) -> Path:
+    require_extra()
     grid = parse_wavelengths(settings.wavelengths or DEFAULT_WAVELENGTHS)
     require(Path(settings.photos).exists(), f"--photos {settings.photos}: no such file or folder")
     require(Path(settings.cubes).exists(), f"--cubes {settings.cubes}: no such file or folder")

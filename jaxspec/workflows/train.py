@@ -8,17 +8,15 @@ import numpy as np
 
 from jaxspec import cluster
 from jaxspec.console import say
-from jaxspec.errors import blame
 from jaxspec.imaging import Camera
 from jaxspec.io.folder import produce
 from jaxspec.io.run import LOG, Run, write_camera, write_run
-from jaxspec.metrics import PROTOCOLS
 from jaxspec.reconstruct import Reconstructor, System
 from jaxspec.report.page import render_report
 from jaxspec.settings import TrainSettings
 from jaxspec.training import log
 from jaxspec.training.checkpoints import Checkpoint
-from jaxspec.workflows.evaluation import examples, lit_cubes, observe, verify
+from jaxspec.workflows.evaluation import check_test_scenes, examples, verify
 from jaxspec.workflows.groundwork import lay_groundwork
 from jaxspec.workflows.train_plan import Plan, plan_training
 
@@ -42,12 +40,7 @@ def run_training(
 
 def _run(plan: Plan, folder: Path) -> None:
     settings, split = plan.settings, plan.split
-    # Better a damaged test scene now than after days of training.
-    for scene, cube in lit_cubes(split.test, "Checking the test scenes"):
-        with blame(f"--protocol {settings.protocol}: {scene.name}"):
-            PROTOCOLS[settings.protocol].interior(*cube.values.shape[:2])
-        observe(plan.camera, scene, cube, settings.seed)
-
+    check_test_scenes(split.test, settings.protocol, plan.camera, settings.seed)
     camera, baselines, rank, end = fit(plan, folder)
     system = System(camera, end.best)
     rivals = {name: System(camera, method) for name, method in baselines.items()}
