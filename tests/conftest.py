@@ -31,6 +31,13 @@ runtime.use_wide_vectors()  # As a command does, so that both round alike.
 
 REAL_DATA = os.environ.get("JAXSPEC_DATA")
 
+SLOWEST = "train_command", "commands", "devices", "studies", "design_command", "networks"
+
+
+def pytest_collection_modifyitems(items):
+    """Long files first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOWEST)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory, worker_id):

@@ -408,3 +408,9 @@ def test_fourteen_bits_in_sixteen_are_asked_about(tmp_path):
         imagecodecs.imwrite(tmp_path / f"{nm}nm.png", np.full((4, 4), 16000, np.uint16))
     with pytest.raises(InputError, match="--scale"):
         read_cube(tmp_path)
+
+
+def test_a_cube_that_was_read_from_hdf5_can_be_written_to_it(tmp_path):
+    write_cube(tmp_path / "first.h5", Cube(VALUES, GRID, "radiance"))
+    write_cube(tmp_path / "second.h5", read_cube(tmp_path / "first.h5"))
+    assert read_cube(tmp_path / "second.h5").quantity == "radiance"

@@ -13,9 +13,10 @@ from jaxspec.design.annealing import anneal
 from jaxspec.design.genetic import nearest_filters
 from jaxspec.imaging import Noise
 from jaxspec.settings import Architecture, DictionarySettings, TrainingSettings
-from jaxspec.studies import channels, search, sizes
+from jaxspec.studies import search, sizes
 from jaxspec.studies.findings import beats, by_scene, paired, where
 from jaxspec.studies.lab import Lab
+from jaxspec.studies.networks import Trainer
 from tests.commands import read, refused, run
 
 NETWORK = Architecture("hscnn-d", 2, 1, stacks=1)
@@ -29,7 +30,7 @@ TINY = sizes.Size(
     (16, 16),
     (NETWORK, NETWORK),
     seeds=1,
-    channels=(3, 4, 6),
+    channels=(3, 6, 7),
     random_designs=5,
     population=40,
     generations=2,
@@ -110,9 +111,10 @@ def test_pairs_are_registered_and_labelled_as_simulated(study):
 
 
 def test_channels(study, monkeypatch):
-    monkeypatch.setattr(channels, "_KNEE", 4)
+    """Each count of channels would compile a network of its own, and other studies train those."""
+    monkeypatch.setattr(Trainer, "network", lambda self, *_: self.regression())
     rows = where(finished(study("channels"))["rows"], method="Linear regression")
-    assert [row["channels"] for row in sorted(rows, key=lambda row: row["psnr"])] == [3, 4, 6]
+    assert [row["channels"] for row in sorted(rows, key=lambda row: row["psnr"])] == [3, 6, 7]
 
 
 def test_cost(study):
@@ -155,7 +157,7 @@ def test_search(study, monkeypatch):
 
 def test_narrow_bands(study):
     rows = where(finished(study("narrow-bands"))["rows"], reconstruction="Wiener")
-    assert by_scene(where(rows, noise="none")) > by_scene(where(rows, noise="30 dB")) > 25
+    assert by_scene(where(rows, noise="noiseless")) > by_scene(where(rows, noise="SNR 30 dB")) > 25
 
 
 def test_cameras(study, tmp_path, grid, capsys):

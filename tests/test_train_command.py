@@ -42,6 +42,12 @@ def unbroken(command, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def no_more_reports(monkeypatch):
+    """Drawing one takes longer than these runs train. `unbroken` is made before this applies."""
+    monkeypatch.setattr("jaxspec.workflows.train.render_report", lambda *_: "")
+
+
 def assert_same_run(folder, expected):
     models = (jax.tree.leaves(read_reconstructor(each)) for each in (folder, expected))
     assert all(np.array_equal(*pair) for pair in zip(*models, strict=True))

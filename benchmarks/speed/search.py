@@ -20,7 +20,7 @@ type Search = Callable[[int], Iterator[float]]
 
 _SEEDS = range(1, 6)
 _WITHIN = {2: 1e-5, 4: 0.01}  # Of where the search ends.
-_PATIENCE = 20  # A peer is stopped at so many times jaxspec's time.
+_PATIENCE = 15  # A peer is stopped at so many times jaxspec's time.
 _PYMOO_SIZES = 100, 1000  # The faster counts.
 
 

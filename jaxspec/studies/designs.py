@@ -52,7 +52,7 @@ def compare(
         **rivals,
         DEFAULT: lambda: best(noisy),
     }
-    problems = {"none": lab.problem(**shape, noise=0.0), f"{SNR:g} dB": noisy}
+    problems = {"noiseless": lab.problem(**shape, noise=0.0), f"SNR {SNR:g} dB": noisy}
     rows, cameras = list[Row](), {}
     for name, choose in choosers.items():
         listed = lab.once(f"choosing: {name}", _listed, choose)
@@ -60,13 +60,13 @@ def compare(
         cameras[name] = noisy.camera(design)
         for noise, problem in problems.items():
             for method, measure in methods.items():
-                step = f"measuring: {name}, by {method}, noise {noise}"
+                step = f"measuring: {name}, by {method}, {noise}"
                 labels = {"reconstruction": method, "noise": noise, "design": name}
                 rows += lab.once(step, measure, step, problem.camera(design), labels)
 
     claims = [
         beats(
-            f"The paper's design beats {rival[0].lower()}{rival[1:]}: {method}, noise {noise}",
+            f"The paper's design beats {rival[0].lower()}{rival[1:]}: {method}, {noise}",
             where(own, design=PAPER),
             where(own, design=rival),
         )

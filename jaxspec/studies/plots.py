@@ -93,13 +93,16 @@ def bars(values: Mapping[str, float], label: str) -> Figure:
     axes.bar_label(axes.barh(list(values), list(values.values()), log=True), fmt=" {:,.2f}")
     axes.set(xlabel=label)
     axes.margins(x=0.1)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
     return figure
 
 
 def scatters(points: Mapping[str, np.ndarray]) -> Figure:
     figure = _figure(3.6)
     for axes, (title, each) in zip(figure.subplots(1, len(points)), points.items(), strict=True):
-        axes.loglog(*each, "o", color=_COLOURS[0], alpha=0.7, markersize=4)
+        axes.plot(*each, "o", color=_COLOURS[0], alpha=0.7, markersize=4)
+        axes.ticklabel_format(scilimits=(0, 0))
         axes.set(title=title, xlabel="Estimated MSE", ylabel="Measured MSE")
     return figure
 
@@ -132,10 +135,9 @@ def designs(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Figure:
             axes.plot(camera.wavelengths, response, color=colour, linewidth=1)
         tile = axes.inset_axes((0.76, 0.76, 0.24, 0.24), xticks=[], yticks=[], frame_on=False)
         tile.imshow(colours[camera.tile])
-        axes.set(title=textwrap.fill(name, 30), xlabel="nm")
+        axes.set(title=textwrap.fill(name, 20), xlabel="nm")
     panels[0].set(ylabel="Response", ylim=(0, 1.35 * panels[0].get_ylim()[1]))
-    labelled = [row | {"noise": f"noise {row['noise']}"} for row in rows]
-    _boxes(bottom.subplots(), labelled, "psnr", "design", "reconstruction", "noise")
+    _boxes(bottom.subplots(), rows, "psnr", "design", "reconstruction", "noise")
     _legend(bottom, list(cameras))
     return figure
 

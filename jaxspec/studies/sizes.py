@@ -67,8 +67,8 @@ SIZES = {
     "quick": Size(
         networks=(Architecture("zyynet", 8, 2), Architecture("hscnn-d", 8, 3, stacks=1)),
         public=_stepped(_schedule(7, 45, 2.5e-4, quick=True), 2),
-        rig=_schedule(3, 200, 4e-4, quick=True),
-        converged=_schedule(3, 500, 4e-3, quick=True),
+        rig=_schedule(2, 200, 4e-4, quick=True),
+        converged=_schedule(3, 300, 4e-3, quick=True),
         dictionary=DictionarySettings(),
         timed_image=(128, 128),
     ),

@@ -64,7 +64,7 @@ def open_named(path: Path, settings: CubeSettings) -> Contents:
         factor = float(notes.get("scale_factor") or 0)
         scale = max(factor, 1 / factor) if factor else None
         fill = notes.get("_fillvalue", notes.get("data_ignore_value"))
-        quantity = notes.get("quantity")
+        quantity = str(notes.get("quantity"))
         contents = Contents(
             f"{kind}, variable {name}",
             cube.load().reshape(cube.sides),
