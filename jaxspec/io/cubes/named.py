@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import h5py
 import numpy as np
@@ -20,6 +20,7 @@ from jaxspec.io.files import read_text
 from jaxspec.io.limits import MAX_BANDS, OUTLIER, check_claim
 from jaxspec.io.wavelengths import to_nm
 from jaxspec.settings import CubeSettings
+from jaxspec.spectra import Quantity
 
 SUFFIXES = (".mat", ".h5", ".hdf5", ".hdf", ".he5", ".npz")
 
@@ -71,7 +72,7 @@ def open_named(path: Path, settings: CubeSettings) -> Contents:
             axes=notes.get("axes") if sorted(str(notes.get("axes"))) == ["b", "h", "w"] else None,
             usual_axes="hwb" if matlab else None,
             wavelengths=None if settings.file_wavelengths else _wavelengths(variables, cube),
-            quantity=quantity if quantity in ("reflectance", "radiance") else "unknown",
+            quantity=next((known for known in get_args(Quantity) if known == quantity), "unknown"),
             mask=_mask(variables, name, settings.mask),
             scale=scale,
             offsets=float(notes.get("add_offset", 0)) * (scale or 1),
