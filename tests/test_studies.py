@@ -28,6 +28,7 @@ TINY = sizes.Size(
     SCHEDULE,
     DictionarySettings(patches=256, atoms=32, sparsity=2, iterations=1),
     (16, 16),
+    NETWORK,
     (NETWORK, NETWORK),
     seeds=1,
     channels=(3, 6, 7),

@@ -23,8 +23,9 @@ from jaxspec.design.genetic import Rates, breed
 from jaxspec.design.objective import Objective, score
 from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells, swap_filters
 
-_DESCENTS, _STARTS = 4, 16  # In a search; and distinct sets of filters that each starts from.
-_START_ENTRIES = 1024  # Fewer of both for large tiles, whose neighbours are many and slow to score.
+_STARTS = 16  # Distinct sets of filters that the local search descends from.
+_START_ENTRIES = 4096  # Fewer for large tiles, whose neighbours are many and slow to score.
+_GROUPS = 4  # On a large tile the starts descend in so many groups, one after another.
 _LEAST_GAIN = 1e-6  # Relative. Equivalent designs differ by less, through rounding.
 
 
@@ -47,20 +48,20 @@ def search(
     generations: int,
     replacements: Int[AnyArray, "filters _"] | None = None,
 ) -> Iterator[tuple[Literal["evolve", "descend", "polish"], SearchState]]:
-    """The default search: `evolve`, with a `polish` after the last generation and a few others.
+    """The default search: `evolve`, with a `polish` at its end and a few brief ones before.
 
     Descents do most of the work, so they come early too, and from populations of every age. Their
     results do not join the population, which would soon hold nothing else.
     """
-    count = min(_DESCENTS, math.ceil(_DESCENTS * _START_ENTRIES / population.pattern.shape[1] ** 2))
-    due = np.linspace(generations, 0, count).round()
+    due = np.linspace(generations, 0, min(_GROUPS, _starts(population, 1))).round()
     state = _unscored(population, objective)
     for number in range(generations + 1):
         with jax.enable_x64():
             state = _generation(key, number, objective, state, neighbours, Rates())
         yield "evolve", state
         if number in due:
-            for low in polish(objective, state, replacements):
+            low = state
+            for low in polish(objective, state, replacements, brief=number < generations):
                 yield "polish" if number == generations else "descend", low
             state = dataclasses.replace(low, population=state.population, errors=state.errors)
 
@@ -78,6 +79,10 @@ def evolve(
         with jax.enable_x64():
             state = _generation(key, number, objective, state, neighbours, rates)
         yield state
+
+
+def _starts(population: Designs, groups: int) -> int:
+    return min(_STARTS, math.ceil(_START_ENTRIES / groups / population.pattern.shape[1] ** 2))
 
 
 def _unscored(population: Designs, objective: Objective) -> SearchState:
@@ -124,24 +129,28 @@ def polish(
     objective: Objective,
     state: SearchState,
     replacements: Int[AnyArray, "filters near"] | None = None,
+    brief: bool = False,
 ) -> Iterator[SearchState]:
     """Move the best distinct designs to their best neighbours, until none has a better one.
 
     A neighbour has one filter replaced, two filters or two cells swapped, or one cell copied. A
-    filter may be replaced by any other, or by those in its row of `replacements`.
+    filter may be replaced by any other, or by those in its row of `replacements`. If `brief`,
+    only the first group of starts descends.
     """
-    host = jax.device_get(state)
-    most = min(_STARTS, math.ceil(_START_ENTRIES / host.best.pattern.size**2))
-    starts = np.resize(best_distinct(host.population, host.errors, most), most)
-    host = dataclasses.replace(host, population=host.population[starts], errors=host.errors[starts])
-    state = _placed(host, objective)
-    while True:
-        before = np.asarray(state.errors)
-        with jax.enable_x64():
-            state = _descend(objective, state, replacements)
-        yield state
-        if np.all(np.asarray(state.errors) >= before * (1 - _LEAST_GAIN)):
-            return
+    population, errors = jax.device_get((state.population, state.errors))
+    size = _starts(population, _GROUPS)
+    starts = best_distinct(population, errors, size if brief else _starts(population, 1))
+    for group in itertools.batched(starts, size):
+        rows = np.resize(group, size)
+        host = dataclasses.replace(
+            jax.device_get(state), population=population[rows], errors=errors[rows]
+        )
+        state, before = _placed(host, objective), np.full(size, np.inf)
+        while np.any(np.asarray(state.errors) < before * (1 - _LEAST_GAIN)):
+            before = np.asarray(state.errors)
+            with jax.enable_x64():
+                state = _descend(objective, state, replacements)
+            yield state
 
 
 @jax.jit

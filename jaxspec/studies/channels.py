@@ -1,5 +1,7 @@
 """The basis paper's Figure 7: ZYYNet on the coefficients of more and more Gaussian channels."""
 
+import dataclasses
+
 from jaxspec.datasets.cameras import load_camera
 from jaxspec.settings import InputSettings
 from jaxspec.studies import plots
@@ -12,10 +14,11 @@ _KNEE = 6
 
 
 def run(lab: Lab) -> Findings:
+    unet, schedule = lab.size.channel_network, dataclasses.replace(lab.size.converged, warmup=0.1)
+
     def measure(step: str, count: int) -> list[Row]:
         camera = load_camera(f"gaussian:{count}", lab.grid, lab.split.target)
         with trainer(lab, camera, lab.split) as train:
-            unet, schedule = lab.size.networks[0], lab.size.converged
             network = train.network(step, unet, _STAGE, schedule, lab.settings.seed)
             systems = {"ZYYNet": network, "Linear regression": train.regression()}
         labelled = ((each, {"method": name, "channels": count}) for name, each in systems.items())
@@ -38,10 +41,11 @@ def run(lab: Lab) -> Findings:
                 unit=f"% of the RMSE at {least}",
             ),
         ]
+    width, depth = unet.size(len(lab.grid))
     light = "in the scenes' own light" if lab.split.target == "radiance" else "under D65"
     notes = [
         f"Each network has one seed. The images have 8 bits, and are {light}.",
-        lab.size.describe(lab.size.converged),
+        f"ZYYNet has width {width} and depth {depth}, and takes {schedule.steps:,} steps.",
     ]
     figure = plots.trends(rows, "channels", "method")
     return Findings(rows, [means_table(rows, "method", "channels")], claims, figure, notes)

@@ -19,6 +19,8 @@ class Size:
     """Ours: a higher rate, for longer."""
     dictionary: DictionarySettings
     timed_image: tuple[int, int]
+    channel_network: Architecture
+    """For Figure 7. It must be much wider than the most channels, or it limits the result."""
     timed_networks: tuple[Architecture, Architecture] = _PUBLISHED
     seeds: int = 3
     channels: tuple[int, ...] = tuple(range(3, 13))
@@ -62,6 +64,7 @@ SIZES = {
         converged=_schedule(300, 225, 4e-4, quick=False),
         dictionary=DictionarySettings(patches=100_000, atoms=3000),
         timed_image=(482, 512),
+        channel_network=_PUBLISHED[0],
     ),
     # Table 1's schedule keeps its shape, and its sum of learning rates: 7875 steps from 1e-5.
     "quick": Size(
@@ -71,5 +74,6 @@ SIZES = {
         converged=_schedule(3, 300, 4e-3, quick=True),
         dictionary=DictionarySettings(),
         timed_image=(128, 128),
+        channel_network=Architecture("zyynet", 32, 1),
     ),
 }

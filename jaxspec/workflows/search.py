@@ -99,13 +99,16 @@ def _genetic(problem: Problem, objective: Objective, start: Ranked | None) -> Se
 def _follow(steps: Steps, doing: str) -> SearchResult:
     """Run one search to its end, noting its estimated RMSE on the way."""
     history: dict[str, list[float]] = {"best": [], "median": [], "polish": []}
-    latest = {}
+    descended = []
     for phase, state in track(steps, doing):
         state = jax.device_get(state)
-        latest[phase] = Ranked(state.population, np.asarray(state.errors))
+        found = Ranked(state.population, np.asarray(state.errors))
+        if phase != "evolve":
+            descended.append(found)
         if phase == "polish":
             history["polish"].append(float(state.best_error) ** 0.5)
         elif phase == "evolve":
+            survivors = found
             history["best"].append(float(state.best_error) ** 0.5)
             allowed = state.errors[np.isfinite(state.errors)]
             median = np.median(allowed) if len(allowed) else state.best_error
@@ -114,5 +117,5 @@ def _follow(steps: Steps, doing: str) -> SearchResult:
         lambda array: array[None], Ranked(state.best, np.asarray(state.best_error))
     )
     return SearchResult(
-        rank([champion, *latest.values()]), {"candidates": int(state.scored), **history}
+        rank([champion, survivors, *descended]), {"candidates": int(state.scored), **history}
     )
