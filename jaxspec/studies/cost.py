@@ -17,7 +17,7 @@ from jaxspec.studies.findings import Claim, Findings, Row, verdict
 from jaxspec.studies.lab import Lab
 from jaxspec.studies.networks import NAMES
 
-_REPEATS = 5
+_REPEATS, _RANKS = 15, [3, 7, 11]  # Of so many, these bound the median with 96% confidence.
 _NEGLIGIBLE = 0.01  # Of a network's time.
 
 
@@ -34,7 +34,7 @@ def run(lab: Lab) -> Findings:
             started = time.perf_counter()
             compiled(function, image).block_until_ready()
             times.append(time.perf_counter() - started)
-        least, median, most = np.percentile(times[1:], [0, 50, 100])
+        least, median, most = np.sort(times[1:])[_RANKS]
         return {"part": name, "seconds": median, "least": least, "most": most}
 
     parts: dict[str, Callable] = {"Coefficient step": lambda: stage}
@@ -42,7 +42,7 @@ def run(lab: Lab) -> Findings:
         network = Network(each, len(lab.grid), inputs.direct(3))
         parts[NAMES[each.name]] = lambda network=network: network.initialised(key)
     step, *networks = rows = [
-        lab.once(f"timing {n}", time_of, n, make) for n, make in parts.items()
+        lab.once(f"timing: {n}", time_of, n, make) for n, make in parts.items()
     ]
     claims = [
         Claim(
