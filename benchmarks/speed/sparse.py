@@ -50,12 +50,18 @@ def pursuit(inputs: Inputs) -> list[Row]:
     def in_sklearn(dtype: type = np.float32) -> np.ndarray:
         """Its Gram form is slower, as it copies that matrix for each signal."""
         with warnings.catch_warnings(action="ignore"):
-            return orthogonal_mp(np.asarray(columns[1], dtype), np.asarray(few.T, dtype), n_nonzero_coefs=_SPARSITY)
+            return orthogonal_mp(
+                np.asarray(columns[1], dtype), np.asarray(few.T, dtype), n_nonzero_coefs=_SPARSITY
+            )
 
     left = np.sqrt(np.mean((signals.T - atoms @ in_spams()) ** 2))
     residuals = f"residuals {differ_by(_rms(atoms, signals, True), left, 1e-3)}"
     # In float32 it gives up early on dark signals, so its supports are taken in float64.
-    same = np.take_along_axis(in_sklearn(np.float64).T, np.asarray(indices[: len(few)]), 1).all(axis=1).mean()
+    same = (
+        np.take_along_axis(in_sklearn(np.float64).T, np.asarray(indices[: len(few)]), 1)
+        .all(axis=1)
+        .mean()
+    )
     differ_by(same, 1, 0.02)
     times, path = race(recursive, in_spams, plain, in_sklearn), "OMP, 64 x 3000, 8192 signals"
     scaled, supports = times[3] * len(signals) / len(few), f"{same:.1%} of supports equal"
