@@ -58,7 +58,8 @@ def ksvd_step(
     energy = jnp.zeros(len(atoms)).at[indices].add(coefficients**2)
     coherence = jnp.abs(jnp.tril(matmul(atoms, atoms.T), -1)).max(axis=1)
     dead = (energy == 0) | (coherence > twin)
-    errors = einsum("nm,nm->n", residuals, residuals)
+    # Without the barrier XLA would store the squares, to share them between two sums.
+    errors = jax.lax.optimization_barrier(einsum("nm,nm->n", residuals, residuals))
     return _replace(atoms, dead, residuals, errors).T, jnp.sqrt(errors.sum() / residuals.size)
 
 

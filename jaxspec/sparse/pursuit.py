@@ -16,7 +16,6 @@ from jaxspec.errors import require
 
 _BATCH = 512  # Signals a matrix product, on a CPU.
 _CHUNK = 32  # Signals pursued together there: their rows of correlations should fit in cache.
-_LANES = 16  # Floats in a vector register.
 
 
 @functools.partial(jax.jit, static_argnames=("sparsity", "order_recursive"))
@@ -37,19 +36,28 @@ def omp(
     """
     atoms = dictionary.shape[1]
     require(1 <= sparsity <= atoms, f"sparsity must be from 1 to {atoms}, the number of atoms")
+    if not len(signals):
+        return jnp.zeros((0, sparsity), int), jnp.zeros((0, sparsity))
     norms = jnp.linalg.norm(dictionary, axis=0)
     norms = jnp.where(norms > 0, norms, 1)
-    lanes = _LANES * math.ceil(2 * math.sqrt(atoms) / _LANES)
-    unit = jnp.pad(dictionary / norms, [(0, 0), (0, -atoms % lanes)])
-    pursue = functools.partial(_pursue, matmul(unit.T, unit), sparsity, order_recursive, lanes)
-    chunk = min(chunk_size(_CHUNK, 8 * sparsity * atoms), max(len(signals), 1))
+    width = 2 ** math.ceil(math.log2(2 * math.sqrt(atoms)))
+    unit = jnp.pad(dictionary / norms, [(0, 0), (0, -atoms % width)])
 
-    def code(batch: Array) -> tuple[Array, Array]:
-        coded = jax.lax.map(pursue, chunks(matmul(batch, unit), chunk))
-        return jax.tree.map(lambda part: unchunk(part, len(batch)), coded)
+    def correlate(rows: Array) -> Array:
+        """With every atom. The atoms lie in a grid, whose best row is found before its column."""
+        return matmul(rows, unit).reshape(len(rows), -1, width)
 
-    coded = jax.lax.map(code, chunks(signals, max(min(_BATCH, len(signals)), chunk)))
-    indices, coefficients = (unchunk(part, len(signals)) for part in coded)
+    lengths = jnp.sum(unit**2, axis=0).reshape(-1, width)
+    pursue = functools.partial(_pursue, correlate(unit.T), lengths, sparsity, order_recursive)
+    chunk = min(chunk_size(_CHUNK, 8 * sparsity * atoms), len(signals))
+
+    def code(rows: Array) -> tuple[Array, Array]:
+        coded = jax.lax.map(pursue, chunks(correlate(signals[rows]), chunk))
+        return jax.tree.map(lambda part: unchunk(part, len(rows)), coded)
+
+    # By their numbers, since padding the signals to whole batches would copy them all.
+    batches = chunks(jnp.arange(len(signals)), max(min(_BATCH, len(signals)), chunk))
+    indices, coefficients = (unchunk(part, len(signals)) for part in jax.lax.map(code, batches))
     return indices, coefficients / norms[indices]
 
 
@@ -59,47 +67,53 @@ def synthesise(
     coefficients: Float[AnyArray, "n sparsity"],
 ) -> Float[Array, "n m"]:
     """The signals that sparse codes stand for."""
-    atoms = jnp.asarray(dictionary).T
+    # Only a flat copy makes XLA lay the atoms out by rows, and not read each with a stride.
+    atoms = optimization_barrier(jnp.ravel(dictionary.T)).reshape(dictionary.T.shape)
     terms = [atoms[indices[:, k]] * coefficients[:, k, None] for k in range(indices.shape[1])]
     return functools.reduce(jnp.add, terms)
 
 
 def _pursue(
-    gram: Array, sparsity: int, order_recursive: bool, lanes: int, correlations: Array
+    gram: Array, lengths: Array, sparsity: int, order_recursive: bool, left: Array
 ) -> tuple[Array, Array]:
     """Gram-Schmidt on the chosen atoms, seen only through their correlations with every atom.
 
-    The steps are written out, so that each reads just the directions so far, in two fused passes.
-    The barriers keep XLA from computing a direction again in each pass that reads it.
+    `left` holds the residuals' correlations, and `novelty` each atom's squared distance from those
+    chosen. The steps are written out, so that each reads just the directions so far.
+    The barriers keep XLA from computing an array again in each pass that reads it.
     """
-    signal, tolerance = jnp.arange(len(correlations)), 16 * jnp.finfo(gram.dtype).eps
-    lengths = jnp.diag(gram)
-    directions: list[Array] = []
-    projections: list[Array] = []
-    steps = []
+    signal, tolerance = jnp.arange(len(left)), 16 * jnp.finfo(gram.dtype).eps
+    novelty, directions, steps = lengths, list[Array](), []
 
-    def known(weights: list[Array]) -> Array | int:
-        return sum(w[:, None] * d for w, d in zip(weights, directions, strict=True))
+    def times(weights: Array, grids: Array) -> Array:
+        return weights[:, None, None] * grids
 
     for step in range(sparsity):
-        left, novelty = correlations - known(projections), lengths - sum(d * d for d in directions)
-        gain = left**2 / novelty if order_recursive else jnp.abs(left)
-        atom = _argmax(jnp.where(novelty > tolerance, gain, -1), lanes)
+        gain = jnp.where(novelty > tolerance, left**2 / novelty, 0) if order_recursive else left
+        row = _argmax(jnp.maximum(gain.max(2), -gain.min(2)))
+        col = _argmax(jnp.abs(gain[signal, row]))
+        atom = row * left.shape[2] + col
 
-        overlaps = [direction[signal, atom] for direction in directions]
-        novelty = lengths[atom] - sum(o * o for o in overlaps)
-        useful = novelty > tolerance
-        length = jnp.sqrt(jnp.where(useful, novelty, 1))
-        left = correlations[signal, atom] - sum(map(jnp.multiply, projections, overlaps))
-        overlaps, scale, left = optimization_barrier((overlaps, useful / length, left))
-        directions.append(optimization_barrier((gram[atom] - known(overlaps)) * scale[:, None]))
-        projections.append(left * scale)
+        overlaps = [direction[signal, row, col] for direction in directions]
+        own = lengths[row, col] - sum(o * o for o in overlaps)
+        useful = own > tolerance
+        length = jnp.sqrt(jnp.where(useful, own, 1))
+        scale = useful / length
+        atom, overlaps, scale, projection = optimization_barrier(
+            (atom, overlaps, scale, left[signal, row, col] * scale)
+        )
+        new = optimization_barrier(times(scale, gram[atom] - sum(map(times, overlaps, directions))))
+        directions.append(new)
+        left = optimization_barrier(left - times(projection, new))
+        if order_recursive:
+            novelty = optimization_barrier(novelty - new**2)
         column = jnp.pad(jnp.stack([*overlaps, length], 1), [(0, 0), (0, sparsity - step - 1)])
-        steps.append((atom, useful, column))
+        steps.append((atom, useful, column, projection))
 
-    chosen, useful, triangle = (jnp.stack(part, axis=-1) for part in zip(*steps, strict=True))
-    coefficients = solve_triangular(triangle, jnp.stack(projections, axis=1)[..., None])[..., 0]
-    return _distinct(chosen, useful), coefficients
+    chosen, useful, triangle, projections = (
+        jnp.stack(part, axis=-1) for part in zip(*steps, strict=True)
+    )
+    return _distinct(chosen, useful), solve_triangular(triangle, projections[..., None])[..., 0]
 
 
 def _distinct(chosen: Array, useful: Array) -> Array:
@@ -109,13 +123,7 @@ def _distinct(chosen: Array, useful: Array) -> Array:
     return jnp.where(useful, chosen, spare)
 
 
-def _argmax(values: Array, lanes: int) -> Array:
-    """In two levels and by comparison, because XLA vectorises `max` on a CPU but not `argmax`."""
-
-    def place(rows: Array) -> Array:
-        best = rows == rows.max(axis=1, keepdims=True)
-        return jnp.where(best, jnp.arange(rows.shape[1]), rows.shape[1] - 1).min(axis=1)
-
-    blocks = values.reshape(len(values), -1, lanes)
-    lane = place(blocks.max(axis=1))
-    return place(blocks[jnp.arange(len(values)), :, lane]) * lanes + lane
+def _argmax(rows: Array) -> Array:
+    """By comparison, because XLA vectorises `max` on a CPU but not `argmax`."""
+    best = rows == rows.max(axis=1, keepdims=True)
+    return jnp.where(best, jnp.arange(rows.shape[1]), rows.shape[1] - 1).min(axis=1)
