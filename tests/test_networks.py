@@ -6,7 +6,7 @@ from flax import nnx
 
 from jaxspec import basis, inputs
 from jaxspec.imaging import Camera
-from jaxspec.networks import convolutions, functional, hscnn_d, mst, zyynet
+from jaxspec.networks import activations, convolutions, functional, hscnn_d, mst, zyynet
 from jaxspec.reconstruct import Network
 from jaxspec.settings import Architecture, AugmentSettings, TrainingSettings
 from jaxspec.training.step import start, train_step
@@ -61,10 +61,20 @@ def test_a_dense_block_sees_all_that_came_before(monkeypatch):
     np.testing.assert_allclose(stack(images), features, atol=1e-6)
 
 
-def test_upsampling_is_bilinear():
-    images = jnp.asarray(RANDOM.random((2, 3, 5, 2)))
-    expected = jax.image.resize(images, (2, 6, 10, 2), "bilinear")
-    np.testing.assert_allclose(zyynet.upsample(images), expected, atol=1e-6)
+@pytest.mark.parametrize("size", [(3, 5), (1, 1)])
+def test_mixing_before_doubling_is_a_convolution_of_the_bilinear_image(size):
+    def reference(coarse, kernel):
+        doubled = jax.image.resize(coarse, (2, 2 * size[0], 2 * size[1], 4), "bilinear")
+        layout = "NHWC", "HWIO", "NHWC"
+        return jax.lax.conv_general_dilated(doubled, kernel, (1, 1), "SAME", None, None, layout)
+
+    assert_same_with_gradients(zyynet.convolve_doubled, reference, (2, *size, 4), (3, 3, 4, 2))
+
+
+def test_gelu_and_its_gradient_are_the_exact_ones():
+    assert_same_with_gradients(
+        activations.gelu, lambda x: jax.nn.gelu(x, approximate=False), (2, 5, 6, 3)
+    )
 
 
 @pytest.mark.parametrize(

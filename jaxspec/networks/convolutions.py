@@ -104,28 +104,54 @@ def _dense_backward(saved: tuple[Array, Array], slopes: Array) -> tuple[Array, A
 _dense.defvjp(lambda *inputs: (_xla(*inputs), inputs), _dense_backward)
 
 
-def _weighted_taps(padded: Array, kernel: Array) -> Array:
-    return functools.reduce(jnp.add, map(jnp.multiply, _taps(padded), kernel))
+def _lines(images: Array) -> Array:
+    """Each row as one vector, which fills a CPU's registers whatever the number of channels."""
+    return lax.collapse(images, 2)
+
+
+def _bordered_lines(images: Array) -> Array:
+    channels = images.shape[-1]
+    return lax.optimization_barrier(jnp.pad(_lines(images), [(0, 0), (1, 1), (channels,) * 2]))
+
+
+def _shifts(lines: Array, channels: int) -> list[Array]:
+    """What the left, middle and right taps read of bordered lines."""
+    return [lines[..., x * channels : lines.shape[-1] - (2 - x) * channels] for x in range(3)]
+
+
+def _filtered(lines: Array, kernel: Array) -> Array:
+    height, channels = lines.shape[1] - 2, kernel.shape[1]
+    taps = [tap for y in range(3) for tap in _shifts(lines[:, y : y + height], channels)]
+    weights = lax.optimization_barrier(jnp.tile(kernel, taps[0].shape[-1] // channels))
+    total = functools.reduce(jnp.add, map(jnp.multiply, taps, weights))
+    return total.reshape(len(lines), height, -1, channels)
 
 
 @jax.custom_vjp
 def _depthwise(images: Array, kernel: Array) -> Array:
-    return _weighted_taps(_border(images), kernel)
+    return _filtered(_bordered_lines(images), kernel)
+
+
+def _depthwise_forward(images: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
+    lines = _bordered_lines(images)
+    return _filtered(lines, kernel), (lines, kernel)
 
 
 def _depthwise_backward(saved: tuple[Array, Array], slopes: Array) -> tuple[Array, Array]:
-    padded, kernel = saved
+    lines, kernel = saved
     batch, height, width, channels = slopes.shape
+    bordered = _bordered_lines(slopes)
 
     # A row at a time, so that the nine products never leave the cache.
     def add_row(row: Array, totals: list[Array]) -> list[Array]:
-        lines = lax.dynamic_slice_in_dim(padded, row, 3, axis=1)
-        own = lax.dynamic_slice_in_dim(slopes, row, 1, axis=1).astype(jnp.float32)
-        return [total + tap * own for total, tap in zip(totals, _taps(lines, 1, 3), strict=True)]
+        taps = _shifts(lax.dynamic_slice_in_dim(lines, row, 3, axis=1), channels)
+        own = _shifts(lax.dynamic_slice_in_dim(bordered, row + 1, 1, axis=1), channels)[1]
+        return [total + tap * own.astype("f4") for total, tap in zip(totals, taps, strict=True)]
 
-    by_col = lax.fori_loop(0, height, add_row, [jnp.zeros((batch, 3, width, channels), "f4")] * 3)
-    taps = jnp.stack([total.sum(axis=(0, 2)) for total in by_col], axis=1).reshape(kernel.shape)
-    return _weighted_taps(_border(slopes), kernel[::-1]), taps.astype(kernel.dtype)
+    zeros = [jnp.zeros((batch, 3, width * channels), "f4")] * 3
+    by_col = lax.fori_loop(0, height, add_row, zeros, unroll=4)
+    taps = jnp.stack(by_col, axis=2).reshape(batch, 9, width, channels).sum(axis=(0, 2))
+    return _filtered(bordered, kernel[::-1]), taps.astype(kernel.dtype)
 
 
-_depthwise.defvjp(lambda x, k: (_depthwise(x, k), (_border(x), k)), _depthwise_backward)
+_depthwise.defvjp(_depthwise_forward, _depthwise_backward)

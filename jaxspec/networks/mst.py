@@ -7,13 +7,9 @@ from jax import Array
 
 from jaxspec.arrays import einsum
 from jaxspec.networks import convolutions
+from jaxspec.networks.activations import gelu
 from jaxspec.networks.layers import Conv3, Depthwise, Halving, Pointwise
 from jaxspec.networks.shapes import Images, join, pad_to_multiple, unfold
-
-
-def _gelu(values: Array) -> Array:
-    """The exact one. `jax.nn.gelu` goes through erfc, which takes a CPU three times as long."""
-    return values * (0.5 + 0.5 * jax.lax.erf(values * 0.5**0.5))
 
 
 class Attention(nnx.Module):
@@ -23,7 +19,7 @@ class Attention(nnx.Module):
         self.query, self.key, self.value = (Pointwise(width, width, rngs, False) for _ in range(3))
         self.sharpness = nnx.Param(jnp.ones((heads, 1, 1)))
         self.projection = Pointwise(width, width, rngs)
-        self.position = nnx.Sequential(Depthwise(width, rngs), _gelu, Depthwise(width, rngs))
+        self.position = nnx.Sequential(Depthwise(width, rngs), gelu, Depthwise(width, rngs))
 
     def __call__(self, features: Images) -> Images:
         # Queries and keys enter only through inner products over pixels, so the features' Gram
@@ -52,9 +48,9 @@ class Block(nnx.Module):
         self.feed_forward = nnx.Sequential(
             nnx.LayerNorm(width, epsilon=1e-5, use_fast_variance=False, rngs=rngs),
             Pointwise(width, 4 * width, rngs, bias=False),
-            _gelu,
+            gelu,
             Depthwise(4 * width, rngs),
-            _gelu,
+            gelu,
             Pointwise(4 * width, width, rngs, bias=False),
         )
 

@@ -8,9 +8,11 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array, lax
 from jax.nn import relu
+from jaxtyping import Float
 
+from jaxspec.networks import convolutions
 from jaxspec.networks.layers import Conv3, Pointwise
-from jaxspec.networks.shapes import Images, join, pad_to_multiple
+from jaxspec.networks.shapes import Images, pad_to_multiple
 
 
 def _double(inputs: int, outputs: int, rngs: nnx.Rngs) -> nnx.Sequential:
@@ -22,16 +24,33 @@ def _pool(features: Images) -> Images:
     return features.reshape(batch, height // 2, 2, width // 2, 2, -1).max(axis=(2, 4))
 
 
-def upsample(features: Images) -> Images:
-    """Bilinear doubling. `jax.image.resize` gives the same, at a cost cubic in the side."""
+def _doubled_and_filtered(taps: Array, axis: int) -> Array:
+    """The sum of three taps along an axis, each doubled bilinearly. They lie side by side."""
 
-    def along(axis: int, values: Array) -> Array:
-        padded = jnp.pad(values, [(int(n == axis),) * 2 for n in range(4)], mode="edge")
-        neighbours = (lax.slice_in_dim(padded, a, b, axis=axis) for a, b in ((0, -2), (2, None)))
-        halves = jnp.stack([0.75 * values + 0.25 * near for near in neighbours], axis + 1)
-        return lax.collapse(halves, axis, axis + 2)
+    def moved(values: Array, by: int, mode: str = "constant") -> Array:
+        padded = jnp.pad(values, [(int(n == axis),) * 2 for n in range(4)], mode)
+        return lax.slice_in_dim(padded, 1 - by, 1 - by + values.shape[axis], axis=axis)
 
-    return along(2, along(1, features))
+    before, middle, after = jnp.split(taps, 3, axis=-1)
+
+    def even(values: Array) -> Array:
+        return 0.75 * values + 0.25 * moved(values, 1, "edge")
+
+    def odd(values: Array) -> Array:
+        return 0.75 * values + 0.25 * moved(values, -1, "edge")
+
+    evens = moved(odd(before), 1) + even(middle) + odd(after)
+    odds = even(before) + odd(middle) + moved(even(after), -1)
+    return lax.collapse(jnp.stack([evens, odds], axis + 1), axis, axis + 2)
+
+
+def convolve_doubled(coarse: Images, kernel: Float[Array, "3 3 inputs outputs"]) -> Images:
+    """A 3x3 convolution of the bilinearly doubled images.
+
+    Doubling commutes with mixing channels, so they are mixed first, on a quarter of the pixels.
+    """
+    taps = convolutions.pointwise(coarse, lax.collapse(kernel.transpose(2, 0, 1, 3), 1))
+    return _doubled_and_filtered(_doubled_and_filtered(taps, 1), 2)
 
 
 class Up(nnx.Module):
@@ -45,7 +64,10 @@ class Up(nnx.Module):
         self.merge = _double(3 * width, width, rngs)
 
     def __call__(self, coarse: Images, skip: Images) -> Images:
-        return self.merge(join(upsample(coarse + self.bottleneck(coarse)), skip))
+        first, _, second, _ = self.merge.layers
+        for_coarse, for_skip = jnp.split(first.kernel[...], [coarse.shape[-1]], axis=2)
+        risen = convolve_doubled(coarse + self.bottleneck(coarse), for_coarse)
+        return relu(second(relu(first.biased(risen + convolutions.dense(skip, for_skip)))))
 
 
 class ZYYNet(nnx.Module):
