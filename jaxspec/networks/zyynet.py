@@ -4,6 +4,8 @@ The basis paper says only "a modified UNet". This is the network of its likelies
 al., *Hyperspectral Imaging with Random Printed Mask*, so the details are an inference.
 """
 
+from typing import cast
+
 import jax.numpy as jnp
 from flax import nnx
 from jax import Array, lax
@@ -64,7 +66,7 @@ class Up(nnx.Module):
         self.merge = _double(3 * width, width, rngs)
 
     def __call__(self, coarse: Images, skip: Images) -> Images:
-        first, _, second, _ = self.merge.layers
+        first, second = cast(list[Conv3], self.merge.layers[::2])
         for_coarse, for_skip = jnp.split(first.kernel[...], [coarse.shape[-1]], axis=2)
         risen = convolve_doubled(coarse + self.bottleneck(coarse), for_coarse)
         return relu(second(relu(first.biased(risen + convolutions.dense(skip, for_skip)))))
