@@ -29,6 +29,7 @@ TINY = sizes.Size(
     DictionarySettings(patches=256, atoms=32, sparsity=2, iterations=1),
     (16, 16),
     NETWORK,
+    SCHEDULE,
     (NETWORK, NETWORK),
     seeds=1,
     channels=(3, 6, 7),

@@ -1,9 +1,7 @@
 """The basis paper's Figure 7: ZYYNet on the coefficients of more and more Gaussian channels."""
 
-import dataclasses
-
 from jaxspec.datasets.cameras import load_camera
-from jaxspec.settings import InputSettings
+from jaxspec.settings import Architecture, InputSettings
 from jaxspec.studies import plots
 from jaxspec.studies.findings import Findings, Row, beats, by_scene, means_table, paired, where
 from jaxspec.studies.lab import Lab
@@ -14,20 +12,27 @@ _KNEE = 6
 
 
 def run(lab: Lab) -> Findings:
-    unet, schedule = lab.size.channel_network, dataclasses.replace(lab.size.converged, warmup=0.1)
+    unet, schedule = lab.size.channel_network, lab.size.channel_schedule
+    recipes = {
+        "ZYYNet": (unet, _STAGE, schedule),
+        "Compact network": (Architecture("compact"), InputSettings(), lab.size.converged),
+    }
 
     def measure(step: str, count: int) -> list[Row]:
         camera = load_camera(f"gaussian:{count}", lab.grid, lab.split.target)
         with trainer(lab, camera, lab.split) as train:
-            network = train.network(step, unet, _STAGE, schedule, lab.settings.seed)
-            systems = {"ZYYNet": network, "Linear regression": train.regression()}
+            systems = {
+                name: train.network(f"{name}, {step}", *recipe, lab.settings.seed)
+                for name, recipe in recipes.items()
+            }
+            systems["Linear regression"] = train.regression()
         labelled = ((each, {"method": name, "channels": count}) for name, each in systems.items())
         return [row for each in labelled for row in lab.measure(*each)]
 
     steps = {f"{count} channels": count for count in lab.size.channels}
     rows = [row for step, count in steps.items() for row in lab.once(step, measure, step, count)]
     least, most, claims = min(steps.values()), max(steps.values()), []
-    for method in ("ZYYNet", "Linear regression"):
+    for method in (*recipes, "Linear regression"):
         few, knee, many = (where(rows, method=method, channels=n) for n in (least, _KNEE, most))
         first, middle, last = (by_scene(each, "rmse") for each in (few, knee, many))
         slowing = (
@@ -46,6 +51,7 @@ def run(lab: Lab) -> Findings:
     notes = [
         f"Each network has one seed. The images have 8 bits, and are {light}.",
         f"ZYYNet has width {width} and depth {depth}, and takes {schedule.steps:,} steps.",
+        "The compact network is ours, not the paper's. It corrects the linear estimate.",
     ]
     figure = plots.trends(rows, "channels", "method")
     return Findings(rows, [means_table(rows, "method", "channels")], claims, figure, notes)

@@ -20,7 +20,8 @@ class Size:
     dictionary: DictionarySettings
     timed_image: tuple[int, int]
     channel_network: Architecture
-    """For Figure 7. It must be much wider than the most channels, or it limits the result."""
+    channel_schedule: TrainingSettings
+    """For Figure 7, in which ZYYNet has more to learn."""
     timed_networks: tuple[Architecture, Architecture] = _PUBLISHED
     seeds: int = 3
     channels: tuple[int, ...] = tuple(range(3, 13))
@@ -38,14 +39,14 @@ class Size:
         (width, poolings), (growth, blocks) = unet.size(0), dense.size(0)
         steps = " and ".join(f"{s.steps:,} steps from {s.learning_rate:.2g}" for s in schedules)
         return (
-            f"ZYYNet has width {width} and {poolings} poolings, and HSCNN-D {dense.stacks} x "
+            f"ZYYNet has width {width} and depth {poolings}, and HSCNN-D {dense.stacks} x "
             f"{blocks} blocks of growth {growth}. They take {steps}, on batches of "
             f"{schedules[0].batch} patches of {schedules[0].patch} pixels a side."
         )
 
 
 def _schedule(epochs: int, steps: int, rate: float, quick: bool) -> TrainingSettings:
-    batch, patch = (8, 16) if quick else (2, 256)
+    batch, patch = (8, 8) if quick else (2, 256)
     return TrainingSettings(
         epochs, steps, batch, patch, "rmse", learning_rate=rate, warmup=0, clip=0
     )
@@ -55,25 +56,31 @@ def _stepped(schedule: TrainingSettings, every: int) -> TrainingSettings:
     return dataclasses.replace(schedule, schedule="step", decay_epochs=every)
 
 
+def _warmed(schedule: TrainingSettings) -> TrainingSettings:
+    return dataclasses.replace(schedule, warmup=0.1)
+
+
 SIZES = {
     # An epoch is one patch from each of NTIRE's 450 scenes, whatever scenes are given.
     "paper": Size(
         networks=_PUBLISHED,
         public=_stepped(_schedule(35, 225, 1e-5, quick=False), 10),
         rig=_schedule(60, 225, 4e-4, quick=False),
-        converged=_schedule(300, 225, 4e-4, quick=False),
+        converged=_warmed(_schedule(300, 225, 4e-4, quick=False)),
         dictionary=DictionarySettings(patches=100_000, atoms=3000),
         timed_image=(482, 512),
         channel_network=_PUBLISHED[0],
+        channel_schedule=_warmed(_schedule(300, 225, 4e-4, quick=False)),
     ),
     # Table 1's schedule keeps its shape, and its sum of learning rates: 7875 steps from 1e-5.
     "quick": Size(
-        networks=(Architecture("zyynet", 8, 2), Architecture("hscnn-d", 8, 3, stacks=1)),
+        networks=(Architecture("zyynet", 16, 1), Architecture("hscnn-d", 8, 3, stacks=1)),
         public=_stepped(_schedule(7, 45, 2.5e-4, quick=True), 2),
         rig=_schedule(2, 200, 4e-4, quick=True),
-        converged=_schedule(3, 300, 4e-3, quick=True),
+        converged=_warmed(_schedule(4, 750, 3e-3, quick=True)),
         dictionary=DictionarySettings(),
         timed_image=(128, 128),
         channel_network=Architecture("zyynet", 32, 1),
+        channel_schedule=_warmed(_schedule(4, 1250, 1.5e-3, quick=True)),
     ),
 }
