@@ -55,13 +55,24 @@ def finish(process, status=0):
     return out, errors
 
 
-def launch_two(arguments, folder):
+def by_hand(port, rank):
+    address = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{port}"}
+    return address | {"JAX_NUM_PROCESSES": "2", "JAX_PROCESS_ID": rank}
+
+
+def as_srun_does(port, rank):
+    slurm = {"JOB_ID": "1", "STEP_NODELIST": "127.0.0.1", "STEP_NUM_TASKS": "2", "NTASKS": "2"}
+    slurm |= {"PROCID": rank, "LOCALID": rank}
+    loopback = {"JAX_COORDINATOR_PORT": port, "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}"}
+    return {f"SLURM_{name}": value for name, value in slurm.items()} | loopback
+
+
+def launch_two(arguments, folder, job=by_hand):
     """On loopback. The second names a folder of its own, which must stay unmade."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        job = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{probe.getsockname()[1]}"}
-    job |= {"JAX_NUM_PROCESSES": "2", "JAX_PLATFORMS": "cpu"}
+        port = str(probe.getsockname()[1])
     return [
-        launch([*arguments, "--out", folder / name], **job, JAX_PROCESS_ID=str(rank))
+        launch([*arguments, "--out", folder / name], **job(port, str(rank)), JAX_PLATFORMS="cpu")
         for rank, name in enumerate(["leader", "other"])
     ]
 
@@ -110,7 +121,7 @@ def test_two_processes_train_as_one_does_and_one_resumes_them(
     assert_same_training(tmp_path / "leader", trained_alone)
 
 
-def test_two_processes_enumerate_as_one_does(tmp_path):
+def test_two_slurm_tasks_enumerate_as_one_does(tmp_path):
     command = [
         "design",
         *TINY_SEARCH,
@@ -122,7 +133,7 @@ def test_two_processes_enumerate_as_one_does(tmp_path):
         "--search",
         "exhaustive",
     ]
-    leader, other = launch_two(command, tmp_path)
+    leader, other = launch_two(command, tmp_path, as_srun_does)
     assert "Run folder" in finish(leader)[0]
     assert "Run folder" not in finish(other)[0]
     assert not (tmp_path / "other").exists()
