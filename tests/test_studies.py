@@ -13,6 +13,7 @@ from jaxspec.design.annealing import anneal
 from jaxspec.design.genetic import nearest_filters
 from jaxspec.imaging import Noise
 from jaxspec.settings import Architecture, DictionarySettings, TrainingSettings
+from jaxspec.settings.study import StudySettings
 from jaxspec.studies import search, sizes
 from jaxspec.studies.findings import beats, by_scene, paired, where
 from jaxspec.studies.lab import Lab
@@ -135,7 +136,10 @@ def test_an_interrupted_study_goes_on_and_a_finished_one_is_printed(study, monke
     monkeypatch.setattr(Lab, "measure", measure)
     assert main(list(map(str, command))) == 130
     assert "differs in seed" in refused(capsys, *command, "--seed", 1)
-    rows = where(finished(command)["rows"], pair="Posterior trace against Wiener")
+    found = finished(command)
+    assert "Tested on 1 held out: test." in found["notes"]
+    assert {claim["verdict"] for claim in found["claims"]} == {"too little data to say"}
+    rows = where(found["rows"], pair="Posterior trace against Wiener")
     printed = capsys.readouterr()
     assert "Resuming after 2 finished steps" in printed.err
     run(*command)
@@ -181,6 +185,15 @@ def test_patches(study):
 def test_mistakes(study, capsys):
     assert "start with one of coefficients" in refused(capsys, "study", "table1")
     assert "chooses none" in refused(capsys, *study("cost", "--filters", "generic"))
+    infrared = "--scenes", "synthetic", "--wavelengths", "500:900:100"
+    assert "without --filters" in refused(capsys, *study("narrow-bands", *infrared))
+    assert "as many bands" in refused(capsys, *study("channels", *infrared))
+
+
+def test_filters_that_are_shut_on_the_grid_are_no_candidates():
+    lab = Lab(StudySettings("synthetic", filters=("narrow",), wavelengths="500:600:10"))
+    assert lab.problem().candidates.filters.names == tuple(f"{n} nm" for n in range(500, 601, 10))
+    assert "11 filters from narrow" in lab.summary
 
 
 def test_annealing_finds_the_optimum_of_a_small_problem(gaussian_prior, responses):

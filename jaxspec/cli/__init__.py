@@ -3,6 +3,7 @@
 import importlib
 import importlib.metadata
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -33,6 +34,7 @@ def program(*command: str) -> NoReturn:
         runtime.keep_compiled_code()
         if arguments[0] in ("train", "reconstruct"):
             runtime.keep_freed_memory()
+    warnings.filterwarnings("ignore", "Glyph .* missing")  # Tables spell out what a figure cannot.
     sys.exit(main(arguments))
 
 

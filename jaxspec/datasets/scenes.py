@@ -50,14 +50,14 @@ class Split:
     @property
     def summary(self) -> str:
         added = f" and {len(self.synthetic)} synthetic ones" if self.synthetic else ""
-        validated = f" Validated on {_listed(self.validation)}." if self.validation else ""
+        validated = f" Validated on {listed(self.validation)}." if self.validation else ""
         return (
             f"Fitted on {len(self.train)} scenes from {self.source}{added}.{validated} Tested on "
-            f"{len(self.test)} held out: {_listed(self.test)}."
+            f"{len(self.test)} held out: {listed(self.test)}."
         )
 
 
-def _listed(scenes: Sequence[Scene], most: int = 6) -> str:
+def listed(scenes: Sequence[Scene], most: int = 6) -> str:
     more = f" and {len(scenes) - most} more" if len(scenes) > most else ""
     return ", ".join(scene.name for scene in scenes[:most]) + more
 
@@ -128,7 +128,7 @@ def split_scenes(
         train = _without(train, validated)
     require(
         len(train) >= 2,
-        f"--scenes {source}: too few scenes to split; holding out {_listed(tested + validated)} "
+        f"--scenes {source}: too few scenes to split; holding out {listed(tested + validated)} "
         f"leaves {len(train)} to train on, and it takes 2; add scenes",
     )
     return Split(source, train, validated, tested, companions(scenes, grid) if mix else ())
@@ -138,7 +138,7 @@ def _named(scenes: Sequence[Scene], names: Sequence[str], flag: str) -> tuple[Sc
     for name in names:
         require(
             any(scene.name == name for scene in scenes),
-            f"{flag} {name}: no such scene; there are {_listed(scenes, 32)}",
+            f"{flag} {name}: no such scene; there are {listed(scenes, 32)}",
         )
     return tuple(scene for scene in scenes if scene.name in names)
 

@@ -18,6 +18,13 @@ STUDIES = {
     "cameras": "Filter paper, Tables 2 and 3: 3 channels of 28 cameras on 2x2",
     "patches": "Filter paper, section 6: volume-maximised against random training patches",
 }
+FILTERS = {
+    "estimates": "roscolux",
+    "search": "roscolux",
+    "narrow-bands": "narrow",
+    "cameras": "camspec",
+}
+"""The filter paper's catalogue, for each study that chooses from one."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +36,8 @@ class StudySettings:
     size: Literal["quick", "paper"] = "quick"
     """quick takes minutes on a CPU. paper has the published sizes, and its networks need a GPU."""
     filters: tuple[str, ...] = ()
-    """Catalogues in place of the filter paper's, for the studies that choose filters."""
+    """Catalogues or files in place of the paper's: roscolux for estimates and search, narrow for
+    narrow-bands, camspec for cameras. generic suits any wavelengths, but holds no cameras."""
     wavelengths: str | None = None
     """FIRST:LAST:STEP in nm; 400:700:10 unless given."""
     protocol: ProtocolName = "default"

@@ -1,5 +1,6 @@
 """The papers' experiments. Each is a module whose `run` takes a `Lab` and returns `Findings`."""
 
+import contextlib
 import dataclasses
 import importlib
 from pathlib import Path
@@ -8,17 +9,17 @@ from typing import Any
 import matplotlib as mpl
 
 from jaxspec.datasets.scene import digests
-from jaxspec.errors import require
+from jaxspec.datasets.scenes import listed
+from jaxspec.errors import blame, require
 from jaxspec.io.files import fingerprint, write_json, write_text
 from jaxspec.io.folder import produce
 from jaxspec.io.run import REPORT, STUDY, STUDY_FIGURE, STUDY_TABLE, new_record
 from jaxspec.io.spreadsheet import write_csv
 from jaxspec.report import figures, summary
 from jaxspec.report.page import embed, render
-from jaxspec.settings.study import STUDIES, StudySettings
+from jaxspec.settings.study import FILTERS, STUDIES, StudySettings
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
-from jaxspec.workflows.evaluation import check_test_scenes
 
 
 def run_study(
@@ -26,10 +27,11 @@ def run_study(
 ) -> Path:
     """Make the study's folder, or go on with it, or find it finished."""
     study = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
-    catalogue = getattr(study, "FILTERS", ())
-    require(catalogue or not settings.filters, f"--filters: the {name} study chooses none")
-    settings = dataclasses.replace(settings, filters=settings.filters or catalogue)
-    lab = Lab(settings)
+    require(name in FILTERS or not settings.filters, f"--filters: the {name} study chooses none")
+    usual = name in FILTERS and not settings.filters
+    lab = Lab(dataclasses.replace(settings, filters=(FILTERS[name],)) if usual else settings)
+    with blame(f"{name} without --filters") if usual else contextlib.nullcontext():
+        filters = lab.problem(count=1).digest if name in FILTERS else None
     data = {
         "fitted": digests(lab.split.own),
         "test": digests(lab.split.test),
@@ -37,24 +39,27 @@ def run_study(
         "photos": fingerprint(
             [p.digest() for s in lab.split.own + lab.split.test for p in s.photos]
         ),
-        "filters": lab.problem(count=1).digest if catalogue else None,
+        "filters": filters,
     }
 
     def make(folder: Path) -> None:
-        check_test_scenes(lab.test, settings.protocol)
+        notes = [lab.summary]
+        if getattr(study, "SCORES_SCENES", True):
+            tested = f"Tested on {len(lab.test)} held out: {listed(lab.test)}."
+            notes += [tested, summary.protocol(settings.protocol)]
         with lab.journal(folder), mpl.rc_context(figures.STYLE):
-            _write(folder, name, lab, study.run(lab))
+            _write(folder, name, study.run(lab), notes)
 
-    record = new_record(f"study {name}", settings, data)
+    record = new_record(f"study {name}", lab.settings, data)
     return produce(f"study-{name}", record, make, out, overwrite)
 
 
-def _write(folder: Path, name: str, lab: Lab, findings: Findings) -> None:
+def _write(folder: Path, name: str, findings: Findings, notes: list[str]) -> None:
     study: dict[str, Any] = {
         "title": STUDIES[name],
         "claims": [claim._asdict() for claim in findings.claims],
         "tables": [dataclasses.asdict(table) for table in findings.tables],
-        "notes": [*findings.notes, lab.summary, summary.protocol(lab.settings.protocol)],
+        "notes": [*findings.notes, *notes],
         "rows": findings.rows,
     }
     write_json(folder / STUDY, study)

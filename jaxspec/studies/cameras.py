@@ -12,8 +12,6 @@ from jaxspec.studies.findings import Findings, Row
 from jaxspec.studies.lab import Lab
 from jaxspec.studies.networks import trainer
 
-FILTERS = ("camspec",)
-
 _DEMOSAICED = InputSettings("whitened", demosaic="bilinear")
 
 
@@ -40,7 +38,7 @@ def run(lab: Lab) -> Findings:
         "Fu's and Arad's designs cannot be rebuilt from the paper. The best single camera and the "
         "best three channels, both on Bayer's pattern and by Eq. 9, stand in for them. The network "
         "sees the demosaiced image, whitened, and has one seed.",
-        lab.size.describe(lab.size.converged),
+        lab.size.describe(lab.size.networks[1:], lab.size.converged),
     ]
     return designs.compare(lab, shape, rivals, methods, notes)
 
@@ -51,6 +49,8 @@ def _whole_cameras(names: tuple[str, ...]) -> np.ndarray:
     triples = ([name[:-1] + colour for colour in "RGB"] for name in names if name.endswith(" R"))
     found = [[place[name] for name in triple] for triple in triples if place.keys() >= set(triple)]
     require(
-        found, '--filters: name each camera\'s channels as in "Nikon D3 R", "... G" and "... B"'
+        found,
+        "--filters: this study needs cameras: camspec, rawtoaces, or a file whose channels are "
+        'named as in "Nikon D3 R", "... G" and "... B"',
     )
     return np.array(found)

@@ -1,6 +1,7 @@
 """The basis paper's Figure 7: ZYYNet on the coefficients of more and more Gaussian channels."""
 
 from jaxspec.datasets.cameras import load_camera
+from jaxspec.errors import require
 from jaxspec.settings import Architecture, InputSettings
 from jaxspec.studies import plots
 from jaxspec.studies.findings import Findings, Row, beats, by_scene, means_table, paired, where
@@ -12,6 +13,11 @@ _KNEE = 6
 
 
 def run(lab: Lab) -> Findings:
+    least, most = min(lab.size.channels), max(lab.size.channels)
+    require(
+        len(lab.grid) >= most,
+        f"--wavelengths: {most} channels need at least as many bands, not {len(lab.grid)}",
+    )
     unet, schedule = lab.size.channel_network, lab.size.channel_schedule
     recipes = {
         "ZYYNet": (unet, _STAGE, schedule),
@@ -31,7 +37,7 @@ def run(lab: Lab) -> Findings:
 
     steps = {f"{count} channels": count for count in lab.size.channels}
     rows = [row for step, count in steps.items() for row in lab.once(step, measure, step, count)]
-    least, most, claims = min(steps.values()), max(steps.values()), []
+    claims = []
     for method in (*recipes, "Linear regression"):
         few, knee, many = (where(rows, method=method, channels=n) for n in (least, _KNEE, most))
         first, middle, last = (by_scene(each, "rmse") for each in (few, knee, many))
@@ -46,11 +52,10 @@ def run(lab: Lab) -> Findings:
                 unit=f"% of the RMSE at {least}",
             ),
         ]
-    width, depth = unet.size(len(lab.grid))
     light = "in the scenes' own light" if lab.split.target == "radiance" else "under D65"
     notes = [
         f"Each network has one seed. The images have 8 bits, and are {light}.",
-        f"ZYYNet has width {width} and depth {depth}, and takes {schedule.steps:,} steps.",
+        lab.size.describe([unet], schedule),
         "The compact network is ours, not the paper's. It corrects the linear estimate.",
     ]
     figure = plots.trends(rows, "channels", "method")

@@ -17,6 +17,8 @@ from jaxspec.studies.findings import Claim, Findings, Row, verdict
 from jaxspec.studies.lab import Lab
 from jaxspec.studies.networks import NAMES
 
+SCORES_SCENES = False
+
 _REPEATS, _RANKS = 15, [3, 7, 11]  # Of so many, these bound the median with 96% confidence.
 _NEGLIGIBLE = 0.01  # Of a network's time.
 

@@ -79,7 +79,9 @@ def compare(
         Table(["Design", "Tile"], tiles),
     ]
     figure = plots.designs(rows, cameras)
-    return Findings(rows, tables, claims, figure, [*notes, lab.size.dictionary_note])
+    return Findings(
+        rows, tables, claims, figure, [*notes, lab.size.dictionary_note, lab.prior_note]
+    )
 
 
 def _listed(choose: Callable[[], Designs]) -> list[list[int]]:

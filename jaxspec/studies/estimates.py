@@ -6,10 +6,8 @@ import scipy.stats
 from jaxspec.reconstruct import System
 from jaxspec.report.summary import Table
 from jaxspec.studies import plots
-from jaxspec.studies.findings import Claim, Findings, Row, verdict, where
+from jaxspec.studies.findings import UNDECIDED, Claim, Findings, Row, verdict, where
 from jaxspec.studies.lab import Lab
-
-FILTERS = ("roscolux",)
 
 _PAIRS = {
     "Eq. 9 against OMP": ("sparse", "sparse"),
@@ -46,10 +44,12 @@ def run(lab: Lab) -> Findings:
         low, high = linear.confidence_interval()
         evidence = (
             f"Pearson {linear.statistic:.2f}, 95% interval {low:.2f} to {high:.2f}; Spearman "
-            f"{ranked.statistic:.2f}; {count} designs"
+            f"{ranked.statistic:.2f}; {count} designs on {len(lab.test)} scenes"
         )
         statement = f"{pair}: a strong linear relation, taken as a correlation above {_STRONG}"
-        claims.append(Claim(statement, verdict(low, high, _STRONG), evidence))
+        # The interval is over designs, and one scene says nothing of others.
+        found = verdict(low, high, _STRONG) if len(lab.test) > 1 else UNDECIDED
+        claims.append(Claim(statement, found, evidence))
         lines.append([pair, f"{linear.statistic:.2f}", f"{ranked.statistic:.2f}"])
     table = Table(["Estimated and measured MSE", "Pearson", "Spearman"], lines)
     settings = lab.problem().settings
@@ -57,4 +57,4 @@ def run(lab: Lab) -> Findings:
         f"The paper states no tile or noise, so these are {settings.count} filters on "
         f"{settings.tile} at noise {settings.noise}. {lab.size.dictionary_note}"
     )
-    return Findings(rows, [table], claims, plots.scatters(points), [note])
+    return Findings(rows, [table], claims, plots.scatters(points), [note, lab.prior_note])

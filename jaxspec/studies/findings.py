@@ -16,6 +16,7 @@ type Row = dict[str, Any]
 
 type Verdict = Literal["held", "did not hold", "too little data to say"]
 
+UNDECIDED: Verdict = "too little data to say"
 NEGLIGIBLE_DB = 0.1
 SHOWN = "rmse", "psnr", "mrae", "ssim"
 """The metrics of the papers' tables."""
@@ -74,7 +75,7 @@ def verdict(low: float, high: float, needed: float = 0.0) -> Verdict:
     """From a 95% interval for a quantity that the claim puts above `needed`."""
     if low > needed:
         return "held"
-    return "did not hold" if high <= needed else "too little data to say"
+    return "did not hold" if high <= needed else UNDECIDED
 
 
 def paired(statement: str, gains: np.ndarray, over: str = "scenes", unit: str = "dB") -> Claim:
@@ -87,7 +88,7 @@ def paired(statement: str, gains: np.ndarray, over: str = "scenes", unit: str = 
     mean, each = float(gains.mean()), gains.mean(axis=1)
     evidence = f"{mean:+.2f} {unit}, positive in {np.sum(each > 0)} of {len(each)} {over}"
     if len(each) < 2:
-        return Claim(statement, "too little data to say", evidence)
+        return Claim(statement, UNDECIDED, evidence)
     samples = [sample for sample in (each, gains.mean(axis=0)) if len(sample) > 1]
     margin = max(scipy.stats.t.ppf(0.975, len(s) - 1) * scipy.stats.sem(s) for s in samples)
     low, high, least = mean - margin, mean + margin, NEGLIGIBLE_DB * (unit == "dB")

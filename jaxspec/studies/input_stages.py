@@ -25,7 +25,7 @@ from jaxspec.studies.findings import (
 from jaxspec.studies.lab import Lab, held
 from jaxspec.studies.networks import NAMES, trainer
 from jaxspec.workflows.comparison import paired_tests
-from jaxspec.workflows.evaluation import round_trip
+from jaxspec.workflows.evaluation import check_test_scenes, round_trip
 
 _STAGES = [InputSettings("direct"), InputSettings("coefficients"), InputSettings("whitened")]
 _LINEAR = "Linear regression"
@@ -69,13 +69,14 @@ def compare(
         ]
     tables = [means_table(rows, "track", "schedule", "network", "input"), _tests(nets)]
     figure = plots.stages(nets, where(rows, network=_LINEAR), maps)
-    return Findings(rows, tables, claims, figure, [note, lab.size.describe(*schedules.values())])
+    sizes = lab.size.describe(lab.size.networks, *schedules.values())
+    return Findings(rows, tables, claims, figure, [note, sizes])
 
 
 def _measure(
     lab: Lab, track: str, camera: Camera, split: Split, schedules: Mapping[str, TrainingSettings]
 ) -> tuple[list[Row], dict[str, ErrorMaps]]:
-    scenes, maps = held(split.test), {}
+    scenes, maps = check_test_scenes(held(split.test), lab.settings.protocol), {}
     with trainer(lab, camera, split) as train:
 
         def one(step: str, labels: Row, network: Architecture, stage: InputSettings) -> Row:

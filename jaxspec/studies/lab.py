@@ -19,11 +19,12 @@ from jaxspec.settings import DEFAULT_WAVELENGTHS, DesignSettings, parse_waveleng
 from jaxspec.settings.study import StudySettings
 from jaxspec.studies.findings import Row
 from jaxspec.studies.sizes import SIZES
-from jaxspec.workflows.evaluation import verify
+from jaxspec.workflows.evaluation import check_test_scenes, verify
 from jaxspec.workflows.knowledge import Knowledge
 from jaxspec.workflows.problem import Problem
 
 _MOST_HELD = 4  # Test scenes that stay in memory between measurements.
+_DARKEST = 1e-3  # At a fixed SNR, Eq. 9 would gladly choose a filter that is shut on this grid.
 
 
 class Lab:
@@ -40,15 +41,30 @@ class Lab:
             files=settings.files,
             assume_grid=settings.wavelengths is not None,
         )
-        self.test = held(self.split.test)
         self._knowledge: Knowledge | None = None
 
     @property
     def summary(self) -> str:
-        """A design's priors have no validation scenes to leave out, and may take synthetic ones."""
-        split = self._knowledge.split if self._knowledge else self.split
-        priors = " The synthetic ones serve only Wiener and the posterior trace."
-        return f"The {self.settings.size} size. {split.summary}{priors * bool(split.synthetic)}"
+        grid, own = self.grid, self.settings
+        text = (
+            f"The {own.size} size, on {len(grid)} bands from {grid[0]:g} to {grid[-1]:g} nm. "
+            f"Fitted on {len(self.split.own)} scenes from {own.scenes}."
+        )
+        if own.filters:
+            count = len(self.problem(count=1).candidates.parts)
+            text += f" It chooses among {count:,} filters from {', '.join(own.filters)}."
+        return text
+
+    @property
+    def prior_note(self) -> str:
+        """For the studies that use the Gaussian prior."""
+        count = len(self.problem(count=1).knowledge.split.synthetic)
+        return f"Wiener and the posterior trace are also fitted on {count} synthetic scenes."
+
+    @functools.cached_property
+    def test(self) -> Sequence[Scene]:
+        """Those that are not black. They are checked when they are first asked for."""
+        return check_test_scenes(held(self.split.test), self.settings.protocol)
 
     @contextlib.contextmanager
     def journal(self, folder: Path) -> Iterator[None]:
@@ -90,16 +106,17 @@ class Lab:
             own.test,
             wavelengths=own.wavelengths,
             quick=True,
+            min_throughput=_DARKEST,
             population=size.population,
             generations=size.generations,
             seed=own.seed,
             dictionary=size.dictionary,
             files=own.files,
         )
-        if self._knowledge is None:
-            with console.silenced():
+        with console.silenced():
+            if self._knowledge is None:
                 self._knowledge = Knowledge(settings.resolved(), self.grid, bool(own.wavelengths))
-        return Problem(dataclasses.replace(settings, **changes), self._knowledge)
+            return Problem(dataclasses.replace(settings, **changes), self._knowledge)
 
 
 def held(scenes: Sequence[Scene]) -> Sequence[Scene]:

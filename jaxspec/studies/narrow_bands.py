@@ -11,8 +11,6 @@ from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
 from jaxspec.workflows.rivals import evenly_spaced
 
-FILTERS = ("narrow",)
-
 _COUNT, _CHAINS = 9, 64
 
 

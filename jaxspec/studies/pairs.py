@@ -5,10 +5,11 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from jaxspec.arrays import AnyArray
 from jaxspec.calibration.registration import require_extra, warp
 from jaxspec.datasets.cameras import load_camera
 from jaxspec.datasets.scenes import split_scenes
-from jaxspec.errors import require
+from jaxspec.errors import blame, require
 from jaxspec.imaging import Noise, add_noise, sense
 from jaxspec.io.cubes import write_cube
 from jaxspec.io.npy import write_array
@@ -25,8 +26,10 @@ _ZOOM, _TURN, _TILT = 1.2, 4.0, 0.03  # A photo is finer, turned by degrees, and
 
 def run(lab: Lab) -> Findings:
     require_extra()
+    with blame("the simulated Nikon 5100"):
+        responses = load_camera("nikon5100", lab.grid).responses
     folder = lab.scratch("rig")
-    lab.once("simulating and registering the captures", _calibrate, lab, folder)
+    lab.once("simulating and registering the captures", _calibrate, lab, responses, folder)
     rig = read_run(folder / "run")
     found = rig.metrics["calibration"]
     test = [name for scene in lab.split.test if (name := _name(scene.name)) in found["pairs"]]
@@ -44,8 +47,8 @@ def _name(scene: str) -> str:
     return scene.replace("/", "_")
 
 
-def _calibrate(lab: Lab, folder: Path) -> None:
-    responses, seed = load_camera("nikon5100", lab.grid).responses, lab.settings.seed
+def _calibrate(lab: Lab, responses: AnyArray, folder: Path) -> None:
+    seed = lab.settings.seed
     for index, scene in enumerate(lab.split.own + lab.split.test):
         cube, key = scene.load(), jax.random.fold_in(jax.random.key(seed), index)
         image, size = np.asarray(sense(responses, None, cube.values)), cube.values.shape[:2]

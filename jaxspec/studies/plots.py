@@ -144,14 +144,15 @@ def designs(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Figure:
 
 def scenes(rows: Sequence[Row], series: str) -> Figure:
     """A point for each seed."""
-    figure, names = _figure(3.0), levels(rows, "scene")
+    names = levels(rows, "scene")
+    figure = _figure(1.2 + 0.3 * len(names))
     axes = figure.subplots()
     for number, (own, colour) in enumerate(
         zip(groups(rows, series).values(), _COLOURS, strict=False)
     ):
         places = [names.index(row["scene"]) + 0.2 * number - 0.1 for row in own]
-        axes.plot(places, [row["psnr"] for row in own], "o", color=colour, alpha=0.6)
-    axes.set_xticks(range(len(names)), names, rotation=45 * (len(names) > 5))
-    axes.set(ylabel=METRICS["psnr"][0], xlim=(-0.5, len(names) - 0.5))
+        axes.plot([row["psnr"] for row in own], places, "o", color=colour, alpha=0.6)
+    axes.set_yticks(range(len(names)), [textwrap.fill(name, 40, max_lines=2) for name in names])
+    axes.set(xlabel=METRICS["psnr"][0], ylim=(len(names) - 0.5, -0.5))
     _legend(figure, levels(rows, series))
     return figure

@@ -14,7 +14,7 @@ from jaxspec.studies.findings import Findings, Row, groups, paired, where
 from jaxspec.studies.lab import Lab
 from jaxspec.workflows.problem import Problem
 
-FILTERS = ("roscolux",)
+SCORES_SCENES = False
 
 _TILES = {"2x2": 4, "4x4": 8}
 _SEEDS = 10

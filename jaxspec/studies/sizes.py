@@ -1,6 +1,7 @@
 """How large the studies are: for a CPU in minutes, and as published."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from jaxspec.settings import Architecture, DictionarySettings, TrainingSettings
 
@@ -34,13 +35,17 @@ class Size:
         size = self.dictionary
         return f"The dictionary has {size.atoms:,} atoms, from {size.patches:,} patches."
 
-    def describe(self, *schedules: TrainingSettings) -> str:
-        unet, dense = self.networks
-        (width, poolings), (growth, blocks) = unet.size(0), dense.size(0)
-        steps = " and ".join(f"{s.steps:,} steps from {s.learning_rate:.2g}" for s in schedules)
+    @staticmethod
+    def describe(networks: Sequence[Architecture], *schedules: TrainingSettings) -> str:
+        def size(network: Architecture) -> str:
+            width, depth = network.size(0)
+            if network.name == "hscnn-d":
+                return f"HSCNN-D has {network.stacks} x {depth} blocks of growth {width}."
+            return f"ZYYNet has width {width} and depth {depth}."
+
+        steps = " or ".join(f"{s.steps:,} steps from {s.learning_rate:.2g}" for s in schedules)
         return (
-            f"ZYYNet has width {width} and depth {poolings}, and HSCNN-D {dense.stacks} x "
-            f"{blocks} blocks of growth {growth}. They take {steps}, on batches of "
+            f"{' '.join(map(size, networks))} Training takes {steps}, on batches of "
             f"{schedules[0].batch} patches of {schedules[0].patch} pixels a side."
         )
 

@@ -89,13 +89,16 @@ def lit_cubes(
 
 def check_test_scenes(
     scenes: Sequence[Scene], protocol: str, camera: Camera | None = None, seed: int = 0
-) -> None:
-    """Better a damaged test scene now than after days of training."""
+) -> list[Scene]:
+    """Those that can be measured. Better a damaged one now than after days of training."""
+    lit = []
     for scene, cube in lit_cubes(scenes, "Checking the test scenes"):
         with blame(f"--protocol {protocol}: {scene.name}"):
             metrics.PROTOCOLS[protocol].interior(*cube.values.shape[:2])
         if camera:
             observe(camera, scene, cube, seed)
+        lit.append(scene)
+    return lit
 
 
 def mean_scores(scores: Iterable[Scores]) -> Scores:
