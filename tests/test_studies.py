@@ -187,7 +187,8 @@ def test_mistakes(study, capsys):
     assert "chooses none" in refused(capsys, *study("cost", "--filters", "generic"))
     infrared = "--scenes", "synthetic", "--wavelengths", "500:900:100"
     assert "without --filters" in refused(capsys, *study("narrow-bands", *infrared))
-    assert "as many bands" in refused(capsys, *study("channels", *infrared))
+    assert main(list(map(str, study("channels", *infrared)))) == 2
+    assert "as many bands" in capsys.readouterr().err
 
 
 def test_filters_that_are_shut_on_the_grid_are_no_candidates():
