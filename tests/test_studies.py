@@ -185,7 +185,7 @@ def test_patches(study):
 def test_mistakes(study, capsys):
     assert "start with one of coefficients" in refused(capsys, "study", "table1")
     assert "chooses none" in refused(capsys, *study("cost", "--filters", "generic"))
-    infrared = "--scenes", "synthetic", "--wavelengths", "500:900:100"
+    infrared = "--scenes", "synthetic", "--wavelengths", "460:760:60"
     assert "without --filters" in refused(capsys, *study("narrow-bands", *infrared))
     assert main(list(map(str, study("channels", *infrared)))) == 2
     assert "as many bands" in capsys.readouterr().err
