@@ -6,41 +6,42 @@ from jaxspec.design import Designs
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import BAYER
+from jaxspec.reconstruct import System
 from jaxspec.settings import InputSettings
 from jaxspec.studies import designs
-from jaxspec.studies.findings import Findings, Row
+from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
 from jaxspec.studies.networks import trainer
+from jaxspec.workflows.problem import Problem
 
+_SHAPE = {"tile": "2x2", "count": 3}
 _DEMOSAICED = InputSettings("whitened", demosaic="bilinear")
 
 
 def run(lab: Lab) -> Findings:
-    shape = {"tile": "2x2", "count": 3}
-    problem = lab.problem(**shape, snr=designs.SNR, paper=True)
-    whole = _whole_cameras(problem.candidates.filters.names)
+    whole = _whole_cameras(lab.problem(count=1).candidates.filters.names)
 
-    def single_camera() -> Designs:
+    def single_camera(seed: int) -> Designs:
+        problem = lab.problem(seed, **_SHAPE, snr=designs.SNR, paper=True)
         return Designs(whole[problem.errors(whole[:, BAYER.ravel()]).argmin()], BAYER.ravel())
 
-    def on_bayer() -> Designs:
-        return designs.best(lab.problem(pattern="bayer", snr=designs.SNR, paper=True))
+    def on_bayer(seed: int) -> Designs:
+        return designs.best(lab.problem(seed, pattern="bayer", snr=designs.SNR, paper=True))
 
-    def by_network(step: str, camera: Camera, labels: Row) -> list[Row]:
+    def by_network(step: str, problem: Problem, camera: Camera) -> System:
         dense, schedule = lab.size.networks[1], lab.size.converged
         with trainer(lab, camera, lab.split) as train:
-            system = train.network(step, dense, _DEMOSAICED, schedule, lab.settings.seed)
-        return lab.measure(system, labels)
+            return train.network(step, dense, _DEMOSAICED, schedule, problem.settings.seed)
 
     rivals = {"The best single camera": single_camera, "The best channels on Bayer": on_bayer}
-    methods = {"sparse": designs.fitted(lab, problem, "sparse"), "HSCNN-D": by_network}
+    methods = {"sparse": designs.fitted("sparse"), "HSCNN-D": by_network}
     notes = [
         "Fu's and Arad's designs cannot be rebuilt from the paper. The best single camera and the "
         "best three channels, both on Bayer's pattern and by Eq. 9, stand in for them. The network "
-        "sees the demosaiced image, whitened, and has one seed.",
+        "sees the demosaiced image, whitened.",
         lab.size.describe(lab.size.networks[1:], lab.size.converged),
     ]
-    return designs.compare(lab, shape, rivals, methods, notes)
+    return designs.compare(lab, _SHAPE, rivals, methods, notes)
 
 
 def _whole_cameras(names: tuple[str, ...]) -> np.ndarray:

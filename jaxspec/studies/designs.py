@@ -1,5 +1,6 @@
 """What the filter paper's tables share: designs measured without noise and at 30 dB."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -18,51 +19,56 @@ from jaxspec.workflows.search import run_search
 PAPER, DEFAULT = "Eq. 9, as published", "Posterior trace, our default"
 SNR = 30.0
 
-type Method = Callable[[str, Camera, Row], list[Row]]
-"""From a step's name, a camera and labels to that camera's measurements."""
+type Chooser = Callable[[int], Designs]
+"""From a seed to a design."""
+
+type Method = Callable[[str, Problem, Camera], System]
+"""From a step's name to a camera with its reconstructor, made with the problem's seed."""
 
 
 def best(problem: Problem) -> Designs:
     return run_search(problem).ranked.designs[0]
 
 
-def fitted(lab: Lab, problem: Problem, reconstructor: str) -> Method:
-    def measure(_: str, camera: Camera, labels: Row) -> list[Row]:
-        return lab.measure(
-            System(camera, problem.knowledge.reconstructor(reconstructor, camera)), labels
-        )
-
-    return measure
+def fitted(reconstructor: str) -> Method:
+    return lambda _, problem, camera: System(
+        camera, problem.knowledge.reconstructor(reconstructor, camera)
+    )
 
 
 def compare(
     lab: Lab,
     shape: Mapping[str, Any],
-    rivals: Mapping[str, Callable[[], Designs]],
+    rivals: Mapping[str, Chooser],
     methods: Mapping[str, Method],
     notes: list[str],
 ) -> Findings:
     """The paper's design and ours beside the rivals, all chosen at 30 dB.
 
-    `shape` holds the tile and the count, as `Lab.problem` takes them.
+    `shape` holds the tile and the count, as `Lab.problem` takes them. Each seed has a dictionary of
+    its own, because Eq. 9 rests on ten nearly arbitrary supports and its choice moves with them.
     """
-    noisy = lab.problem(**shape, snr=SNR)
-    choosers = {
-        PAPER: lambda: best(lab.problem(**shape, snr=SNR, paper=True)),
+    choosers: dict[str, Chooser] = {
+        PAPER: lambda seed: best(lab.problem(seed, **shape, snr=SNR, paper=True)),
         **rivals,
-        DEFAULT: lambda: best(noisy),
+        DEFAULT: lambda seed: best(lab.problem(seed, **shape, snr=SNR)),
     }
-    problems = {"noiseless": lab.problem(**shape, noise=0.0), f"SNR {SNR:g} dB": noisy}
-    rows, cameras = list[Row](), {}
-    for name, choose in choosers.items():
-        listed = lab.once(f"choosing: {name}", _listed, choose)
+    noises: dict[str, Any] = {"noiseless": {"noise": 0.0}, f"SNR {SNR:g} dB": {"snr": SNR}}
+
+    def measure(step: str, design: Designs, labels: Row) -> list[Row]:
+        problem = lab.problem(labels["seed"], **shape, **noises[labels["noise"]])
+        system = methods[labels["reconstruction"]](step, problem, problem.camera(design))
+        return lab.measure(system, labels)
+
+    rows, cameras = list[Row](), dict[str, Camera]()
+    for seed, (name, choose) in itertools.product(lab.seeds, choosers.items()):
+        listed = lab.once(f"choosing: {name}, seed {seed}", _listed, choose, seed)
         design = Designs(*map(np.array, listed))
-        cameras[name] = noisy.camera(design)
-        for noise, problem in problems.items():
-            for method, measure in methods.items():
-                step = f"measuring: {name}, by {method}, {noise}"
-                labels = {"reconstruction": method, "noise": noise, "design": name}
-                rows += lab.once(step, measure, step, problem.camera(design), labels)
+        cameras.setdefault(name, lab.problem(**shape).camera(design))
+        for noise, method in itertools.product(noises, methods):
+            step = f"measuring: {name}, by {method}, {noise}, seed {seed}"
+            labels = {"reconstruction": method, "noise": noise, "design": name, "seed": seed}
+            rows += lab.once(step, measure, step, design, labels)
 
     claims = [
         beats(
@@ -76,7 +82,7 @@ def compare(
     tiles = [[name, _spelled(camera)] for name, camera in cameras.items()]
     tables = [
         means_table(rows, "reconstruction", "noise", "design"),
-        Table(["Design", "Tile"], tiles),
+        Table(["Design", "The first seed's tile"], tiles),
     ]
     figure = plots.designs(rows, cameras)
     return Findings(
@@ -84,8 +90,8 @@ def compare(
     )
 
 
-def _listed(choose: Callable[[], Designs]) -> list[list[int]]:
-    design = choose()
+def _listed(choose: Chooser, seed: int) -> list[list[int]]:
+    design = choose(seed)
     return [design.filters.tolist(), design.pattern.tolist()]
 
 

@@ -41,7 +41,7 @@ class Lab:
             files=settings.files,
             assume_grid=settings.wavelengths is not None,
         )
-        self._knowledge: Knowledge | None = None
+        self._knowledge: dict[int, Knowledge] = {}
 
     @property
     def summary(self) -> str:
@@ -97,9 +97,10 @@ class Lab:
         found = verify(system, {}, scenes or self.test, self.settings.seed, self.settings.protocol)
         return [{**labels, "scene": scene, **scores} for scene, scores in found["scenes"].items()]
 
-    def problem(self, **changes: Any) -> Problem:
-        """A design problem on the study's scenes and filters. All of them share priors."""
+    def problem(self, seed: int | None = None, **changes: Any) -> Problem:
+        """A design problem on the study's scenes and filters. Those of a seed share priors."""
         own, size = self.settings, self.size
+        seed = own.seed if seed is None else seed
         settings = DesignSettings(
             own.filters or DesignSettings.filters,
             own.scenes,
@@ -109,14 +110,16 @@ class Lab:
             min_throughput=_DARKEST,
             population=size.population,
             generations=size.generations,
-            seed=own.seed,
+            seed=seed,
             dictionary=size.dictionary,
             files=own.files,
         )
         with console.silenced():
-            if self._knowledge is None:
-                self._knowledge = Knowledge(settings.resolved(), self.grid, bool(own.wavelengths))
-            return Problem(dataclasses.replace(settings, **changes), self._knowledge)
+            if seed not in self._knowledge:
+                self._knowledge[seed] = Knowledge(
+                    settings.resolved(), self.grid, bool(own.wavelengths), seed
+                )
+            return Problem(dataclasses.replace(settings, **changes), self._knowledge[seed])
 
 
 def held(scenes: Sequence[Scene]) -> Sequence[Scene]:

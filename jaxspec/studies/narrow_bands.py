@@ -9,17 +9,23 @@ from jaxspec.design.genetic import nearest_filters
 from jaxspec.studies import designs
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
+from jaxspec.workflows.problem import Problem
 from jaxspec.workflows.rivals import evenly_spaced
 
 _COUNT, _CHAINS = 9, 64
+_SHAPE = {"tile": "3x3", "count": _COUNT}
 
 
 def run(lab: Lab) -> Findings:
-    shape, seed = {"tile": "3x3", "count": _COUNT}, lab.settings.seed
-    problem = lab.problem(**shape, snr=designs.SNR)
+    def problem_for(seed: int) -> Problem:
+        return lab.problem(seed, **_SHAPE, snr=designs.SNR)
 
-    def annealed() -> Designs:
+    def even(seed: int) -> Designs:
+        return Designs(evenly_spaced(problem_for(seed)), np.arange(_COUNT))
+
+    def annealed(seed: int) -> Designs:
         """It scores as many candidates as the genetic search."""
+        problem = problem_for(seed)
         steps = lab.size.population * (lab.size.generations + 1) // _CHAINS + 1
         near = nearest_filters(problem.candidates.filters.values, _COUNT)
         chains = problem.random_designs(_CHAINS, seed)
@@ -28,13 +34,10 @@ def run(lab: Lab) -> Findings:
         )
         return ends[int(errors.argmin())]
 
-    rivals = {
-        "Evenly spaced bands": lambda: Designs(evenly_spaced(problem), np.arange(_COUNT)),
-        "Annealing on Wiener's error": annealed,
-    }
-    methods = {name: designs.fitted(lab, problem, name.lower()) for name in ("sparse", "Wiener")}
+    rivals = {"Evenly spaced bands": even, "Annealing on Wiener's error": annealed}
+    methods = {name: designs.fitted(name.lower()) for name in ("sparse", "Wiener")}
     note = (
         "Yanagi's design cannot be rebuilt from the paper. Simulated annealing on the posterior "
         "trace stands in for it. The evenly spaced bands lie in row order."
     )
-    return designs.compare(lab, shape, rivals, methods, [note])
+    return designs.compare(lab, _SHAPE, rivals, methods, [note])

@@ -23,8 +23,11 @@ from jaxspec.workflows.validation import METHODS, folds, validate
 class Knowledge:
     """Each prior is fitted when it is first asked for, so a run pays only for those it uses."""
 
-    def __init__(self, settings: DesignSettings, grid: Grid, assume_grid: bool = False) -> None:
-        self._settings, self._grid = settings, grid
+    def __init__(
+        self, settings: DesignSettings, grid: Grid, assume_grid: bool = False, seed: int = 0
+    ) -> None:
+        """`seed` is the dictionary's. It is not the search's, so that searches can share one."""
+        self._settings, self._grid, self._seed = settings, grid, seed
         only_sparse = settings.objective == settings.reconstruct == "sparse"
         source = settings.scenes or "synthetic"
         self.split = split_scenes(
@@ -66,8 +69,9 @@ class Knowledge:
 
     def dictionary(self, tile: tuple[int, int] | None) -> DictionaryPrior:
         if (shape := patch_shape(tile)) not in self._dictionaries:
-            size = self._settings.dictionary
-            self._dictionaries[shape] = fit_dictionary(self.split.train, self._grid, shape, size)
+            self._dictionaries[shape] = fit_dictionary(
+                self.split.train, self._grid, shape, self._settings.dictionary, seed=self._seed
+            )
         return self._dictionaries[shape]
 
     @functools.cached_property
