@@ -51,9 +51,15 @@ gram.defvjp(
 
 
 def halving(images: Images, kernel: Float[Array, "4 4 inputs outputs"]) -> Images:
-    """With a stride of 2, which makes it a 2x2 convolution of 2x2 blocks."""
-    by_block = kernel.reshape(2, 2, 2, 2, -1).swapaxes(1, 2).reshape(-1, kernel.shape[-1])
-    return pointwise(join(*_taps(fold(_border(images), (2, 2)), 2, 2)), by_block)
+    """With a stride of 2, which makes it a 2x2 convolution of 2x2 blocks.
+
+    It shifts the products and not their inputs, which are twice as many.
+    """
+    outputs = kernel.shape[-1]
+    by_block = kernel.reshape(2, 2, 2, 2, -1, outputs).transpose(1, 3, 4, 0, 2, 5)
+    products = pointwise(fold(_border(images), (2, 2)), by_block.reshape(-1, 4 * outputs))
+    shifted = (_taps(each, 2, 2)[n] for n, each in enumerate(jnp.split(products, 4, axis=-1)))
+    return functools.reduce(jnp.add, shifted)
 
 
 def dense(images: Images, kernel: Float[Array, "3 3 inputs outputs"]) -> Images:
