@@ -38,11 +38,11 @@ class Wiener:
 
     def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
         tiles = self.tiles(pad(readings, self.rows, self.cols))
-        down, across, rows, cols, _ = tiles.shape
-        cube = tiles.swapaxes(1, 2).reshape(down * rows, across * cols, -1)
+        down, across, rows, _ = tiles.shape
+        cube = tiles.swapaxes(1, 2).reshape(down * rows, across * self.cols.stride, -1)
         return cube[: len(readings), : readings.shape[1]]
 
-    def tiles(self, padded: Float[Array, "h w r"]) -> Float[Array, "down across rows cols bands"]:
+    def tiles(self, padded: Float[Array, "h w r"]) -> Float[Array, "down across rows row_values"]:
         """The estimate of each tile whose window lies within these readings."""
         strides = self.rows.stride, self.cols.stride
         [tiles] = jax.lax.conv_general_dilated(
@@ -53,7 +53,7 @@ class Wiener:
             dimension_numbers=("NHWC", "HWIO", "NHWC"),
             precision=HIGHEST,
         )
-        return tiles.reshape(*tiles.shape[:2], *strides, -1)
+        return tiles.reshape(*tiles.shape[:2], strides[0], -1)
 
     def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
         """The mean over bands. Under a Gaussian prior it does not depend on what was read."""

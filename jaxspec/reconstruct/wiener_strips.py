@@ -4,10 +4,12 @@ It is so cheap that the general way, which discards a margin and copies the rest
 half as long again.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -19,6 +21,7 @@ type Mapper = Callable[
 ]
 """Applies a function to the readings at each pair of lists of rows and columns, in row order."""
 
+_LANES = 16  # Floats in a vector register.
 _tiles = jax.jit(Wiener.tiles)
 
 
@@ -27,21 +30,33 @@ def wiener_strips(
 ) -> Iterator[np.ndarray]:
     (height, width), (top, left) = size, phase
     rows, cols = _sources(wiener.rows, height, top, side), _sources(wiener.cols, width, left, side)
-    parts = map_parts(lambda readings: _tiles(wiener, readings), rows, cols)
+    padded, tall = _with_aligned_rows(wiener), wiener.rows.stride
+    parts = map_parts(lambda readings: _tiles(padded, readings), rows, cols)
+    row_values = wiener.kernel.shape[-1] // tall
     across, first = math.ceil((left + width) / wiener.cols.stride), 0
 
     def strip() -> np.ndarray:
         tiles = np.asarray(next(parts))
-        down, step, tall, wide, bands = tiles.shape
-        values = np.empty((down, tall, across, wide, bands), tiles.dtype)
+        down, step = tiles.shape[:2]
+        values = np.empty((down, tall, across, row_values), tiles.dtype)
         for start in range(0, across, step):
             tiles = np.asarray(next(parts)) if start else tiles
-            values[:, :, start : start + step] = tiles[:, : across - start].swapaxes(1, 2)
-        return values.reshape(down * tall, -1, bands)
+            kept = tiles[:, : across - start, :, :row_values]
+            values[:, :, start : start + step] = kept.swapaxes(1, 2)
+        return values.reshape(down * tall, across * wiener.cols.stride, -1)
 
     for _ in rows:
         yield strip()[max(top - first, 0) : top + height - first, left : left + width]
         first += _step(wiener.rows, side)
+
+
+@jax.jit
+def _with_aligned_rows(wiener: Wiener) -> Wiener:
+    """Zeros fill each row of a tile to whole vector registers, which a CPU stores faster."""
+    window = wiener.kernel.shape[:-1]
+    by_row = wiener.kernel.reshape(*window, wiener.rows.stride, -1)
+    padded = jnp.pad(by_row, [(0, 0)] * 4 + [(0, -by_row.shape[-1] % _LANES)])
+    return dataclasses.replace(wiener, kernel=padded.reshape(*window, -1))
 
 
 def _step(span: Span, side: int) -> int:
