@@ -173,6 +173,8 @@ def test_the_packaged_model_turns_a_photo_into_a_cube(capsys):
     run("simulate", "scene.npy", "--model", "srgb", "--out", "stored.npy")
     Image.fromarray(np.uint8(np.rint(255 * np.load("stored.npy")))).save("photo.jpg", quality=95)
     run("reconstruct", "photo.jpg", "--model", "srgb", "--out", "cube.hdr")
+    run("reconstruct", "photo.jpg", "--model", "srgb")
+    assert np.array_equal(np.load("reconstructed/photo.npy"), read_cube(Path("cube.hdr")).values)
     assert np.sqrt(np.mean((read_cube(Path("cube.hdr")).values - scene) ** 2)) < 0.06
     flags = ["--model", "srgb", "--out", "x", "--uncertainty"]
     assert "only Wiener and mixture" in refused(capsys, "reconstruct", "photo.jpg", *flags)

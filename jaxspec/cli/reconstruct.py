@@ -22,9 +22,9 @@ class Reconstruct:
     1.0 as full scale."""
     model: str
     """A run folder, or srgb for the packaged model of ordinary photos."""
-    out: Path
-    """A folder, or for one input a file: .npy, .hdr (ENVI), .mat, .h5 or .tif."""
     frames: FrameFlags
+    out: Path = Path("reconstructed")
+    """A folder, or for one input a file: .npy, .hdr (ENVI), .mat, .h5 or .tif."""
     format: Literal["npy", "hdr", "mat", "h5", "tif"] = "npy"
     """Of the cubes that go into a folder."""
     uncertainty: bool = False
