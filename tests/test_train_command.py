@@ -181,7 +181,7 @@ def mosaic(tmp_path_factory, cubes):
 
 
 def test_a_network_improves_on_a_mosaics_wiener_estimate(mosaic, cubes, tmp_path):
-    flags = ["--training.epochs", 1, "--training.steps-per-epoch", 400, "--training.batch", 8]
+    flags = ["--training.epochs", 1, "--training.steps-per-epoch", 800, "--training.batch", 8]
     run(
         "train",
         "--config",
@@ -195,7 +195,7 @@ def test_a_network_improves_on_a_mosaics_wiener_estimate(mosaic, cubes, tmp_path
         tmp_path,
     )
     metrics = read(tmp_path, "metrics")
-    # After so few steps the gain in PSNR moves by a decibel with the seed. That in MRAE is steady.
+    assert metrics["test"]["psnr"] > metrics["baselines"]["wiener"]["psnr"] + 0.1
     assert metrics["test"]["mrae"] < 0.97 * metrics["baselines"]["wiener"]["mrae"]
     assert metrics["baselines"]["wiener"]["psnr"] > metrics["baselines"]["regression"]["psnr"]
     assert read(tmp_path, "camera") == read(mosaic, "camera")
