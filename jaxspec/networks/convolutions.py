@@ -110,14 +110,10 @@ def _dense_backward(saved: tuple[Array, Array], slopes: Array) -> tuple[Array, A
 _dense.defvjp(lambda *inputs: (_xla(*inputs), inputs), _dense_backward)
 
 
-def _lines(images: Array) -> Array:
-    """Each row as one vector, which fills a CPU's registers whatever the number of channels."""
-    return lax.collapse(images, 2)
-
-
 def _bordered_lines(images: Array) -> Array:
-    channels = images.shape[-1]
-    return lax.optimization_barrier(jnp.pad(_lines(images), [(0, 0), (1, 1), (channels,) * 2]))
+    """Each row as one vector, which fills a CPU's registers whatever the number of channels."""
+    border = [(0, 0), (1, 1), (images.shape[-1],) * 2]
+    return lax.optimization_barrier(jnp.pad(lax.collapse(images, 2), border))
 
 
 def _shifts(lines: Array, channels: int) -> list[Array]:

@@ -31,7 +31,7 @@ def run_study(
     usual = name in FILTERS and not settings.filters
     lab = Lab(dataclasses.replace(settings, filters=(FILTERS[name],)) if usual else settings)
     with blame(f"{name} without --filters") if usual else contextlib.nullcontext():
-        filters = lab.problem(count=1).digest if name in FILTERS else None
+        filters = lab.shared.digest if name in FILTERS else None
     data = {
         "fitted": digests(lab.split.own),
         "test": digests(lab.split.test),

@@ -12,6 +12,7 @@ from jaxspec.studies import designs
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
 from jaxspec.studies.networks import trainer
+from jaxspec.studies.sizes import training_note
 from jaxspec.workflows.problem import Problem
 
 _SHAPE = {"tile": "2x2", "count": 3}
@@ -19,7 +20,7 @@ _DEMOSAICED = InputSettings("whitened", demosaic="bilinear")
 
 
 def run(lab: Lab) -> Findings:
-    whole = _whole_cameras(lab.problem(count=1).candidates.filters.names)
+    whole = _whole_cameras(lab.shared.candidates.filters.names)
 
     def single_camera(seed: int) -> Designs:
         problem = lab.problem(seed, **_SHAPE, snr=designs.SNR, paper=True)
@@ -39,7 +40,7 @@ def run(lab: Lab) -> Findings:
         "Fu's and Arad's designs cannot be rebuilt from the paper. The best single camera and the "
         "best three channels, both on Bayer's pattern and by Eq. 9, stand in for them. The network "
         "sees the demosaiced image, whitened.",
-        lab.size.describe(lab.size.networks[1:], lab.size.converged),
+        training_note(lab.size.networks[1:], lab.size.converged),
     ]
     return designs.compare(lab, _SHAPE, rivals, methods, notes)
 

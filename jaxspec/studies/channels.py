@@ -7,6 +7,7 @@ from jaxspec.studies import plots
 from jaxspec.studies.findings import Findings, Row, beats, by_scene, means_table, paired, where
 from jaxspec.studies.lab import Lab
 from jaxspec.studies.networks import trainer
+from jaxspec.studies.sizes import training_note
 
 _STAGE = InputSettings("coefficients")
 _KNEE = 6
@@ -55,7 +56,7 @@ def run(lab: Lab) -> Findings:
     light = "in the scenes' own light" if lab.split.target == "radiance" else "under D65"
     notes = [
         f"Each network has one seed. The images have 8 bits, and are {light}.",
-        lab.size.describe([unet], schedule),
+        training_note([unet], schedule),
         "The compact network is ours, not the paper's. It corrects the linear estimate.",
     ]
     figure = plots.trends(rows, "channels", "method")

@@ -64,7 +64,8 @@ def compare(
     for seed, (name, choose) in itertools.product(lab.seeds, choosers.items()):
         listed = lab.once(f"choosing: {name}, seed {seed}", _listed, choose, seed)
         design = Designs(*map(np.array, listed))
-        cameras.setdefault(name, lab.problem(**shape).camera(design))
+        if name not in cameras:
+            cameras[name] = lab.problem(**shape).camera(design)
         for noise, method in itertools.product(noises, methods):
             step = f"measuring: {name}, by {method}, {noise}, seed {seed}"
             labels = {"reconstruction": method, "noise": noise, "design": name, "seed": seed}

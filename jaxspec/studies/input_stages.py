@@ -1,5 +1,6 @@
 """The experiment behind the basis paper's two tables: each network behind each input stage."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping
 
@@ -24,6 +25,7 @@ from jaxspec.studies.findings import (
 )
 from jaxspec.studies.lab import Lab, held
 from jaxspec.studies.networks import NAMES, trainer
+from jaxspec.studies.sizes import training_note
 from jaxspec.workflows.comparison import paired_tests
 from jaxspec.workflows.evaluation import check_test_scenes, round_trip
 
@@ -38,6 +40,9 @@ def compare(
     """At the published schedule and at ours. Error maps are of the first scene and seed."""
     schedules = {"paper's": published, "converged": lab.size.converged}
     rows, maps = list[Row](), dict[str, dict[str, ErrorMaps]]()
+    split = dataclasses.replace(
+        split, test=tuple(check_test_scenes(held(split.test), lab.settings.protocol))
+    )
     for track, camera in tracks.items():
         own, maps[track] = _measure(lab, track, camera, split, schedules)
         rows += own
@@ -69,14 +74,14 @@ def compare(
         ]
     tables = [means_table(rows, "track", "schedule", "network", "input"), _tests(nets)]
     figure = plots.stages(nets, where(rows, network=_LINEAR), maps)
-    sizes = lab.size.describe(lab.size.networks, *schedules.values())
+    sizes = training_note(lab.size.networks, *schedules.values())
     return Findings(rows, tables, claims, figure, [note, sizes])
 
 
 def _measure(
     lab: Lab, track: str, camera: Camera, split: Split, schedules: Mapping[str, TrainingSettings]
 ) -> tuple[list[Row], dict[str, ErrorMaps]]:
-    scenes, maps = check_test_scenes(held(split.test), lab.settings.protocol), {}
+    scenes, maps = split.test, {}
     with trainer(lab, camera, split) as train:
 
         def one(step: str, labels: Row, network: Architecture, stage: InputSettings) -> Row:

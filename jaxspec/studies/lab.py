@@ -17,6 +17,7 @@ from jaxspec.io.run import CHECKPOINTS
 from jaxspec.reconstruct import System
 from jaxspec.settings import DEFAULT_WAVELENGTHS, DesignSettings, parse_wavelengths
 from jaxspec.settings.study import StudySettings
+from jaxspec.spectra import describe
 from jaxspec.studies.findings import Row
 from jaxspec.studies.sizes import SIZES
 from jaxspec.workflows.evaluation import check_test_scenes, verify
@@ -43,22 +44,27 @@ class Lab:
         )
         self._knowledge: dict[int, Knowledge] = {}
 
+    @functools.cached_property
+    def shared(self) -> Problem:
+        """For what all the study's problems have in common: the candidates and the scenes."""
+        return self.problem(count=1)
+
     @property
     def summary(self) -> str:
-        grid, own = self.grid, self.settings
+        own = self.settings
         text = (
-            f"The {own.size} size, on {len(grid)} bands from {grid[0]:g} to {grid[-1]:g} nm. "
+            f"The {own.size} size, on {describe(self.grid)}. "
             f"Fitted on {len(self.split.own)} scenes from {own.scenes}."
         )
         if own.filters:
-            count = len(self.problem(count=1).candidates.parts)
+            count = len(self.shared.candidates.parts)
             text += f" It chooses among {count:,} filters from {', '.join(own.filters)}."
         return text
 
     @property
     def prior_note(self) -> str:
         """For the studies that use the Gaussian prior."""
-        count = len(self.problem(count=1).knowledge.split.synthetic)
+        count = len(self.shared.knowledge.split.synthetic)
         return f"Wiener and the posterior trace are also fitted on {count} synthetic scenes."
 
     @functools.cached_property

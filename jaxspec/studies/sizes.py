@@ -35,19 +35,19 @@ class Size:
         size = self.dictionary
         return f"The dictionary has {size.atoms:,} atoms, from {size.patches:,} patches."
 
-    @staticmethod
-    def describe(networks: Sequence[Architecture], *schedules: TrainingSettings) -> str:
-        def size(network: Architecture) -> str:
-            width, depth = network.size(0)
-            if network.name == "hscnn-d":
-                return f"HSCNN-D has {network.stacks} x {depth} blocks of growth {width}."
-            return f"ZYYNet has width {width} and depth {depth}."
 
-        steps = " or ".join(f"{s.steps:,} steps from {s.learning_rate:.2g}" for s in schedules)
-        return (
-            f"{' '.join(map(size, networks))} Training takes {steps}, on batches of "
-            f"{schedules[0].batch} patches of {schedules[0].patch} pixels a side."
-        )
+def training_note(networks: Sequence[Architecture], *schedules: TrainingSettings) -> str:
+    def size(network: Architecture) -> str:
+        width, depth = network.size(0)
+        if network.name == "hscnn-d":
+            return f"HSCNN-D has {network.stacks} x {depth} blocks of growth {width}."
+        return f"ZYYNet has width {width} and depth {depth}."
+
+    steps = " or ".join(f"{s.steps:,} steps from {s.learning_rate:.2g}" for s in schedules)
+    return (
+        f"{' '.join(map(size, networks))} Training takes {steps}, on batches of "
+        f"{schedules[0].batch} patches of {schedules[0].patch} pixels a side."
+    )
 
 
 def _schedule(epochs: int, steps: int, rate: float, quick: bool) -> TrainingSettings:
@@ -65,17 +65,19 @@ def _warmed(schedule: TrainingSettings) -> TrainingSettings:
     return dataclasses.replace(schedule, warmup=0.1)
 
 
+_LONG = _warmed(_schedule(300, 225, 4e-4, quick=False))
+
 SIZES = {
     # An epoch is one patch from each of NTIRE's 450 scenes, whatever scenes are given.
     "paper": Size(
         networks=_PUBLISHED,
         public=_stepped(_schedule(35, 225, 1e-5, quick=False), 10),
         rig=_schedule(60, 225, 4e-4, quick=False),
-        converged=_warmed(_schedule(300, 225, 4e-4, quick=False)),
+        converged=_LONG,
         dictionary=DictionarySettings(patches=100_000, atoms=3000),
         timed_image=(482, 512),
         channel_network=_PUBLISHED[0],
-        channel_schedule=_warmed(_schedule(300, 225, 4e-4, quick=False)),
+        channel_schedule=_LONG,
     ),
     # Table 1's schedule keeps its shape, and its sum of learning rates: 7875 steps from 1e-5.
     "quick": Size(
