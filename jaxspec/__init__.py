@@ -14,10 +14,10 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxspec import plot
+    from jaxspec import plot, tasks
     from jaxspec.calibration.known import calibrate_camera
     from jaxspec.datasets.cameras import load_camera
-    from jaxspec.datasets.catalogues import load_filters
+    from jaxspec.datasets.catalogues import load_filters, load_lights
     from jaxspec.datasets.scenes import load_library, load_scenes
     from jaxspec.design.acquisition import Acquisition
     from jaxspec.design.candidates import Requirements
@@ -39,13 +39,14 @@ __all__ = [
     "VISIBLE", "Acquisition", "Camera", "Cube", "Curves", "GeneticSearch", "InputError", "Noise",
     "Requirements", "System", "band_passes", "build_camera", "calibrate_camera", "design_camera",
     "evaluate", "fit_reconstructor", "flat_field", "load", "load_camera", "load_filters",
-    "load_library", "load_scenes", "plot", "read_cube", "save", "train", "write_cube",
+    "load_library", "load_lights", "load_scenes", "plot", "read_cube", "save", "tasks", "train",
+    "write_cube",
 ]  # fmt: skip
 
 _HOMES = {
     "calibration.known": ["calibrate_camera"],
     "datasets.cameras": ["load_camera"],
-    "datasets.catalogues": ["load_filters"],
+    "datasets.catalogues": ["load_filters", "load_lights"],
     "datasets.scenes": ["load_library", "load_scenes"],
     "design.acquisition": ["Acquisition"],
     "design.candidates": ["Requirements"],

@@ -170,6 +170,7 @@ def score(
 
 
 def mean_scores(scores: Iterable[Mapping[str, float]]) -> dict[str, float]:
-    """Average each metric over scenes."""
+    """Average each metric over the scenes that have it."""
     rows = list(scores)
-    return {metric: statistics.fmean(row[metric] for row in rows) for metric in rows[0]}
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: statistics.fmean(row[name] for row in rows if name in row) for name in names}

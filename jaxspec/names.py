@@ -34,6 +34,9 @@ OBJECTIVES = {
 }
 """Functions from ``(priors, tile, importance, spread)`` to a `design.Model`."""
 
+INDICES = {"ndvi": (800.0, 670.0)}
+"""Normalised differences that have a name, by their two wavelengths in nm."""
+
 LOSSES = {
     "rmse": "jaxspec.metrics:rmse",
     "l1": "jaxspec.metrics:l1",

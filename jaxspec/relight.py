@@ -18,7 +18,7 @@ from jaxspec.imaging import Camera
 from jaxspec.io import run
 from jaxspec.io.frames import Frame, frame_of
 from jaxspec.io.options import FrameSettings
-from jaxspec.io.sequences import all_frames
+from jaxspec.io.shots import all_frames
 from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.spectra import Curves
 from jaxspec.storage import load
@@ -32,6 +32,7 @@ def flat_field(
     illuminant: str | Path | Curves | None = None,
     white_reflectance: float | str | Path | Curves = 1.0,
     holds: Holds | None = None,
+    keep_order: bool = False,
     like: Any = None,
     **options: Any,
 ) -> LiveSystem:
@@ -44,12 +45,14 @@ def flat_field(
         model: A run folder, or what `calibrate_camera` or `design_camera` returned. Any other
             system serves too, under the light that it was made for.
         white: Raw frames of a white target that fills the view, at the scenes' exposure, to be
-            averaged: an array, a stack of them, a file, a folder, or a list of those.
+            averaged, and of a rig one for each shot: an array, a stack of them, a file, a folder,
+            or a list of those.
         dark: The same with no light.
         illuminant: The light, as `load_light` takes it. Unless given, it is estimated from
             `white`, or else is the model's own.
         white_reflectance: The target's: a number from 0 to 1, a table, or a curve.
         holds: "ratio" if the frames to come are (raw - dark) / (white - dark) already, or "raw".
+        keep_order: Take a rig's shots as they come, even if another order fits far better.
         like: Your own module or function in the run folder, as for `load`.
         **options: How frames are stored: `encoding`, `black_level`, `white_level` and `phase`.
     """
@@ -90,6 +93,7 @@ def flat_field(
         settings,
         holds,
         real or white is not None or bool(system.camera.active_area),
+        keep_order=keep_order,
     )
     flat = None
     if white is not None or dark is not None:
@@ -135,9 +139,10 @@ def _measured(
 
 
 def _frames(sources: Any, camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
-    if isinstance(sources, str | Path):
-        yield from all_frames(Path(sources), camera, settings)
-    elif hasattr(sources, "shape") and len(sources.shape) <= (3 if camera.tile is None else 2):
+    paths = sources if isinstance(sources, list | tuple) else [sources]
+    if all(isinstance(each, str | Path) for each in paths):
+        yield from all_frames([Path(each) for each in paths], camera, settings)
+    elif hasattr(sources, "shape") and len(sources.shape) <= (3 if camera.planes else 2):
         yield frame_of(sources, camera, settings)
     else:
         for source in () if sources is None else sources:

@@ -1,5 +1,6 @@
 """Saving systems and results as run folders, which the commands take as `--model`."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from jaxspec.io.run import (
 )
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.own import storable
+from jaxspec.tasks.stored import read_task, write_task
 
 
 def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
@@ -41,6 +43,8 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
         "reconstructor": [getattr(stored, "name", ""), array_digest(jax.tree.leaves(stored))],
         **{key: dict(getattr(origin, key)) for key in ("fitted", "test", "sketches")},
     }
+    if system.task:
+        data["task"] = [system.task.name, array_digest(jax.tree.leaves(system.task))]
     if isinstance(result, Result) and origin.test:
         shown = result.run().record
         record = new_record(result.command, shown["settings"], shown["data"] | data)
@@ -48,6 +52,7 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
 
     def write(folder: Path) -> None:
         write_system(folder, system)
+        write_task(folder, system.task)
         write_json(folder / METRICS, {"reconstructor": type(stored).__name__.lower()})
 
     return produce(
@@ -60,10 +65,11 @@ def load(path: str | Path, like: Any = None, illuminant: str | None = None) -> S
 
     Args:
         path: A run folder from `save` or from a command, or "srgb" for the packaged model.
-        like: If it was made with your own module or function, one like it, or a list of them. Its
-            stored arrays go into a copy.
+        like: If it was made with your own module, function or task, one like it, or a list of
+            them. Its stored arrays go into a copy.
         illuminant: One of the lights that a design was made for; its first unless given.
     """
     folder = find_model(path)
     given = like if isinstance(like, list | tuple) else [] if like is None else [like]
-    return read_system(folder, find_light(folder, illuminant), given)
+    system = read_system(folder, find_light(folder, illuminant), given)
+    return dataclasses.replace(system, task=read_task(folder, given))

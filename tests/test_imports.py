@@ -12,8 +12,8 @@ import jaxspec
 ROOT = Path(jaxspec.__file__).parent
 CORE = ["errors", "names", "arrays", "devices", "spectra", "imaging", "basis", "metrics", "losses"]
 CORE += ["inputs", "sparse", "priors", "networks", "reconstruct"]
-LIBRARY = [*CORE, "console", "cluster", "io", "datasets", "report", "plot", "evaluation", "design"]
-LIBRARY += ["calibration", "training", "pretraining", "storage", "relight"]
+LIBRARY = [*CORE, "console", "cluster", "io", "datasets", "report", "plot", "tasks", "evaluation"]
+LIBRARY += ["design", "calibration", "training", "pretraining", "storage", "relight"]
 ORDER = [*LIBRARY, "settings", "recipes", "workflows", "studies", "cli", "__main__"]
 """Each may import only those before it."""
 

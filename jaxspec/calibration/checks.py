@@ -8,17 +8,17 @@ import numpy as np
 from jaxspec.calibration.light import cell_responses, estimate_light
 from jaxspec.datasets.priors import packaged_priors
 from jaxspec.errors import InputError, require
-from jaxspec.imaging import Camera, Noise
+from jaxspec.imaging import Camera, Encoding, Noise
 from jaxspec.io.cache import cached
 from jaxspec.io.camera import camera_to_json
 from jaxspec.io.frames import Frame
+from jaxspec.io.options import DEFAULT_NOISE
 from jaxspec.io.run import STORED_TYPES
 from jaxspec.reconstruct import Mixture, build_mixture
-from jaxspec.reconstruct.phase import better_phases, lead_with_gains
+from jaxspec.reconstruct.phase import better_phases, better_swap, lead_with_gains
 from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.spectra import VISIBLE, as_grid, covers
 
-_LEAST_NOISE = 0.005
 _POOR_FIT, _FAR_BETTER = 3.0, 4.0  # A light's cost, and how many times lower another's must be.
 _CLEAR_LEAD = 3.0  # In nats a window.
 _SAME_WHITES = 1.03  # Channels that differ less on white read the same, raw or as a ratio.
@@ -33,7 +33,7 @@ def phase_model(camera: Camera) -> Mixture:
         grid = (
             own if covers(VISIBLE, own) else as_grid(np.linspace(VISIBLE[0], VISIBLE[-1], len(own)))
         )
-        noise = Noise(max(np.asarray(camera.noise.read).item(), _LEAST_NOISE), camera.noise.shot)
+        noise = Noise(max(np.asarray(camera.noise.read).item(), DEFAULT_NOISE), camera.noise.shot)
         return build_mixture(
             packaged_priors(grid).mixture, dataclasses.replace(camera, noise=noise)
         )
@@ -44,7 +44,18 @@ def phase_model(camera: Camera) -> Mixture:
 def check_phase(camera: Camera, frame: Frame) -> None:
     """Refuse a mosaic frame of unstated phase that fits another far better than the first."""
     if frame.phase is None and camera.tile is not None and camera.tile.size > 1:
-        _refuse_phases(better_phases(phase_model(camera), frame.values, frame.encoding))
+        single = camera.shot(0) if camera.shots > 1 else camera
+        values = np.atleast_3d(frame.values)[..., 0]
+        _refuse_phases(better_phases(phase_model(single), values, frame.encoding))
+
+
+def check_order(camera: Camera, values: np.ndarray, encoding: Encoding) -> None:
+    """Refuse a rig's shots, from the tile's first cell, if they fit far better with two swapped."""
+    if swap := better_swap(phase_model(camera), values, encoding):
+        raise InputError(
+            f"fits the rig far better with shots {swap[0] + 1} and {swap[1] + 1} swapped; give "
+            "them in the order of the report, or add `keep_order` if they are"
+        )
 
 
 def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: bool) -> bool:
@@ -60,23 +71,21 @@ def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: boo
     """
     camera = relighting.camera
     own = cell_responses(camera)
-    if (cost := estimate_light(own, levels, camera.wavelengths).cost) < _POOR_FIT:
+
+    def cost_of(readings: np.ndarray) -> float:
+        return estimate_light(own, readings, camera.wavelengths, camera.shots).cost
+
+    if (cost := cost_of(levels)) < _POOR_FIT:
         return False
     phases = [] if phase_is_stated else list(np.ndindex(camera.tile_shape))[1:]
-    shifted = {
-        phase: estimate_light(own, np.roll(levels, phase, (0, 1)), camera.wavelengths).cost
-        for phase in phases
-    }
+    shifted = {phase: cost_of(np.roll(levels, phase, (0, 1))) for phase in phases}
     better = [phase for phase in phases if _FAR_BETTER * shifted[phase] < cost]
     _refuse_phases(sorted(better, key=shifted.__getitem__))
     turned = [levels[::-1], levels[:, ::-1], levels[::-1, ::-1]]
     turned += [levels.swapaxes(0, 1)] * (len(levels) == levels.shape[1])
     rolled = (np.roll(each, by, (0, 1)) for each in turned for by in np.ndindex(camera.tile_shape))
     require(
-        all(
-            _FAR_BETTER * estimate_light(own, each, camera.wavelengths).cost >= cost
-            for each in rolled
-        ),
+        all(_FAR_BETTER * cost_of(each) >= cost for each in rolled),
         "fits the model far better flipped or turned; save all frames as the sensor reads them",
     )
     costs = {

@@ -13,10 +13,10 @@ from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, build_camera
 from jaxspec.imaging.mosaic import ActiveArea
 from jaxspec.io.imec import Correction, ImecSensor
-from jaxspec.io.options import MAX_CHANNELS
+from jaxspec.io.options import DEFAULT_NOISE, MAX_CHANNELS
 from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid, band_edges, covers, even_grid, values_on
 
-USUAL_NOISE = Noise(0.005)
+USUAL_NOISE = Noise(DEFAULT_NOISE)
 
 _READ_ELECTRONS = 13  # Of the CMV2000, which imec's visible and near-infrared mosaics are built on.
 _STEP = 10.0  # In nm, of a grid that follows the sensor.

@@ -22,6 +22,7 @@ from jaxspec.io.imec import is_imec, read_imec
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import CROPPING_METHODS, KeptPriors, Relighting, under
 from jaxspec.spectra import Curves, Grid, as_grid, covers, describe, even_grid, values_on
+from jaxspec.tasks import Weights
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +82,7 @@ class KnownCamera:
         grid, priors, lit = self.camera.wavelengths, self.priors, under(self.camera, self.light)
         start = grid.index(self.wanted[0])
         bands = slice(start, start + len(self.wanted))
-        weights = None if grid == self.wanted else np.eye(len(grid), dtype=np.float32)[:, bands]
+        weights = Weights(np.float32(np.isin(grid, self.wanted)))
         chosen, validation = choose_method(priors, lit, method, weights, seed)
         relighting = Relighting(
             self.camera,

@@ -31,38 +31,52 @@ class Light(NamedTuple):
 def cell_responses(camera: Camera) -> Float[np.ndarray, "rows cols readings bands"]:
     """Give what each reading of a tile takes from each band of a flat scene, with crosstalk."""
     (rows, cols), channels = camera.tile_shape, np.eye(len(camera.responses))
-    operator = in_float64(dataclasses.replace(camera.operator, responses=channels))
+    operator = in_float64(camera.operator)
+    operator = dataclasses.replace(
+        operator, responses=channels.reshape(*operator.responses.shape[:-1], -1)
+    )
     shares = operator(np.broadcast_to(channels, (3 * rows, 3 * cols, *channels.shape)))
     middle = np.asarray(shares[rows : 2 * rows, cols : 2 * cols])
     return middle.mT @ np.asarray(camera.responses, float)
 
 
-def estimate_light(responses: np.ndarray, readings: np.ndarray, grid: Grid) -> Light:
+def estimate_light(
+    responses: np.ndarray, readings: np.ndarray, grid: Grid, shots: int = 1
+) -> Light:
     """Find the likeliest light, taking its log as a smooth Gaussian process.
 
     Args:
         responses: What each reading takes from each band of the light: (..., bands).
         readings: What was read, in any unit, with the same leading axes.
         grid: Band centres in nm.
+        shots: If the last axis of `readings` holds several, each has an unknown exposure.
     """
     from scipy.optimize import least_squares  # It is slow to import.
 
     responses, measured = responses.reshape(-1, len(grid)), readings.ravel() / readings.max()
     responses = responses / responses.sum(axis=1).max()
+    of_shot = _LEVEL * np.eye(shots)[np.arange(len(measured)) % shots, 1:]
     apart = np.subtract.outer(grid, grid)
     kernel = sum(size**2 * np.exp(-0.5 * (apart / by) ** 2) for size, by in (_TREND, _RIPPLES))
     powers, modes = np.linalg.eigh(kernel + _LEVEL**2)
     basis = (modes * np.sqrt(powers.clip(0)))[:, powers > 1e-6]
-    tolerance, identity = _CURVES_ERROR * measured.clip(0) + _STRAY, np.eye(basis.shape[1])
+    tolerance, size = _CURVES_ERROR * measured.clip(0) + _STRAY, basis.shape[1]
+    identity = np.eye(size + shots - 1)
 
     def power(weights: np.ndarray) -> np.ndarray:
-        return np.exp((basis @ weights).clip(-30, 30))
+        return np.exp((basis @ weights[:size]).clip(-30, 30))
+
+    def sensed(weights: np.ndarray) -> np.ndarray:
+        return (
+            responses * power(weights) * np.exp((of_shot @ weights[size:]).clip(-30, 30))[:, None]
+        )
 
     def residuals(weights: np.ndarray) -> np.ndarray:
-        return np.r_[(responses @ power(weights) - measured) / tolerance, weights]
+        return np.r_[(sensed(weights).sum(axis=1) - measured) / tolerance, weights]
 
     def jacobian(weights: np.ndarray) -> np.ndarray:
-        return np.vstack([responses * power(weights) @ basis / tolerance[:, None], identity])
+        each = sensed(weights) / tolerance[:, None]
+        return np.vstack([np.hstack([each @ basis, each.sum(axis=1)[:, None] * of_shot]), identity])
 
     fit = least_squares(residuals, np.zeros(len(identity)), jacobian, method="lm")
     return Light(power(fit.x), 2 * fit.cost / len(measured))

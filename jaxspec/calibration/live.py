@@ -68,6 +68,7 @@ class LiveSystem:
         whites: What each cell then reads of the white target.
         fill: Predicts the readings of dead and hot pixels from the others.
         misfit: Whether no smooth light explains the white frame.
+        keep_order: Whether a rig's shots are taken as they come, without a check.
     """
 
     system: System
@@ -82,6 +83,7 @@ class LiveSystem:
     whites: np.ndarray | None = None
     fill: csr_array | None = None
     misfit: bool = False
+    keep_order: bool = False
     _sizes: set[tuple[int, ...]] = dataclasses.field(default_factory=set, init=False)
 
     def __repr__(self) -> str:
@@ -112,17 +114,25 @@ class LiveSystem:
         return np.where(ready.mask, np.concatenate(list(strips))[..., 0], np.nan)
 
     def check(self, frame: Frame, first: bool = True) -> None:
-        """Refuse a frame that seems to be a ratio, or to be shifted if it is the `first`."""
+        """Refuse a frame that seems to be a ratio, out of order, or if the `first`, shifted."""
         if self.real and not self.holds:
             checks.check_raw(self.sensor, frame)
-        if not first or frame.phase or self.sensor.tile is None:
-            return
+        if first and not frame.phase and self.sensor.tile is not None:
+            self._check_phase(frame)
+        if self.sensor.shots > 1 and not self.keep_order:
+            camera, values, (row, col), *_ = self.prepare(frame)
+            rows, cols = camera.tile_shape
+            aligned = values[-row % rows :, -col % cols :]
+            checks.check_order(self.system.camera, aligned, camera.encoding)
+
+    def _check_phase(self, frame: Frame) -> None:
         if self.whites is None or not (self.flat or self.holds == "ratio"):
             checks.check_phase(self.system.camera, frame)
         else:
             # As the sensor would have read the scene under its own light.
             values, own = self.prepare(frame).values, cell_responses(self.sensor).sum(axis=-1)
-            values = values * _tiled(own / self.whites.clip(1e-6), values.shape, (0, 0))[..., 0]
+            gains = _tiled(own / self.whites.clip(1e-6), values.shape, (0, 0))
+            values = values * gains.reshape(values.shape)
             frame = dataclasses.replace(frame, values=values, encoding=Encoding())
             checks.check_phase(self.sensor, frame)
 
@@ -145,7 +155,7 @@ class LiveSystem:
         if flat or self.holds == "ratio":
             values = self._corrected(readings_of(self.sensor, frame), phase)
             camera = dataclasses.replace(camera, encoding=Encoding(), pipeline=None)
-            values = values if camera.tile is None else values[..., 0]
+            values = values if camera.planes else values[..., 0]
         lost = _resting_on(spoiled & known[..., None], reach) & known
         return Prepared(camera, values, phase, known & ~lost, int(np.count_nonzero(lost)))
 
@@ -189,7 +199,7 @@ def set_up(
             misfit = checks.check_white(relighting, levels, start.phase is not None)
         if light is None:
             seen = cell_responses(under(camera, relighting.light)) * white
-            light = relighting.light * estimate_light(seen, levels, grid).power
+            light = relighting.light * estimate_light(seen, levels, grid, camera.shots).power
     if relighting:
         camera = under(camera, relighting.light if light is None else light)
     if levels is not None:
@@ -204,7 +214,7 @@ def set_up(
             noise = flat.noise(Noise(read, own.shot), gain, float(whites.mean()))
             camera = dataclasses.replace(camera, noise=noise, encoding=Encoding(), clips=False)
     if relighting and light is not None:
-        system = relighting.system(camera, system.origin)
+        system = dataclasses.replace(relighting.system(camera, system.origin), task=system.task)
     if levels is not None or start.holds == "ratio":
         reflecting = dataclasses.replace(system.camera, target="reflectance")
         system = dataclasses.replace(system, camera=reflecting)

@@ -15,11 +15,12 @@ from jaxspec.settings import design
 from jaxspec.settings.design import DesignSettings, ToleranceSettings
 
 _REPLACES = {
-    "filters": ("--filters", "--unit"),
+    "filters": ("--filters", "--lights", "--unit"),
     "scenes": ("--scenes", "--library"),
     "prior": (),
     "objective": ("--objective", "--paper"),
-    "importance": ("--weights",),
+    "task": ("--task", "--weights"),
+    "behind": ("--behind", "--tile", "--pattern"),
     "method": ("--reconstruct", "--paper"),
 }
 
@@ -82,6 +83,10 @@ def main(arguments: Sequence[str]) -> None:
         not (was_typed("--count", arguments) and typed.count != implied.count)
         and not (was_typed("--tile", arguments) and typed.tile_shape != implied.tile_shape),
         f"--pattern: is {implied.count} filters on {implied.tile}; leave out --tile and --count",
+    )
+    require(
+        not (typed.is_rig and was_typed("--tile", arguments) and typed.tile.lower() != "none"),
+        "--tile does not apply to --behind or --lights: the camera has its own",
     )
     from jaxspec import cluster
     from jaxspec.report.terminal import print_run

@@ -11,7 +11,7 @@ import tyro
 
 from jaxspec.errors import InputError, require
 
-_LISTS = "--white", "--dark", "--library", "--fixed"
+_LISTS = "--white", "--dark", "--library", "--lights", "--fixed"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

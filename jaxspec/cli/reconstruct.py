@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True)
 class Reconstruct:
-    """Recover cubes from what a run's camera recorded, at any size."""
+    """Recover cubes from what a run's camera recorded, and the maps of its task if it has one."""
 
     inputs: tyro.conf.Positional[tuple[Path, ...]]
     """Images or mosaic frames, or folders of them: PNG, JPEG, TIFF, camera RAW, or float .npy with
-    1.0 as full scale. A multi-page TIFF or a (time, height, width) array gives a cube a frame."""
+    1.0 as full scale. A multi-page TIFF or a (time, height, width) array gives a cube a frame.
+    A rig's shots of each scene follow one another, in the order of its report."""
     model: str
     """A run folder, or srgb for the packaged model of ordinary photos."""
     frames: FrameFlags
@@ -46,6 +47,8 @@ class Reconstruct:
     holds: Literal["raw", "ratio"] | None = None
     """ratio if the inputs are (raw - dark) / (white - dark) already. Floats that leave it open are
     asked about."""
+    keep_order: bool = False
+    """Take a rig's shots as they come, even if another order fits far better."""
     uncertainty: bool = False
     """Also write each pixel's expected RMS error, as NAME.uncertainty.npy. Trained and sparse
     models state none."""
@@ -60,41 +63,51 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec.console import progress
     from jaxspec.io.cubes import WRITABLE, written_files
     from jaxspec.io.frames import frame_files
+    from jaxspec.io.maps import map_files
     from jaxspec.io.run import MODEL, RELIGHTING, find_model
-    from jaxspec.io.sequences import open_recording
+    from jaxspec.io.shots import by_number, open_scenes, scene_files
     from jaxspec.spectra import describe
-    from jaxspec.workflows.reconstruction import write_estimate
+    from jaxspec.workflows.reconstruction import has_map, write_estimate
 
     references = [file for path in flags.white + flags.dark for file in frame_files(path)]
     named = {path.resolve() for path in references} - {path.resolve() for path in flags.inputs}
     inputs = [
-        file for path in flags.inputs for file in frame_files(path) if file.resolve() not in named
+        file
+        for path in flags.inputs
+        for file in sorted(frame_files(path), key=by_number)
+        if file.resolve() not in named
     ]
     require(inputs, "there are no frames besides --white and --dark")
-    outputs = output_paths(inputs, flags.out, WRITABLE, f".{flags.format or 'npy'}")
+    live, folder = _open(flags), find_model(flags.model)
+    groups = {files[0]: files for files in scene_files(inputs, live.stores, live.settings)}
+    outputs = output_paths(list(groups), flags.out, WRITABLE, f".{flags.format or 'npy'}")
     require(
         not flags.format or WRITABLE[outputs[0].suffix.lower()] is WRITABLE[f".{flags.format}"],
         f"--format {flags.format} does not apply: --out {flags.out} names another format",
     )
-    live, folder, taken = _open(flags), find_model(flags.model), set(outputs)
+    taken, mapped = set(outputs), has_map(live.system)
     guard = Guard([*inputs, *references, folder / MODEL, folder / RELIGHTING], flags.overwrite)
 
     def beside(cube: Path) -> Path | None:
         return cube.with_suffix(".uncertainty.npy") if flags.uncertainty else None
 
+    def files_of(cube: Path) -> list[Path]:
+        extra = [beside(cube), *map_files(cube) * mapped]
+        return [*written_files(cube), *filter(None, extra)]
+
     def job(source: Path, target: Path) -> str:
-        recording, cubes, clipped = open_recording(source, live.stores, live.settings), [target], 0
+        recording = open_scenes(groups[source], live.stores, live.settings)
+        cubes, clipped = [target], 0
         if (count := len(recording)) > 1:
             digits = max(len(str(count - 1)), 4)
             cubes = [target.with_stem(f"{target.stem}_{n:0{digits}}") for n in range(count)]
             require(
                 taken.isdisjoint(cubes), f"{source}: another input has the name of a frame of it"
             )
-        guard.check(file for cube in cubes for file in [*written_files(cube), beside(cube)] if file)
-        frames = zip(recording, cubes, strict=True)
+        guard.check(file for cube in cubes for file in files_of(cube))
         with progress(source.name, count, shown=count > 1) as (bar, task):
-            for frame, cube in frames:
-                with blame(source):
+            for frame, cube in zip(recording, cubes, strict=True):
+                with blame(", ".join(map(str, groups[source]))):
                     live.check(frame, first=cube is cubes[0])
                     write_estimate(live, ready := live.prepare(frame), cube, beside(cube))
                 clipped += ready.clipped
@@ -105,9 +118,13 @@ def main(arguments: Sequence[str]) -> None:
             " x ".join(map(str, ready.mask.shape)),
             describe(live.system.camera.wavelengths),
         )
-        return f"{several}{size}, {bands}{masked if clipped else ''}"
+        shots = f", from {', '.join(file.name for file in groups[source])}" * len(
+            groups[source][1:2]
+        )
+        task_map = f"; its map is {map_files(cubes[0])[0].name}" * mapped
+        return f"{several}{size}, {bands}{shots}{task_map}{masked if clipped else ''}"
 
-    for_each(job, inputs, outputs)
+    for_each(job, list(groups), outputs)
 
 
 def _open(flags: Reconstruct) -> "LiveSystem":
@@ -117,7 +134,7 @@ def _open(flags: Reconstruct) -> "LiveSystem":
     from jaxspec.relight import flat_field
     from jaxspec.workflows.reconstruction import own_code
 
-    names = lights(read_record(find_model(flags.model)))
+    names = lights(record := read_record(find_model(flags.model)))
     require(
         flags.illuminant or flags.white or len(names) < 2,
         f"{flags.model} is designed for several lights; say which the frames were taken under, "
@@ -130,6 +147,7 @@ def _open(flags: Reconstruct) -> "LiveSystem":
         illuminant=flags.illuminant,
         white_reflectance=_number_or_file(flags.white_reflectance),
         holds=flags.holds,
+        keep_order=flags.keep_order,
         like=own_code(flags.config),
         **vars(flags.frames),
     )
@@ -140,6 +158,12 @@ def _open(flags: Reconstruct) -> "LiveSystem":
     flat, told = live.flat, flags.illuminant or names or flags.holds == "ratio"
     pedestal = flags.dark or flags.frames.black_level is not None or live.sensor.encoding.black
     notes = {
+        "No map is written: its task is your own code, which --config supplies.": (
+            record["data"].get("task") and not live.system.task
+        ),
+        "With no --white, each shot must have had the exposure that the report gives.": (
+            live.sensor.shots > 1 and not flags.white
+        ),
         "The light is estimated from --white.": live.light and not flags.illuminant,
         "No smooth light explains --white. Unless it is a lamp with narrow lines, which "
         "--illuminant can name, check that the model is this camera's.": live.misfit,

@@ -40,6 +40,10 @@ def main(arguments: Sequence[str]) -> None:
     single = was_typed("--tile", arguments) or was_typed("--count", arguments)
     require(not single, "here, give --tiles and --counts")
     settings = flags.settings.merged()
+    require(
+        not (settings.is_rig and was_typed("--tiles", arguments)),
+        "--tiles does not apply to --behind or --lights: the camera has its own",
+    )
     check_folder(flags.out, (_TABLE, _PAGE), flags.overwrite)
     from jaxspec.console import say
     from jaxspec.io.digests import fingerprint
@@ -49,11 +53,16 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec.report.terminal import print_notice, print_table
     from jaxspec.workflows.tradeoff import run_tradeoff
 
-    points = run_tradeoff(settings, flags.counts, flags.tiles, flags.noises)
+    points = run_tradeoff(
+        settings, flags.counts, ["none"] if settings.is_rig else flags.tiles, flags.noises
+    )
     rows = list(map(dataclasses.asdict, points))
     print_notice()
     print_table(tradeoff.table(rows))
     folder = flags.out or Path("runs", f"tradeoff-{fingerprint(rows)[:8]}")
     write_csv(folder / _TABLE, tradeoff.spreadsheet(rows))
-    write_text(folder / _PAGE, tradeoff.render_tradeoff(rows, settings.scenes))
+    write_text(
+        folder / _PAGE,
+        tradeoff.render_tradeoff(rows, settings.scenes or ", ".join(settings.library)),
+    )
     say(f"Wrote {folder / _TABLE} and {folder / _PAGE}")

@@ -3,24 +3,30 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from jaxspec.datasets import generated, published
 from jaxspec.datasets.tables import TableReader, as_measured, covering
-from jaxspec.errors import require
+from jaxspec.errors import InputError, require
+from jaxspec.imaging.exposure import sensed_range
+from jaxspec.io.curves import Curve
 from jaxspec.io.options import TableSettings, Unit
 from jaxspec.io.prices import parse_price
-from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid, band_edges, covers, describe
+from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid, band_edges, covers, describe, values_on
 
-_CATALOGUES: dict[str, Callable[[Grid], Curves]] = {
+_CATALOGUES: dict[str, Callable[[Grid], Curves | list[Curve]]] = {
     "generic": generated.generic,
     "narrow": lambda _: generated.narrow(),
     "roscolux": lambda _: published.roscolux(),
     "lee": lambda _: published.lee(),
     "camspec": lambda _: published.camspec(),
     "rawtoaces": lambda _: published.rawtoaces(),
+    "thorlabs": lambda _: published.thorlabs(),
+    "edmund": lambda _: published.edmund(),
 }
+_DECAYED, _WITHIN = 0.05, 0.25  # Of a lamp's peak: at the end of its data, and within the bands.
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -29,7 +35,7 @@ class Catalogue:
 
     filters: Curves
     leaks: np.ndarray
-    """Each filter's highest measured transmittance outside the grid; zero if none is measured."""
+    """Each filter's highest measured transmittance outside the grid, where the sensor may see."""
     measured: tuple[Curves, ...]
     """The same filters before they were resampled."""
     origins: tuple[tuple[str, str], ...]
@@ -38,10 +44,13 @@ class Catalogue:
     """Those that the filters' own tables give, by name."""
     left_out: dict[str, str]
     """The filters that do not cover the grid, each with the reason."""
+    lamps: bool = False
+    """Whether its curves are lights, each with a peak of 1, and not filters."""
 
     def __repr__(self) -> str:
         sources, grid = ", ".join(self.sources), describe(self.filters.wavelengths)
-        return f"Catalogue({len(self.origins)} filters from {sources}; {grid})"
+        kind = "lamps" if self.lamps else "filters"
+        return f"Catalogue({len(self.origins)} {kind} from {sources}; {grid})"
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -60,36 +69,61 @@ def load_filters(
     """Load filters to design a camera from. Their curves are its `.filters`.
 
     Args:
-        source: One or more of "generic", "narrow", "roscolux", "lee", "camspec" and "rawtoaces",
-            tables or folders of tables, or `Curves` of transmittances from 0 to 1.
+        source: One or more of "generic", "narrow", "roscolux", "lee", "thorlabs", "edmund",
+            "camspec" and "rawtoaces", tables or folders of tables, or `Curves` from 0 to 1.
         wavelengths: Band centres in nm. Filters that do not cover them are left out and listed.
         unit: "fraction", "percent" or "od", if a table leaves it open.
         sheet: The sheet to read from a workbook.
         curve: The names of the curves to read from a table.
     """
+    return _loaded(source, wavelengths, TableReader(TableSettings(sheet, tuple(curve)), unit))
+
+
+def load_lights(
+    source: str | Path | Curves | Sequence[str | Path | Curves],
+    wavelengths: Iterable[float] = VISIBLE,
+    **options: Any,
+) -> Catalogue:
+    """Load lamps or LEDs, for `design_camera` to choose among in place of filters.
+
+    Args:
+        source: Tables or folders of tables of their spectral power, or `Curves`, in any unit.
+        wavelengths: Band centres in nm. A lamp that has faded out is dark beyond its data.
+        **options: `sheet` and `curve`, to read part of a table.
+    """
+    return _loaded(source, wavelengths, TableReader(TableSettings(**options)), lamps=True)
+
+
+def _loaded(
+    source: Any, nm: Iterable[float], tables: TableReader, lamps: bool = False
+) -> Catalogue:
     sources = [source] if isinstance(source, str | Path | Curves) else source
-    tables = TableReader(TableSettings(sheet, tuple(curve)), unit)
     names = [each if isinstance(each, Curves) else str(each) for each in sources]
-    catalogue = load_catalogue(names, as_grid(wavelengths), tables)
+    catalogue = load_catalogue(names, as_grid(nm), tables, lamps)
     tables.finish()
     return catalogue
 
 
 def load_catalogue(
-    sources: Sequence[str | Curves], grid: Grid, tables: TableReader | None = None
+    sources: Sequence[str | Curves],
+    grid: Grid,
+    tables: TableReader | None = None,
+    lamps: bool = False,
 ) -> Catalogue:
     """Join catalogues, given by name or path, on `grid`, less the filters that do not cover it."""
-    names = ["your filters" if isinstance(each, Curves) else each for each in sources]
+    kind = "lights" if lamps else "filters"
+    names = [f"your {kind}" if isinstance(each, Curves) else each for each in sources]
     for name in (each for each in sources if isinstance(each, str)):
+        require(not lamps or Path(name).exists(), f"`lights` {name}: no such file or folder")
         require(
             name in _CATALOGUES or Path(name).exists(),
             f"`filters` {name}: no such file or catalogue; choose from {', '.join(_CATALOGUES)}",
         )
-    low, *_, high = band_edges(grid)
+    (low, *_, high), seen = band_edges(grid), sensed_range(grid)
     labels, leaks, measured, tables = list[str](), [], [], tables or TableReader()
     origins, prices, left_out = list[tuple[str, str]](), dict[str, float](), dict[str, str]()
     for name, source in zip(names, sources, strict=True):
-        groups, own_prices, short = _measured(source, grid, tables)
+        groups, own_prices, short = (_lamps if lamps else _measured)(source, grid, tables)
         left_out |= short
         taken = set(labels)
         for curves in groups:
@@ -99,15 +133,18 @@ def load_catalogue(
                 origins.append((name, label))
                 prices |= {labels[-1]: own_prices[label]} if label in own_prices else {}
             outside = ~np.isclose(curves.wavelengths, np.clip(curves.wavelengths, low, high))
+            outside &= np.clip(curves.wavelengths, *seen) == curves.wavelengths
             leaks.append(np.asarray(curves.values)[:, outside].max(axis=1, initial=0))
         measured += groups
     first = next((f"{label}: {reason}" for label, reason in left_out.items()), "")
-    require(measured, f"`filters` {' '.join(names)}: no filter covers the `wavelengths`; {first}")
+    require(
+        measured, f"`{kind}` {' '.join(names)}: no {kind[:-1]} covers the `wavelengths`; {first}"
+    )
     filters = Curves(
         np.vstack([each.resample(grid).values for each in measured]), grid, tuple(labels)
     )
     return Catalogue(
-        filters, np.concatenate(leaks), tuple(measured), tuple(origins), prices, left_out
+        filters, np.concatenate(leaks), tuple(measured), tuple(origins), prices, left_out, lamps
     )
 
 
@@ -115,14 +152,50 @@ def _measured(
     name: str | Curves, grid: Grid, tables: TableReader
 ) -> tuple[list[Curves], dict[str, float], dict[str, str]]:
     """Return the filters that cover the grid, as measured; their prices; and those left out."""
-    if isinstance(name, str) and name not in _CATALOGUES:
-        kept, left_out = covering(tables.filters(name), grid)
-        parsed = ((curve.name, parse_price(curve.price)) for curve in kept)
-        prices = {name: price for name, price in parsed if price is not None}
-        return [as_measured(curve) for curve in kept], prices, left_out
-    curves, name = (name, "it") if isinstance(name, Curves) else (_CATALOGUES[name](grid), name)
+    if isinstance(name, Curves):
+        curves: Curves | list[Curve] = name
+        name = "it"
+    else:
+        curves = _CATALOGUES[name](grid) if name in _CATALOGUES else tables.filters(name)
+    if isinstance(curves, list):
+        kept, left_out = covering(curves, grid)
+        return [as_measured(curve) for curve in kept], _prices(kept), left_out
     require(np.max(curves.values) <= 1.2, "`filters`: give transmittances from 0 to 1")
     if covers(curves.wavelengths, grid):
         return [curves], {}, {}
     reason = f"{name} is measured over {curves.wavelengths[0]:g}-{curves.wavelengths[-1]:g} nm"
     return [], {}, dict.fromkeys(curves.names, reason)
+
+
+def _lamps(
+    source: str | Curves, grid: Grid, tables: TableReader
+) -> tuple[list[Curves], dict[str, float], dict[str, str]]:
+    """Return what `_measured` does, for lights."""
+    if isinstance(source, Curves):
+        lamps, prices = [source.take([n]) for n in range(len(source.names))], {}
+    else:
+        curves = tables.curves(source, "relative")
+        lamps, prices = list(map(as_measured, curves)), _prices(curves)
+    kept, left_out = [], {}
+    for lamp in map(_faded_out, lamps, [grid] * len(lamps)):
+        try:
+            require(values_on(lamp, grid).max() >= _WITHIN, "it shines mostly outside these bands")
+            kept.append(lamp)
+        except InputError as error:
+            left_out[lamp.names[0]] = str(error).partition(";")[0]
+    return kept, prices, left_out
+
+
+def _faded_out(lamp: Curves, grid: Grid) -> Curves:
+    """Scale a lamp to a peak of 1, and continue it as dark from an end where it has faded."""
+    nm, power = np.array(lamp.wavelengths), np.asarray(lamp.values[0], float).clip(0)
+    power, step = power / max(power.max(), 1e-300), np.median(np.diff(nm))
+    below = np.arange(nm[0], grid[0] - step, -step)[:0:-1] if power[0] < _DECAYED else nm[:0]
+    above = np.arange(nm[-1], grid[-1] + step, step)[1:] if power[-1] < _DECAYED else nm[:0]
+    padded = np.pad(power, (len(below), len(above)))
+    return Curves(padded[None], as_grid(np.concatenate([below, nm, above])), lamp.names)
+
+
+def _prices(curves: Sequence[Curve]) -> dict[str, float]:
+    parsed = ((curve.name, parse_price(curve.price)) for curve in curves)
+    return {name: price for name, price in parsed if price is not None}

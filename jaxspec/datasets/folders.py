@@ -13,7 +13,7 @@ from jaxspec.datasets import cave, ntire
 from jaxspec.datasets.scene import Photo, Scene, check_scene
 from jaxspec.datasets.survey import survey
 from jaxspec.errors import InputError, blame, require
-from jaxspec.io import envi, npy
+from jaxspec.io import envi, maps, npy
 from jaxspec.io.cubes import bands, digests_of, flag_files, is_cube, open_reader, source_files
 from jaxspec.io.cubes.opening import has_variables
 from jaxspec.io.digests import file_digest, fingerprint
@@ -24,6 +24,7 @@ from jaxspec.spectra import Cube, Grid
 
 _DARKEST_PEAK = 0.1  # Of full scale. In scenes that stay below it, a camera's noise rules.
 _DEEPEST = 3
+_NO_SCENES = PHOTO_SUFFIX, maps.SUFFIX, ".uncertainty.npy"
 _REFERENCE = re.compile(r"(white|dark)[-_ ]?ref", re.IGNORECASE)
 
 
@@ -92,7 +93,7 @@ def _cubes(folder: Path, depth: int) -> list[Path]:
     files = [
         entry
         for entry in entries
-        if entry.is_file() and entry.name != MODEL and not entry.name.endswith(PHOTO_SUFFIX)
+        if entry.is_file() and entry.name != MODEL and not entry.name.endswith(_NO_SCENES)
     ]
     cubes = [file for file in files if envi.header_of(file) in (None, file) and is_cube(file)]
     below = [

@@ -1,126 +1,113 @@
-"""A user's library of spectra, and the scenes that are painted from it."""
+"""A library of measured spectra, with its samples and its columns of classes or values."""
 
 import dataclasses
-import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from jaxspec.console import say_once
-from jaxspec.datasets.scene import Scene
-from jaxspec.datasets.synthetic import painted_scene
-from jaxspec.datasets.tables import TableReader, covering, listed, stack
-from jaxspec.errors import require
-from jaxspec.io.curves import Curve
-from jaxspec.io.digests import array_digest, fingerprint
-from jaxspec.spectra import Curves, Grid, describe
+from jaxspec.errors import InputError, require
+from jaxspec.spectra import Cube, Curves, Quantity
 
-_TRAINING_SCENES, _TEST_SCENES = 12, 4
-_FEWEST_SAMPLES = 5
-_FEWEST_A_SCENE = 4  # Samples. In a smaller library, every training scene has them all.
-_SAMPLE = re.compile(r"\W*(sample|specimen|subject)([ _]?(id|name|number|no))?\W*", re.I)
-_REPEAT = re.compile(
-    r"([\s._#(-]+((rep(eat|licate)?|scan|run|r)[\s._#-]*)?(\d+|[a-z])\)?|(?<=[a-z])\d{3,})"
-    r"(\.(asd|sig|sed|txt|csv))*$",
-    re.IGNORECASE,
-)
+FEWEST_SAMPLES = 5
+
+_HELD_OUT = 5  # One sample in so many.
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Library:
-    """Measured reflectances.
+    """Measured spectra.
 
     Attributes:
         spectra: From 0 to 1.
         samples: For each spectrum, a number that the repeats of one sample share.
         source: What to call it.
+        columns: By heading, each spectrum's class or value as text. It is empty if unknown.
+        quantity: What the spectra are of.
     """
 
     spectra: Curves
     samples: np.ndarray
     source: str
-
-    def __post_init__(self) -> None:
-        require(
-            len(np.unique(self.samples)) >= _FEWEST_SAMPLES,
-            f"`library` {self.source}: it takes {_FEWEST_SAMPLES} different samples or more, so "
-            "that some can be held out",
-        )
+    columns: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    quantity: Quantity = "reflectance"
 
     @classmethod
-    def of(cls, spectra: Curves, source: str, stated: Sequence[str] = ()) -> "Library":
-        """Find the repeats among spectra: by the `stated` samples or their names, and by value."""
-        labels = stated or _stems(spectra.names)
-        named = np.unique([label.casefold() for label in labels], return_inverse=True)[1]
-        values = np.round(np.asarray(spectra.values), 3)
-        copies = len(named) + np.unique(values, axis=0, return_inverse=True)[1].ravel()
-        links = coo_array((np.ones(len(named)), (named, copies)), (2 * len(named),) * 2)
-        return cls(spectra, connected_components(links, directed=False)[1][named], source)
-
-    def scenes(self) -> tuple[tuple[Scene, ...], tuple[Scene, ...]]:
-        """Paint training scenes, and test scenes from a fifth of the samples that those lack."""
-        order = np.random.default_rng(0).permutation(np.unique(self.samples))
-        held, rest = np.split(order, [max(len(order) // 5, 2)])
-        # Scenes that share no sample can validate each other.
-        apart = len(rest) >= _FEWEST_A_SCENE * _TRAINING_SCENES
-        own = [rest[n::_TRAINING_SCENES] if apart else rest for n in range(_TRAINING_SCENES)]
-        painted = tuple(
-            map(self._scene, range(len(own) + _TEST_SCENES), own + [held] * _TEST_SCENES)
+    def joined(cls, parts: Sequence["Library"]) -> "Library":
+        """Put parts of one library together again."""
+        values = np.concatenate([part.spectra.values for part in parts])
+        names = tuple(name for part in parts for name in part.spectra.names)
+        return dataclasses.replace(
+            first := parts[0],
+            spectra=Curves(values, first.spectra.wavelengths, names),
+            samples=np.concatenate([part.samples for part in parts]),
+            columns={key: np.concatenate([p.columns[key] for p in parts]) for key in first.columns},
         )
-        return painted[:_TRAINING_SCENES], painted[_TRAINING_SCENES:]
 
-    def _scene(self, seed: int, samples: np.ndarray) -> Scene:
-        palette = np.asarray(self.spectra.values, np.float32)[np.isin(self.samples, samples)]
-        digest = fingerprint(["library", array_digest([palette]), seed])
-        return painted_scene(f"painted_{seed}", digest, seed, self.spectra.wavelengths, palette)
+    def take(self, rows: np.ndarray) -> "Library":
+        """Select spectra by their places."""
+        columns = {key: cells[rows] for key, cells in self.columns.items()}
+        return dataclasses.replace(
+            self, spectra=self.spectra.take(rows), samples=self.samples[rows], columns=columns
+        )
 
+    def as_cube(self) -> Cube:
+        """Give the spectra as a cube that is one pixel wide."""
+        values = np.asarray(self.spectra.values, np.float32)
+        return Cube(values[:, None], self.spectra.wavelengths, self.quantity)
 
-def read_library(
-    files: Iterable[str | Path], grid: Grid, tables: TableReader, modelled: Grid | None = None
-) -> Library:
-    """Read tables of reflectances or ENVI libraries.
+    def classes(self, column: str) -> np.ndarray:
+        """Give a column's cells. Its heading may be in any letter case, and lack its unit."""
+        wanted = column.strip().casefold()
+        found = [key for key in self.columns if key.casefold() == wanted] or [
+            key for key in self.columns if key.casefold().startswith((f"{wanted} ", f"{wanted}("))
+        ]
+        require(
+            self.columns,
+            "needs a `library`, without `scenes`, whose table has a row for each spectrum and that "
+            "column",
+        )
+        require(
+            len(found) == 1,
+            f"{self.source} has no such column; give one of {', '.join(list(self.columns)[:20])}",
+        )
+        return self.columns[found[0]]
 
-    Spectra that miss a band of `grid` are left out. The rest are put on the wider `modelled` bands
-    if those are given, and stay level beyond their data.
-    """
-    paths = [Path(file) for file in files]
-    source = ", ".join(path.resolve().name for path in paths)
-    found = [(path, curve) for path in paths for curve in tables.curves(path)]
-    curves, reasons = covering([curve for _, curve in found], grid)
-    require(
-        curves,
-        f"`library` {source}: no spectrum covers {describe(grid)} "
-        f"({next(iter(reasons.values()), '')}); give `wavelengths` within its range",
-    )
-    if reasons:
-        say_once(f"{source}: left out, for not covering {describe(grid)}: {listed(list(reasons))}.")
-    spectra, stated = stack([_levelled(c, modelled or grid) for c in curves], modelled or grid), []
-    if any(samples := [_stated_sample(curve) for curve in curves]):
-        stated = [sample or name for sample, name in zip(samples, spectra.names, strict=True)]
-    library = Library.of(spectra, source, stated)
-    say_once(f"{source}: {len(curves):,} spectra of {len(set(library.samples)):,} samples.")
-    return library
+    def values(self, column: str) -> np.ndarray:
+        """Give a column's numbers, with NaN where it has none."""
+        try:
+            return np.array([float(cell or math.nan) for cell in self.classes(column).tolist()])
+        except InputError:
+            raise
+        except ValueError as error:
+            cell = str(error).rpartition(": ")[2]
+            raise InputError(f"{cell} is not a number; mend it, or classify this column") from error
 
+    def divided(self, groups: int) -> tuple[list["Library"], "Library"]:
+        """Hold out a fifth of the samples, evenly from each class, and deal the rest into groups.
 
-def _levelled(curve: Curve, grid: Grid) -> Curve:
-    """Continue a spectrum level to the ends of a grid, at its own spacing."""
-    own, step = curve.wavelengths, np.median(np.diff(curve.wavelengths))
-    below, above = (
-        np.arange(own[0], grid[0] - step, -step),
-        np.arange(own[-1], grid[-1] + step, step),
-    )
-    nm = np.concatenate([below[:0:-1], own, above[1:]])
-    return curve._replace(wavelengths=nm, values=np.interp(nm, own, curve.values))
-
-
-def _stated_sample(curve: Curve) -> str:
-    return next((text for heading, text in curve.fields if _SAMPLE.fullmatch(heading)), "")
-
-
-def _stems(names: Sequence[str]) -> Sequence[str]:
-    """Drop a last number or letter, as in "oak 7_2", unless it is all that tells samples apart."""
-    stems = [_REPEAT.sub("", name) for name in names]
-    return stems if len(set(stems)) >= _FEWEST_SAMPLES else names
+        A class's last sample is never held out, nor one with a third of the spectra. Too few to
+        deal are returned as one group.
+        """
+        samples, firsts, sizes = np.unique(self.samples, return_index=True, return_counts=True)
+        require(
+            len(samples) >= FEWEST_SAMPLES,
+            f"`library` {self.source}: it takes {FEWEST_SAMPLES} different samples or more, so "
+            "that some can be held out",
+        )
+        coded = (
+            np.unique(cells[firsts], return_inverse=True)[1] for cells in self.columns.values()
+        )
+        classes = sorted((each for each in coded if each.max() < len(samples) // 2), key=max)
+        order = np.lexsort([np.random.default_rng(0).permutation(len(samples)), *classes[::-1]])
+        held = np.zeros(len(samples), bool)
+        small = order[sizes[order] <= sizes.sum() / 3]
+        for n in small[:: min(_HELD_OUT, len(samples) // 2 + 1)]:
+            held[n] = all(np.sum((each == each[n]) & ~held) > 1 for each in classes)
+        held[small[0]] |= not held.any()
+        rest = samples[order[~held[order]]]
+        dealt = [rest[n::groups] for n in range(groups)] if len(rest) >= 2 * groups else [rest]
+        *parts, test = (
+            self.take(np.flatnonzero(np.isin(self.samples, own))) for own in (*dealt, samples[held])
+        )
+        return parts, test

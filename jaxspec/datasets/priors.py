@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxspec.console import progress
 from jaxspec.datasets.dictionary import fit_dictionary, patch_shape
+from jaxspec.datasets.library import Library
 from jaxspec.datasets.network import new_to, objection, packaged_network
 from jaxspec.datasets.options import DictionarySettings
 from jaxspec.datasets.reflectances import MODELLED
@@ -33,7 +34,7 @@ from jaxspec.priors import (
 )
 from jaxspec.priors.pooling import Pooled, average, gaussian_of, pool, signal_of
 from jaxspec.priors.reflectance import with_spectra
-from jaxspec.spectra import VISIBLE, Grid, covers, describe, resampling_matrix
+from jaxspec.spectra import VISIBLE, Curves, Grid, covers, describe, resampling_matrix
 
 PACKAGED = Path(__file__).with_name("prior.h5")
 
@@ -41,6 +42,7 @@ _MIXTURE_PATCHES = 16_000  # In all.
 _MOST_FOLDS = 6
 _NETWORK_BANDS = 20  # The network corrects 16 principal spectra, and leaves the rest to Wiener.
 _PAINTED_VALIDATED = 3  # Painted scenes are so alike that a few speak for all.
+_SAMPLED_SCENES, _SAMPLED_PIXELS = 8, 256
 _METHODS = {
     GaussianPrior: "wiener",
     MixturePrior: "mixture",
@@ -150,6 +152,21 @@ class ScenePriors:
         return cached(inputs, [Signal], lambda: average(signal_of(s.load()) for s in scenes))
 
     @property
+    def scenes(self) -> Sequence[Scene]:
+        """The training scenes that it is fitted on."""
+        return self._scenes
+
+    @functools.cached_property
+    def pixels(self) -> Library:
+        """Some pixels of some training scenes, about which a task is linearised."""
+        scenes = self._unseen or self._scenes[:: math.ceil(len(self._scenes) / _SAMPLED_SCENES)]
+        cubes, grid = (scene.load() for scene in scenes), self.split.wavelengths
+        found = [spread_patches(c.values, (1, 1), _SAMPLED_PIXELS, mask=c.mask) for c in cubes]
+        spectra = np.reshape(found, (-1, len(grid)))
+        curves, samples = Curves(spectra, grid, ("",) * len(spectra)), np.arange(len(spectra))
+        return Library(curves, samples, self.split.source, quantity=self.split.target)
+
+    @property
     def fitted_on(self) -> dict[str, str]:
         """The digest of each scene that shapes a result, by name."""
         given = self.given.fitted_on if isinstance(self.given, Priors) else {}
@@ -182,11 +199,14 @@ class ScenePriors:
         usable = new_to(self.network(), self._scenes) if network else self._scenes
         if all(scene.palette is not None for scene in usable):
             usable = usable[:_PAINTED_VALIDATED]
-        size = math.ceil(len(self._scenes) / _MOST_FOLDS)
+        parts = {id(scene.library) for scene in self._scenes if scene.library}
+        size = 1 if parts else math.ceil(len(self._scenes) / _MOST_FOLDS)
         count = math.ceil(len(usable) / size) if len(self._scenes) > 1 else 0
         for group in (usable[fold::count] for fold in range(count)):
             rest = copy.copy(self)  # It shares what was read of each scene.
             rest._scenes, rest._fitted = tuple(s for s in self._scenes if s not in group), {}
+            if len(parts) > 1:  # Other scenes are painted from the same samples.
+                rest._scenes = tuple(s for s in rest._scenes if s.library is not group[0].library)
             yield group, rest
 
     @functools.cached_property
@@ -232,7 +252,8 @@ class ScenePriors:
     def _read(self, scene: Scene) -> tuple[Any, np.ndarray]:
         cube, shape = scene.load(), (mixture.PATCH, mixture.PATCH)
         peers = self.split.synthetic if scene in self.split.synthetic else self.split.train
-        fewest = max(len(peers) - math.ceil(len(peers) / _MOST_FOLDS), 1)  # In any one fit.
+        left_out = len(peers) // 4 if scene.library else math.ceil(len(peers) / _MOST_FOLDS)
+        fewest = max(len(peers) - left_out, 1)  # In any one fit.
         small = spread_patches(
             cube.values, shape, math.ceil(_MIXTURE_PATCHES / fewest), mask=cube.mask
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.datasets.download import GITHUB, Source, fetch, pinned
+from jaxspec.io.curves import Curve, read_table
 from jaxspec.spectra import Curves, as_grid, even_grid
 
 _INSTEAD = "use `filters` generic, which is built in"
@@ -34,6 +35,10 @@ NTIRE2022 = Source(
     f"{GITHUB}/boazarad/NTIRE2022_spectral/5eaa8ae82ba56f253ea5e64f7375115b460d6236"
     "/resources/RGB_Camera_QE.csv",
     "00bfb06fc8a957084ec99f69821452adc78abe5c2b801c9ed717d312eab256d9",
+)
+_SCILIGHTCON = (
+    f"{GITHUB}/light-conversion-public/scilightcon/0754c5180023052193e128a9c65dc8f1e1af2df6"
+    "/scilightcon/datasets/data"
 )
 _RAWTOACES = (
     f"{GITHUB}/AcademySoftwareFoundation/rawtoaces-data"
@@ -81,6 +86,29 @@ def rawtoaces(instead: str = _INSTEAD) -> Curves:
     values = np.concatenate([np.array(list(table.values()), float).T for table in tables])
     cameras = [path.stem.removesuffix("_380_780_5").replace("_", " ") for path in paths]
     return Curves(values, as_grid(map(float, tables[0])), _channels(cameras))
+
+
+def thorlabs() -> list[Curve]:
+    """Thorlabs's filters by part number. Its mirrors, made for 45 degrees, are left out."""
+    return _scilightcon("THORLABS", "thorlabs")
+
+
+def edmund() -> list[Curve]:
+    """Edmund Optics's edge filters, named as in "Long-pass 500 nm"."""
+    kinds = {"lp": "Long-pass", "sp": "Short-pass"}
+    curves = _scilightcon("EO", "EO")
+    return [each._replace(name=f"{kinds[each.name[:2]]} {each.name[3:-2]} nm") for each in curves]
+
+
+def _scilightcon(maker: str, folder: str) -> list[Curve]:
+    prefix = f"transmission_{maker}_"
+    sources = [
+        Source(f"scilightcon/{name}", f"{_SCILIGHTCON}/{folder}/{name}", pin)
+        for name, pin in pinned("scilightcon.sha256")
+        if name.startswith(prefix)
+    ]
+    paths = fetch(f"the filters of {folder}", sources, _INSTEAD)
+    return [read_table(p).curves[0]._replace(name=p.stem.removeprefix(prefix)) for p in paths]
 
 
 def ntire2022_camera() -> Curves:

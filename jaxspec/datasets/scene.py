@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from jaxspec.datasets.library import Library
 from jaxspec.errors import require
 from jaxspec.spectra import Cube
 
@@ -38,6 +39,8 @@ class Scene:
     """A summary of its values, by which `identity.KnownScenes` recognises a copy."""
     palette: np.ndarray | None = dataclasses.field(default=None, repr=False, compare=False)
     """The spectra that it was painted with, if a prior is to take those and not its pixels."""
+    library: Library | None = dataclasses.field(default=None, repr=False, compare=False)
+    """The same with their samples and columns, if they are part of a library."""
 
     @property
     def key(self) -> str:

@@ -10,9 +10,16 @@ from jaxspec.console import say
 from jaxspec.datasets import cave, folders, ntire
 from jaxspec.datasets.arrays import in_memory
 from jaxspec.datasets.identity import KnownScenes, sketches
-from jaxspec.datasets.library import Library, read_library
+from jaxspec.datasets.library import Library
+from jaxspec.datasets.library_files import library_of, read_library
 from jaxspec.datasets.scene import Scene, digests, keys
-from jaxspec.datasets.synthetic import TEST_SEEDS, TRAINING_SEEDS, companions, synthetic_scenes
+from jaxspec.datasets.synthetic import (
+    TEST_SEEDS,
+    TRAINING_SEEDS,
+    companions,
+    library_scenes,
+    synthetic_scenes,
+)
 from jaxspec.datasets.tables import TableReader
 from jaxspec.errors import InputError, require, within
 from jaxspec.io.digests import fingerprint
@@ -193,7 +200,7 @@ def split_scenes(
     if library and source == "synthetic":
         require(not test and share is None, "`test` and `synthetic_share` need `scenes` too")
         refuse_options(files, "no `scenes` are read")
-        train, tested = library.scenes()
+        train, tested = library_scenes(library)
         source = Split(f"the spectra of {library.source}", grid, train, test=tested)
     if isinstance(source, Split):
         require(not test, "`test` does not apply: these scenes are divided already")
@@ -206,7 +213,7 @@ def split_scenes(
     rest = _without(scenes, _named(scenes, validation or (), "validation"))
     usual = tuple(scene for scene in rest if scene.held_out) or rest[::-5][::-1]
     tested = _named(scenes, test, "test") or usual
-    synthetic = library.scenes()[0] if library else companions(scenes, grid, libraries)
+    synthetic = library_scenes(library)[0] if library else companions(scenes, grid, libraries)
     split = Split(name, grid, _without(scenes, tested), (), tested, synthetic if mix else (), share)
     split = split if validation is None else split.with_validation(validation)
     require(
@@ -250,6 +257,7 @@ def load_library(
     spectra: str | Path | Sequence[str | Path] | Curves,
     wavelengths: Iterable[float] | None = None,
     unit: Unit | None = None,
+    columns: Mapping[str, Sequence[Any]] | None = None,
     **options: Any,
 ) -> Split:
     """Turn a library of reflectances into scenes, which serve wherever `load_scenes`'s do.
@@ -258,17 +266,20 @@ def load_library(
     The test scenes are painted from a fifth of the samples, which all else lacks.
 
     Args:
-        spectra: Tables of reflectances, ENVI spectral libraries, or `Curves`. Repeats of a sample
-            share a name but for a last number, or a value in a column that is headed "sample".
+        spectra: Tables of reflectances, ENVI spectral libraries, "angers", "usgs", or `Curves`.
+            Repeats of a sample share a name but for a last number, or a value in a column that is
+            headed "sample".
         wavelengths: Band centres in nm. Unless given, the curves' own, or else 400 to 700 by 10.
         unit: "fraction" or "percent", if a table leaves it open.
+        columns: Beside `Curves`, each one's classes or values by their headings, for a task.
         **options: `sheet` and `curve`, to read part of a table.
     """
     own = spectra.wavelengths if isinstance(spectra, Curves) else VISIBLE
     grid = own if wavelengths is None else as_grid(wavelengths)
     if isinstance(spectra, Curves):
-        library = Library.of(spectra.resample(grid), "your curves")
+        library = library_of(spectra.resample(grid), "your curves", columns)
     else:
+        require(not columns, "`columns` go with Curves; a table has its own")
         tables = TableReader(TableSettings(**options), unit)
         files = [spectra] if isinstance(spectra, str | Path) else spectra
         library = read_library(files, grid, tables)

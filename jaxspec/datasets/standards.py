@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.arrays import AnyArray
 from jaxspec.errors import require
 from jaxspec.spectra import (
     VISIBLE,
-    Cube,
     Curves,
     Grid,
     Quantity,
@@ -129,15 +127,3 @@ def srgb_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray
     white = _d65(grid) if quantity == "radiance" else np.ones(len(grid))
     balanced = rgb / (rgb @ white)[:, None]
     return balanced / balanced.sum(axis=1).max()
-
-
-def colour_difference(first: Cube, second: Cube) -> np.ndarray:
-    """CIEDE2000 at each pixel."""
-    colour, responses = _colour(), xyz_responses(first.wavelengths, second.quantity)
-    white = colour.XYZ_to_xy(responses.sum(axis=1))
-
-    def lab(rows: AnyArray) -> np.ndarray:
-        return colour.XYZ_to_Lab(np.asarray(rows) @ responses.T, white)
-
-    strips = (np.array_split(cube.values, len(cube.values) // 64 + 1) for cube in (first, second))
-    return np.concatenate([colour.delta_E(lab(a), lab(b)) for a, b in zip(*strips, strict=True)])

@@ -1,21 +1,25 @@
 """Dead-leaves scenes: overlapping shaded discs, painted with measured reflectances."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from jaxspec.datasets.libraries import palette
+from jaxspec.datasets.library import Library
 from jaxspec.datasets.reflectances import MODELLED, colours
 from jaxspec.datasets.scene import Scene
 from jaxspec.imaging import Signal
-from jaxspec.io.digests import fingerprint
+from jaxspec.io.digests import array_digest, fingerprint
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 
 SIZE = 256
 TRAINING_SEEDS, VALIDATION_SEEDS, TEST_SEEDS = range(16), range(100, 103), range(200, 203)
 
+_GROUPS, _FROM_A_LIBRARY = 4, (12, 4)  # Of its training samples; its training and test scenes.
 _RADII = 6, 64  # Pixels.
 _PIXELS_A_DISC = 220
 _DARKEST = 0.15
@@ -49,10 +53,30 @@ def painted_signal(palette: np.ndarray) -> Signal:
     return Signal(mean * spectra.mean(axis=0), square * spectra.T @ spectra / len(spectra))
 
 
-def painted_scene(name: str, digest: str, seed: int, grid: Grid, palette: np.ndarray) -> Scene:
-    """Make a scene that is painted when it is first loaded, and gives a prior its palette."""
-    load = functools.cache(lambda: Cube(dead_leaves(seed, palette), grid, "reflectance"))
-    return Scene(name, digest, load, held_out=seed in TEST_SEEDS, palette=palette)
+def _painted(name: str, digest: str, seed: int, grid: Grid, paints: Callable[[], Any]) -> Scene:
+    """Make a scene that is painted when it is first loaded."""
+    load = functools.cache(lambda: Cube(dead_leaves(seed, paints()), grid, "reflectance"))
+    return Scene(name, digest, load, held_out=seed in TEST_SEEDS)
+
+
+def library_scenes(library: Library) -> tuple[tuple[Scene, ...], tuple[Scene, ...]]:
+    """Paint training scenes, and test scenes from a fifth of the samples that those lack.
+
+    Training scenes come in groups that share no sample, and so can validate each other.
+    """
+
+    def scene(seed: int, part: Library) -> Scene:
+        colours, grid = np.asarray(part.spectra.values, np.float32), part.spectra.wavelengths
+        digest = fingerprint(["library", array_digest([colours]), seed])
+        labels = array_digest([part.samples, *part.columns.values()])
+        made = _painted(f"painted_{seed}", digest, seed, grid, lambda: colours)
+        return dataclasses.replace(made, reading=labels, palette=colours, library=part)
+
+    (groups, held), (train, test) = library.divided(_GROUPS), _FROM_A_LIBRARY
+    return (
+        tuple(scene(n, groups[n % len(groups)]) for n in range(train)),
+        tuple(scene(train + n, held) for n in range(test)),
+    )
 
 
 def synthetic_scenes(seeds: range, grid: Grid, libraries: bool = False) -> tuple[Scene, ...]:
@@ -60,13 +84,10 @@ def synthetic_scenes(seeds: range, grid: Grid, libraries: bool = False) -> tuple
     paints, kind = (palette, "libraries") if libraries else (colours, "synthetic")
 
     def scene(seed: int) -> Scene:
-        name = f"{kind}_{seed}"
         digest = fingerprint(["dead leaves", 1 + libraries, seed])  # As stored runs name it.
-        if not covers(VISIBLE, grid):
-            return painted_scene(name, digest, seed, grid, paints(grid))
-        # Their colours are slow to import, and the packaged prior needs none of them.
-        load = functools.cache(lambda: Cube(dead_leaves(seed, paints(grid)), grid, "reflectance"))
-        return Scene(name, digest, load, held_out=seed in TEST_SEEDS)
+        made = _painted(f"{kind}_{seed}", digest, seed, grid, lambda: paints(grid))
+        # The visible has the packaged prior, which needs no palette.
+        return made if covers(VISIBLE, grid) else dataclasses.replace(made, palette=paints(grid))
 
     return tuple(map(scene, seeds))
 

@@ -32,6 +32,14 @@ class TableReader:
             self._matched |= self._tables[key].names
         return self._tables[key].curves
 
+    def labelled(self, path: str | Path) -> list[Curve]:
+        """Read a library's spectra. Its columns of classes and values then count as read."""
+        curves, key = self.curves(path), (Path(path), self.unit)
+        read = tuple({f"({heading[:30]})" for curve in curves for heading, _ in curve.fields})
+        rest = [note for note in self._tables[key].left_out if not note.endswith(read)]
+        self._tables[key] = self._tables[key]._replace(left_out=rest)
+        return curves
+
     def filters(self, path: str | Path) -> list[Curve]:
         """Read curves that must be of what is passed."""
         require(

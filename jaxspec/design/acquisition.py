@@ -10,19 +10,21 @@ from jax.typing import ArrayLike
 
 from jaxspec.datasets.lights import load_light, sampled
 from jaxspec.datasets.priors import ScenePriors
+from jaxspec.design.rig import Rig
 from jaxspec.errors import require, within
 from jaxspec.imaging import (
     MAX_EXPOSURE,
     Camera,
     Noise,
     Spread,
+    auto_exposure,
     build_camera,
     channel_responses,
     noise_for_snr,
 )
+from jaxspec.imaging.exposure import MOST_LEAKAGE, SILICON, sensed_range
+from jaxspec.io.options import DEFAULT_NOISE
 from jaxspec.spectra import Curves, Grid, band_edges
-
-_SILICON = 350, 1100  # In nm. A sensor may see this far, wherever its table stops.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,22 +41,44 @@ class Acquisition:
         exposure: A fixed one instead. Filters that would saturate on white are left out.
         blur: The lens: a Gaussian's standard deviation in pixels, or a symmetric PSF.
         crosstalk: The share of a reading that comes from its four neighbours.
+        behind: An existing camera, which takes one shot through each filter, at its own exposure.
+            Exposures are then multiples of that with no filter.
+        lamps: Whether each shot has its own lamp instead. A catalogue of lamps sets it.
     """
 
     lights: Sequence[str | Path | Curves] = ("flat",)
     sensor: Curves | None = None
     fixed: Sequence[Curves] = ()
-    noise: Noise | float = 0.005
+    noise: Noise | float = DEFAULT_NOISE
     snr: float | None = None
     max_exposure: float = MAX_EXPOSURE
     exposure: float | None = None
     blur: ArrayLike | list = 0.0
     crosstalk: float = 0.0
+    behind: Camera | None = None
+    lamps: bool = False
 
     def __post_init__(self) -> None:
         require(not isinstance(self.lights, str) and self.lights, "`lights`: give a list of them")
         if not isinstance(self.noise, Noise):
             within("noise", self.noise, 0, 1)
+        require(not (self.behind and self.sensor), "`sensor`: that of `behind` is in its curves")
+        require(
+            list(map(str, self.lights)) == ["flat"]
+            or not (self.lamps or (self.behind and self.behind.lit)),
+            "`illuminant` does not apply: the lamps, or the camera's curves, give the light",
+        )
+        require(not (self.lamps and self.exposure), "`exposure`: each lamp's shot has its own")
+
+    def rig(self, grid: Grid) -> Rig | None:
+        """Describe the camera that takes the shots, if there are several."""
+        return Rig.of(self.behind, self.lamps, grid)
+
+    def channels(self, grid: Grid) -> np.ndarray:
+        """Give the sensitivities that lie behind each filter: a rig's, or else one that is flat."""
+        return (
+            np.asarray(rig.channels.values) if (rig := self.rig(grid)) else np.ones((1, len(grid)))
+        )
 
     @functools.cached_property
     def measured_lights(self) -> dict[str, Curves | None]:
@@ -76,18 +100,22 @@ class Acquisition:
 
     @property
     def longest_exposure(self) -> float:
-        """As a multiple of that of clear glass."""
-        return self.exposure or self.max_exposure
+        """As a multiple of that of clear glass. A lamp is taken to be as bright as is needed."""
+        return np.inf if self.lamps else self.exposure or self.max_exposure
 
     def gains(self, grid: Grid) -> np.ndarray:
-        """Compute, for each light, the response of a cell with no filter of its own."""
+        """Compute, for each light, what a filter's transmittance is multiplied by.
+
+        Times `channels`, it is the response with no filter, of which the largest reads 1 on white.
+        """
         passed, sensor, rows = self._passed(grid)[None], sampled("sensor", self.sensor, grid), []
         for name, curve in self.measured_lights.items():
             light = sampled("illuminant", curve, grid)
             require(
                 (passed * light * sensor).any(), f"no {name} light gets through `fixed` to `sensor`"
             )
-            rows.append(channel_responses(passed, light, sensor)[0])
+            white = channel_responses(self.channels(grid), light, sensor).sum(axis=1).max()
+            rows.append(channel_responses(passed, light, sensor)[0] / white)
         return np.array(rows)
 
     def camera(
@@ -106,22 +134,29 @@ class Acquisition:
             noise=self.sensor_noise,
             target=scenes.split.target,
         )
+        if rig := self.rig(grid):
+            camera = self._shot_by_shot(camera, rig, self.gains(grid)[light] * filters.values)
         if self.snr is None:
             return camera
-        cells = np.asarray(camera.responses if tile is None else camera.responses[tile.ravel()])
+        cells = np.asarray(camera.responses)[camera.operator.curve_map(*camera.tile_shape).ravel()]
         read = float(noise_for_snr(scenes.signal.mean_square(cells).mean(), self.snr))
         return dataclasses.replace(camera, noise=Noise(read))
 
-    def cut(self, grid: Grid) -> tuple[str, ...]:
-        """Name the fixed elements, and unless their leakage is known, the cut filter needed."""
-        low, high = band_edges(grid)[[0, -1]]
+    def cut(self, grid: Grid, leaks: np.ndarray) -> tuple[str, ...]:
+        """Name the fixed elements, and the cut filter that curves with these `leaks` need too."""
+        (low, high), rig = band_edges(grid)[[0, -1]], self.rig(grid)
+        fixed, (shortest, longest) = tuple(each.names[0] for each in self.fixed), sensed_range(grid)
+        if (
+            (self.sensor and self.fixed)  # Their leakage is computed.
+            or (rig and rig.has_cut_filter)
+            or (self.lamps and leaks.max() < MOST_LEAKAGE)
+            or (low <= shortest and longest <= high)
+        ):
+            return fixed
+        if longest <= high:
+            return (*fixed, f"long-pass filter that passes only above {low:g} nm")
         kind = "UV/IR cut" if 370 <= low <= 430 and 640 <= high <= 790 else "band-pass"
-        needed = (
-            []
-            if self.sensor and self.fixed
-            else [f"{kind} filter that passes only {low:g}-{high:g} nm"]
-        )
-        return (*(element.names[0] for element in self.fixed), *needed)
+        return (*fixed, f"{kind} filter that passes only {low:g}-{high:g} nm")
 
     def leakage(
         self, filters: Sequence[Curves], parts: np.ndarray, grid: Grid
@@ -139,7 +174,7 @@ class Acquisition:
         if not (self.sensor and self.fixed):
             return None
         low, high = band_edges(grid)[[0, -1]]
-        ends = [*self.sensor.wavelengths, *_SILICON, low - 50, high + 50]
+        ends = [*self.sensor.wavelengths, *SILICON, low - 50, high + 50]
         nm = np.linspace(min(ends), max(ends), 1000)
 
         def fine(curves: Curves, beyond: float | None = None) -> np.ndarray:
@@ -157,6 +192,26 @@ class Acquisition:
             outside, total = np.concatenate([passing[b].prod(axis=1) @ weights for b in blocks]).T
             worst = np.maximum(worst, outside / np.maximum(total, 1e-30))
         return worst
+
+    def _shot_by_shot(self, wheel: Camera, rig: Rig, passed: np.ndarray) -> Camera:
+        """Put a rig's camera behind each of a wheel's filters, and expose each shot by itself."""
+        require(
+            not (rig.lit and wheel.target == "radiance"),
+            "`scenes` hold radiance, but this rig has its own light; give reflectances",
+        )
+        responses = passed[:, None] * np.asarray(rig.channels.values)
+        exposures = np.asarray(auto_exposure(responses.sum(axis=2).T, self.longest_exposure))
+        pairs = [(channel, name) for name in wheel.names for channel in rig.channels.names]
+        return dataclasses.replace(
+            wheel,
+            responses=np.concatenate(responses * exposures[:, None, None], dtype=np.float32),
+            names=tuple(name if rig.tile is None else f"{own}, {name}" for own, name in pairs),
+            tile=rig.tile,
+            exposure=exposures,
+            parts=tuple((name,) for _, name in pairs),
+            lit=wheel.lit or rig.lit,
+            shots=len(passed),
+        )
 
     def _passed(self, grid: Grid) -> np.ndarray:
         each = [sampled("fixed", element, grid) for element in self.fixed]

@@ -10,7 +10,9 @@ from jaxspec.design.problem import Problem
 from jaxspec.design.space import Designs
 from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import BAYER
-from jaxspec.spectra import covers, most_alike
+from jaxspec.spectra import Curves, as_grid, covers, most_alike, resampling_matrix
+
+_MOST_BANDS = 64  # Of the spectrometer. On a finer grid, its bands are wider.
 
 
 def simple_designs(problem: Problem, winner: Designs) -> dict[str, Designs]:
@@ -53,7 +55,26 @@ def _greedy(problem: Problem, pattern: np.ndarray) -> np.ndarray:
 
 def bayer_camera(problem: Problem) -> Camera | None:
     """Put a Nikon 5100 in the same light. Its curves include its own sensor and cut filter."""
-    if not covers(standards.MEASURED, problem.grid):
+    grid, nikon = problem.grid, standards.nikon_5100()
+    if not (covers(nikon.wavelengths, grid) or standards.is_visible(grid)):
         return None
-    bare = dataclasses.replace(problem.acquisition, sensor=None, fixed=())
-    return bare.camera(standards.nikon_5100().resample(problem.grid), BAYER, problem.priors)
+    # That cut filter leaves it blind wherever it was not measured.
+    seen = [n for n, nm in enumerate(grid) if nikon.wavelengths[0] <= nm <= nikon.wavelengths[-1]]
+    values = np.zeros((len(nikon.names), len(grid)))
+    values[:, seen] = nikon.resample(tuple(grid[n] for n in seen)).values
+    bare = dataclasses.replace(problem.acquisition, sensor=None, fixed=(), behind=None, lamps=False)
+    return bare.camera(Curves(values, grid, nikon.names), BAYER, problem.priors)
+
+
+def unfiltered(problem: Problem) -> Camera:
+    """Take as many shots with a rig's camera, and no filter."""
+    clear = Curves(np.ones((problem.count, len(problem.grid))), problem.grid, ("",) * problem.count)
+    return problem.camera_of(clear, np.arange(problem.count))
+
+
+def spectrometer(design: Camera) -> Camera:
+    """Read every band at every pixel, through no lens, at full scale and the design's noise."""
+    grid = design.wavelengths
+    bands = as_grid(np.linspace(grid[0], grid[-1], _MOST_BANDS)) if grid[_MOST_BANDS:] else grid
+    responses, names = np.float32(resampling_matrix(grid, bands)), tuple(map(str, bands))
+    return Camera(responses, grid, names, noise=design.noise, target=design.target)

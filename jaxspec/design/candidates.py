@@ -14,6 +14,7 @@ from jaxspec.design.naming import find_all, find_channel, find_prices, is_stack,
 from jaxspec.design.patterns import binary_tree, row_order
 from jaxspec.errors import InputError, require, within
 from jaxspec.imaging.exposure import MOST_LEAKAGE
+from jaxspec.report.summary import NO_FILTER
 from jaxspec.spectra import Curves
 
 MOST_CANDIDATES = 100_000
@@ -77,7 +78,10 @@ def find_candidates(
 ) -> Candidates:
     """List what may fill the `count` channels of a tile. Rules that nothing meets are refused."""
     names, grid = catalogue.filters.names, catalogue.filters.wavelengths
+    require(not catalogue.lamps or rules.stack == 1, "`stack` does not apply to `lights`")
     parts = _stacks(len(names), rules.stack)
+    if acquisition.behind and not catalogue.lamps:
+        parts = np.vstack([[-1, -1], parts])
     # The index -1, for no second filter, reads the last entry of each of these.
     values = np.vstack([catalogue.filters.values, np.ones(len(grid))])[parts].prod(axis=1)
     prices = find_prices(rules.prices or {}, catalogue)
@@ -86,12 +90,17 @@ def find_candidates(
         "no filter has a price; give `prices`, a table with a column of names or catalogue numbers "
         "and one headed Price",
     )
-    made_of = [tuple(names[n] for n in pair if n >= 0) for pair in parts]
+    made_of = [tuple(names[n] for n in pair if n >= 0) or (NO_FILTER,) for pair in parts]
     labels = [" + ".join(each) for each in made_of]
     costs = np.array([*(prices.get(name, np.nan) for name in names), 0])[parts].sum(axis=1)
     leaking, gains = acquisition.leakage(catalogue.measured, parts, grid), acquisition.gains(grid)
 
+    def is_plain(wanted: str) -> bool:
+        return labels[0] == NO_FILTER and wanted.strip().lower() in ("none", NO_FILTER.lower())
+
     def place(argument: str, wanted: str) -> int:
+        if is_plain(wanted):
+            return 0
         found = np.flatnonzero((parts == find_channel(argument, wanted, catalogue)).all(axis=1))
         require(len(found), f"`{argument}` {wanted}: is a stack; add `stack` 2")
         return int(found[0])
@@ -100,21 +109,22 @@ def find_candidates(
     for wanted in rules.ban:
         if any(left_out(part, catalogue) for part in (wanted, *wanted.split(" + "))):
             continue
-        if is_stack(wanted, catalogue):
+        if is_plain(wanted) or is_stack(wanted, catalogue):
             banned[place("ban", wanted)] = True
         else:
             banned |= np.isin(parts, find_all("ban", wanted, catalogue)).any(axis=1)
-    white = values @ gains.T
-    throughput = (white / gains.sum(axis=1)).min(axis=1)
+    channels = acquisition.channels(grid)
+    white = np.einsum("fb,lb,cb->flc", values, gains, channels, optimize=True)
+    throughput = (white.sum(axis=2) / (gains @ channels.sum(axis=0))).min(axis=1)
     required = list(dict.fromkeys(place("require", wanted) for wanted in rules.require))
     # At a fixed signal-to-noise ratio, nothing else would keep the objective from choosing these.
-    shut = (values * gains.any(axis=0)).max(axis=1) < SHUT
+    shut = (values * gains.any(axis=0) * channels.max(axis=0) / channels.max()).max(axis=1) < SHUT
     shut[required] = False
     reasons = {
         "are banned": banned,
         f"are shut, passing under {SHUT:.0%} in every band": shut,
         "pass less than `min_throughput`": throughput < rules.min_throughput,
-        "would saturate at this exposure": white.max(axis=1) * (acquisition.exposure or 0)
+        "would saturate at this exposure": white.max(axis=(1, 2)) * (acquisition.exposure or 0)
         > 1 + 1e-6,
         "have no price": np.isnan(costs) & (rules.budget is not None),
     }
@@ -141,7 +151,7 @@ def find_candidates(
         parts=[made_of[n] for n in kept],
         leaks=np.append(catalogue.leaks, 1)[parts[kept]].prod(axis=1),
         leakage=None if leaking is None else leaking[kept],
-        prices=prices,
+        prices=prices and prices | {NO_FILTER: 0.0},
         constraints=constraints,
     )
 

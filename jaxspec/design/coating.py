@@ -52,7 +52,7 @@ def band_passes(centres: Any, widths: Any, wavelengths: Iterable[float] = VISIBL
 def fit_coating(
     model: Model,
     conditions: Conditions,
-    lights: Float[AnyArray, "lights bands"],
+    lights: Float[AnyArray, "lights *tile bands"],
     pattern: Int[AnyArray, "*cells"],
     start: BandPasses,
     grid: Grid,

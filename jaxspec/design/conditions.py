@@ -5,7 +5,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, pytree
+from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal, auto_exposure
 
 _NOISE_FLOOR = 1e-20  # At zero noise Eq. 9 is zero; this keeps the ranking of any other level.
@@ -29,6 +29,8 @@ class Conditions:
     snr: ArrayLike = jnp.inf
     """In dB. Infinite, unless read noise follows each design's RMS reading."""
     max_exposure: ArrayLike = MAX_EXPOSURE
+    shot_cells: int | None = static(default=None)
+    """How many cells in a row of them share an exposure, as a rig's shot does; or None for all."""
 
     def levels(self, responses: Float[AnyArray, "channels bands"]) -> Levels:
         """Compute what each channel reads of white and of the scenes."""
@@ -36,7 +38,15 @@ class Conditions:
         return Levels(responses.sum(axis=1), mean, self.signal.mean_square(responses))
 
     def variance(self, cells: Levels) -> Float[Array, "cells *designs"]:
-        """Each cell's noise once the tile is exposed, referred back to that of clear glass."""
-        exposure = auto_exposure(cells.white, self.max_exposure)
-        variance = (self.noise.variance(exposure * cells.mean) + _NOISE_FLOOR) / exposure**2
-        return variance + cells.mean_square.mean(axis=0) * 10 ** (-jnp.asarray(self.snr) / 10)
+        """Each cell's noise once it is exposed, referred back to that of clear glass."""
+        shape = cells.white.shape
+        white, mean, mean_square = (
+            jnp.reshape(level, (-1, self.shot_cells or shape[0], *shape[1:])).swapaxes(0, 1)
+            for level in (cells.white, cells.mean, cells.mean_square)
+        )
+        exposure = auto_exposure(white, self.max_exposure)
+        power = jnp.mean(exposure**2 * mean_square, axis=(0, 1))
+        variance = self.noise.variance(exposure * mean) + power * 10 ** (
+            -jnp.asarray(self.snr) / 10
+        )
+        return ((variance + _NOISE_FLOOR) / exposure**2).swapaxes(0, 1).reshape(shape)

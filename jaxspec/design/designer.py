@@ -4,19 +4,27 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jaxspec.console import say
+from jaxspec.datasets.cameras import load_camera
 from jaxspec.datasets.catalogues import Catalogue, load_filters
 from jaxspec.datasets.priors import Prior
-from jaxspec.datasets.scenes import Scenes, Split, load_scenes
+from jaxspec.datasets.scenes import Scenes, Split, load_scenes, split_scenes
 from jaxspec.design.acquisition import Acquisition
 from jaxspec.design.candidates import Requirements
 from jaxspec.design.problem import Problem
 from jaxspec.design.ranking import SearchResult
 from jaxspec.design.result import DesignResult
+from jaxspec.design.space import Designs
 from jaxspec.design.strategies import GeneticSearch
+from jaxspec.design.task_evidence import check_answerable
 from jaxspec.design.tolerance import USUAL, Tolerances
 from jaxspec.errors import require
 from jaxspec.evaluation.validation import Method, find_priors
 from jaxspec.spectra import VISIBLE
+from jaxspec.tasks import Unmix
+from jaxspec.tasks.lookup import as_task
+
+type Search = Callable[[Problem, int], SearchResult]
 
 
 def design_camera(
@@ -25,13 +33,14 @@ def design_camera(
     tile: Sequence[int] | None = (2, 2),
     count: int = 4,
     *,
+    task: Any = None,
+    behind: Any = None,
     acquisition: Acquisition = Acquisition(),
     requirements: Requirements = Requirements(),
     objective: Any = "posterior",
-    importance: Any = 1.0,
     prior: Prior | None = None,
     method: Method = "best",
-    search: Callable[[Problem, int], SearchResult] = GeneticSearch(),
+    search: Search = GeneticSearch(),
     thorough: bool = True,
     tolerances: Tolerances = USUAL,
     seed: int = 0,
@@ -39,22 +48,25 @@ def design_camera(
 ) -> DesignResult:
     """Choose filters and their places on a tile, and fit a reconstructor for them.
 
-    By default it minimises the posterior trace, ``Tr(C - C P' (P C P' + N)^-1 P C)``, for scene
-    covariance C, camera P and noise N.
+    By default it minimises the posterior trace, ``Tr(L (C - C P' (P C P' + N)^-1 P C) L')``, for
+    scene covariance C, camera P, noise N and the task's matrix L.
 
     Args:
-        filters: From `load_filters`, or anything that it takes.
+        filters: From `load_filters`, or anything that it takes; or lamps from `load_lights`.
         scenes: From `load_scenes`, or anything that it takes. Without them, the packaged prior is
             used and the design is checked on synthetic scenes.
-        tile: Rows and columns of the filter array, or None for a filter wheel.
-        count: How many distinct filters.
+        tile: Rows and columns of the filter array, or None for a filter wheel. A rig has none.
+        count: How many distinct filters, or shots.
+        task: What to design for, in place of the cube: one of `jaxspec.tasks` or its name, a
+            matrix (outputs, bands), or a differentiable JAX function of one spectrum.
+        behind: An existing camera or its name, which takes a shot through each filter.
         acquisition: The lights, sensor, lens, exposure and noise.
         requirements: Filters that must or must not be used, a budget, a pattern, stacks.
         objective: "posterior"; "sparse", Eq. 9 of Wu et al. (2019); a `design.objective.Model`; or
             a JAX function ``(responses, variance)`` of one camera, to be minimised. Its responses
-            are (rows, cols, bands), or (count, bands) on a wheel, at the exposure of clear glass,
-            and `variance` is each one's noise in that unit. It is never below zero.
-        importance: The weight of each band's squared error, or a task matrix (outputs, bands).
+            are (rows, cols, bands), (count, rows, cols, bands) for a rig, or (count, bands) on a
+            wheel, at the exposure of clear glass, and `variance` is each one's noise in that unit.
+            It is never below zero.
         prior: One to use in place of that fitted on the scenes.
         method: The reconstructor, as for `fit_reconstructor`.
         search: A `GeneticSearch`, or `design.enumeration.exhaustive_search`.
@@ -69,6 +81,10 @@ def design_camera(
     own = filters.filters.wavelengths if isinstance(filters, Catalogue) else None
     split = scenes if scenes is None or isinstance(scenes, Split) else load_scenes(scenes, own)
     grid = split.wavelengths if split else own or VISIBLE
+    if isinstance(task := as_task(task, grid), Unmix) and split is prior is None:
+        split = split_scenes("synthetic", grid, library=task.mixtures(grid))
+    if behind is not None:
+        conditions["behind"] = load_camera(behind, grid) if isinstance(behind, str) else behind
     problem = Problem(
         filters if own else load_filters(filters, grid),
         find_priors(split, grid, prior),
@@ -77,6 +93,17 @@ def design_camera(
         dataclasses.replace(acquisition, **conditions),
         requirements,
         objective,
-        importance,
+        task,
     )
-    return DesignResult(problem, search(problem, seed), method, thorough, tolerances, seed=seed)
+    found = searched(problem, search, seed)
+    return DesignResult(problem, *found, method, thorough, tolerances, seed=seed)
+
+
+def searched(problem: Problem, search: Search, seed: int) -> tuple[SearchResult, Designs | None]:
+    """Search a problem. If it has a task, also find the best design without it."""
+    check_answerable(problem)
+    found = search(problem, seed)
+    if not (problem.task and isinstance(problem.goal, str)):
+        return found, None
+    say("For comparison, the same search without the task:")
+    return found, search(problem.for_the_cube(), seed).ranked.designs[0]

@@ -23,7 +23,7 @@ CLEAR_LEAD = 0.05
 
 @dataclasses.dataclass(frozen=True)
 class Finalist:
-    """One of the best sets of filters, with its PSNR in dB on validation scenes."""
+    """One of the best sets of filters, with its PSNR, or its task's error, in dB on validation."""
 
     names: tuple[str, ...]
     estimated_rmse: float
@@ -86,7 +86,7 @@ def measure_finalists(
     cameras = {(n, k): problem.camera(ranked.designs[n], k) for n in places for k in lights}
     network = network and all("network" in problem.priors.methods(c) for c in cameras.values())
     entrants = {key: (each, "network" if network else "wiener") for key, each in cameras.items()}
-    measured = validate(entrants, problem.priors, problem.weights, seed)
+    measured = validate(entrants, problem.priors, problem.task, seed)
     scores = np.array([min((measured[n, k] for k in lights), key=sum) for n in places])
     if not scores.size:
         return []
@@ -94,7 +94,10 @@ def measure_finalists(
     doubt = 2 * leads.std(axis=1) / max(leads.shape[1] - 1, 1e-9) ** 0.5
     winner = np.argmax(leads.mean(axis=1) * (leads.mean(axis=1) > np.maximum(doubt, CLEAR_LEAD)))
     rmses, psnrs = np.sqrt(ranked.errors).tolist(), scores.mean(axis=1).tolist()
-    return [Finalist(entrants[n, 0][0].names, rmses[n], psnrs[n], n == int(winner)) for n in places]
+    names = [
+        problem.candidates.filters.take(np.sort(ranked.designs[n].filters)).names for n in places
+    ]
+    return [Finalist(names[n], rmses[n], psnrs[n], n == int(winner)) for n in places]
 
 
 def order_sheet(problem: Problem, design: Designs) -> list[Channel]:
@@ -125,7 +128,8 @@ def custom_coating(problem: Problem, design: Designs) -> Coating:
     width = (grid[-1] - grid[0]) / len(chosen)
     places = np.argsort(np.argsort(centroids(problem, chosen)))
     start = BandPasses(grid[0] + width * (places + 0.5), np.full(len(chosen), 1.5 * width))
-    best, mse = fit_coating(problem.model, problem.conditions, problem.gains, pattern, start, grid)
+    slots, gains = problem.exposed(pattern)
+    best, mse = fit_coating(problem.model, problem.conditions, gains, slots, start, grid)
     curves = np.asarray(best.on(grid), float).round(4).tolist()
     return Coating(best.centres.tolist(), best.widths.tolist(), curves, mse**0.5)
 
@@ -134,21 +138,18 @@ def tolerance_analysis(
     problem: Problem, design: Designs, tolerances: Tolerances, samples: int, seed: int
 ) -> dict[str, Losses]:
     """Draw `samples` cameras for each cause and for all together, under the first light."""
-    (chosen, pattern), light, conditions = (
-        problem.arrange(design),
-        problem.gains[0],
-        problem.conditions,
-    )
-    spread = problem.acquisition.spread
-    prior = posterior_trace(problem.priors, problem.tile, problem.importance, spread)
+    (chosen, pattern), conditions = problem.arrange(design), problem.conditions
+    (pattern, [light, *_]), spread = problem.exposed(pattern), problem.acquisition.spread
+    prior = posterior_trace(problem.priors, problem.mosaic, problem.importance, spread)
     filters = np.asarray(problem.candidates.filters.values)[chosen]
-    variance = np.asarray(conditions.variance(conditions.levels(filters[pattern.ravel()] * light)))
+    cells = (filters[pattern] * light).reshape(-1, len(problem.grid))
+    variance = np.asarray(conditions.variance(conditions.levels(cells)))
 
     def errors(**causes: float) -> np.ndarray:
         arguments = Tolerances(**causes), filters, pattern, light, variance, problem.grid
         return np.maximum(monte_carlo(jax.random.key(seed), prior, *arguments, samples), 1e-30)
 
-    names = Tolerances._fields if problem.tile else ("shift", "transmission")
+    names = Tolerances._fields if problem.mosaic else ("shift", "transmission")
     levels, nominal = {name: float(getattr(tolerances, name)) for name in names}, errors()[1, 0]
     causes = {name: {name: level} for name, level in levels.items()} | {"all": levels}
     losses = {cause: 10 * np.log10(errors(**each) / nominal) for cause, each in causes.items()}

@@ -60,7 +60,7 @@ class PlainModel:
 
     function: Callable[..., Array] = static()
     shape: tuple[int, ...] = static()
-    """The tile's, or (channels,) for a wheel."""
+    """The tile's, (shots, rows, cols) for a rig, or (channels,) for a wheel."""
 
     def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
         """Score one camera."""
@@ -97,13 +97,20 @@ class Objective:
     levels: tuple[Levels, ...]
     conditions: Conditions
     constraints: Constraints
+    shot: tuple[int, ...] = static(default=(0,))
+    """For a rig, the channel at each cell of a shot. Tables have a row for each filter's each."""
     mesh: Mesh | None = static(default=None)
     """The devices that share the designs to be scored. `shard` sets it."""
 
     @property
     def catalogue(self) -> int:
         """How many filters it has."""
-        return len(self.levels[0].white)
+        return len(self.levels[0].white) // (max(self.shot) + 1)
+
+    def rows(self, slots: Int[Array, "slots designs"]) -> Int[Array, "cells designs"]:
+        """Give each cell's row of the tables, from the filter in each slot of a design."""
+        rows = slots[:, None] * (max(self.shot) + 1) + np.array(self.shot, slots.dtype)[:, None]
+        return rows.reshape(-1, slots.shape[1])
 
 
 def make_objective(
@@ -115,6 +122,7 @@ def make_objective(
     snr: float = np.inf,
     max_exposure: float = MAX_EXPOSURE,
     constraints: Constraints = _UNCONSTRAINED,
+    behind: Float[AnyArray, "rows cols bands"] | None = None,
 ) -> Objective:
     """Tabulate a model for a catalogue, so that `score` can rate thousands of its designs.
 
@@ -126,12 +134,19 @@ def make_objective(
         snr: Adds read noise so many dB below each design's RMS reading.
         max_exposure: As a multiple of the exposure of clear glass.
         constraints: A design that breaks them scores infinity.
+        behind: For a rig, the sensitivity at each cell of its camera's tile. Each of a design's
+            filters then covers that whole tile, for one shot with its own exposure.
     """
     by_light = np.asarray(responses, float).reshape(-1, *responses.shape[-2:])
-    conditions = Conditions(signal, noise, np.asarray(snr, float), np.asarray(max_exposure, float))
+    limits, shot, cells = (np.asarray(each, float) for each in (snr, max_exposure)), [0], None
+    if behind is not None:
+        channels, index = np.unique(np.concatenate(behind), axis=0, return_inverse=True)
+        by_light = (by_light[:, :, None] * channels).reshape(len(by_light), -1, channels.shape[1])
+        shot, cells = index.ravel().tolist(), index.size
+    conditions = Conditions(signal, noise, *limits, shot_cells=cells)  # type: ignore[misc]
     tables, levels = (tuple(map(each, by_light)) for each in (model.tabulate, conditions.levels))
     with jax.enable_x64():
-        return jax.device_put(Objective(tables, levels, conditions, constraints))  # type: ignore[arg-type]
+        return jax.device_put(Objective(tables, levels, conditions, constraints, tuple(shot)))  # type: ignore[arg-type]
 
 
 def shard(objective: Objective, mesh: Mesh | None = None) -> Objective:
@@ -161,13 +176,14 @@ def _score(objective: Objective, tiles: Array) -> Array:
 def _score_on_one_device(objective: Objective, tiles: Array) -> Array:
     def score_chunk(chunk: Array) -> Array:
         def under(tables: Tables, levels: Levels) -> Array:
-            of_cells = jax.tree.map(lambda level: level[chunk.T], levels)
-            return tables.mse(chunk.T, objective.conditions.variance(of_cells))
+            rows = objective.rows(chunk.T)
+            of_cells = jax.tree.map(lambda level: level[rows], levels)
+            return tables.mse(rows, objective.conditions.variance(of_cells))
 
         worst = functools.reduce(jnp.maximum, map(under, objective.tables, objective.levels))
         return jnp.where(objective.constraints.allows(chunk), worst, jnp.inf)
 
-    cells = tiles.shape[1]
+    cells = tiles.shape[1] * len(objective.shot)
     in_cache = min(_CHUNK, math.ceil(_CHUNK_ENTRIES / cells**2))
     fitting = devices.chunk_size(in_cache, objective.tables[0].design_bytes(cells))
     size = math.ceil(len(tiles) / math.ceil(len(tiles) / fitting)) if fitting > _CHUNK else fitting

@@ -53,6 +53,11 @@ class PeriodicPrior:
     """Whether the lens treats rows and columns alike."""
 
     @property
+    def has_mosaic(self) -> bool:
+        """Whether its tile has several cells."""
+        return self.leaks.shape[1] > 1
+
+    @property
     def mixing(self) -> Float[AnyArray, "systems cells cells"]:
         """From what the photosites collect to the readings."""
         share = 0.0 if self.crosstalk is None else self.crosstalk
@@ -69,11 +74,14 @@ class PeriodicPrior:
         """What each reading takes from each source."""
         systems, rows, cols, aliases = self.patterns.shape
         require_tile(responses, (rows, cols))
-        patterns = jnp.reshape(self.patterns, (systems, -1, 1, aliases)).mT
+        patterns = jnp.reshape(self.patterns, (systems, 1, -1, aliases, 1))
         flat = responses.reshape(-1, responses.shape[-1])
+        cells, shots = rows * cols, len(flat) // (rows * cols)
         by_kind = einsum("rb,kbc->krc", flat, self.roots)
-        sensed = (patterns * by_kind[self.kinds].swapaxes(1, 2)).reshape(systems, len(flat), -1)
-        return sensed if self.crosstalk is None else matmul(self.mixing, sensed)
+        by_shot = by_kind[self.kinds].swapaxes(1, 2).reshape(systems, shots, cells, aliases, -1)
+        sensed = (patterns * by_shot).reshape(systems, shots, cells, -1)
+        mixed = sensed if self.crosstalk is None else matmul(self.mixing[:, None], sensed)
+        return mixed.reshape(systems, len(flat), -1)
 
     def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
         """Compute `posterior_mse`."""
@@ -209,7 +217,8 @@ def posterior_mse(
 
     Args:
         prior: From `periodic_prior`. It gives C, and the lens and crosstalk in P.
-        responses: (rows, cols, bands) for a tile, or (channels, bands) for none, exposure included.
+        responses: (rows, cols, bands) for a tile, (shots, rows, cols, bands) for a rig, or
+            (channels, bands) for a wheel, exposure included.
         noise_variance: In units of full scale squared: one number, or one for each cell or channel.
     """
     sensed = prior.sense(responses)
@@ -247,8 +256,8 @@ class PosteriorTables:
     ) -> Float[Array, " designs"]:
         """Score designs, given each cell's filter and its noise variance."""
         rows, cols = np.tril_indices(len(cells))
-        systems, _, aliases = self.patterns.shape
-        patterns = jnp.broadcast_to(self.patterns, (systems, len(cells), aliases))
+        shots = len(cells) // self.patterns.shape[1]  # A wheel's channels are shots of one cell.
+        patterns = jnp.tile(self.patterns, (1, shots, 1))
         mixing = einsum("spa,sak->psk", patterns[:, rows] * patterns[:, cols], self.kinds)
         if self.responses is None:
             pairs = self.entries[cells[rows], cells[cols]]
@@ -260,7 +269,8 @@ class PosteriorTables:
         if self.unmixing is None:
             noise = jnp.where(diagonal, variance[rows, None], 0)
         else:
-            noise = einsum("spc,cd->psd", self.unmixing[:, rows] * self.unmixing[:, cols], variance)
+            unmixing = jnp.kron(np.eye(shots), self.unmixing)
+            noise = einsum("spc,cd->psd", unmixing[:, rows] * unmixing[:, cols], variance)
         sensed += noise + jnp.where(diagonal, RELATIVE_FLOOR * sensed, 0)
         gained = einsum("s,sd->d", self.weights, trace_of_solve(sensed, explained))
         return jnp.maximum(self.total - gained, 0)

@@ -1,5 +1,6 @@
 """A design problem: the candidates, the conditions, the scenes, and the objective over them."""
 
+import copy
 import dataclasses
 import functools
 import math
@@ -8,7 +9,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.typing import ArrayLike
 
 from jaxspec.console import say_once
 from jaxspec.datasets.catalogues import Catalogue
@@ -20,13 +20,16 @@ from jaxspec.design.conditions import Conditions
 from jaxspec.design.constraints import Constraints, satisfy
 from jaxspec.design.objective import Model, Objective, PlainModel, make_objective, score
 from jaxspec.design.ranking import Ranked
-from jaxspec.design.space import Designs, error_weights, random_designs
+from jaxspec.design.rig import MOST_READINGS
+from jaxspec.design.space import Designs, random_designs
 from jaxspec.errors import require, within
+from jaxspec.evaluation.tasks import library_behind
 from jaxspec.imaging import Camera
 from jaxspec.io.digests import array_digest, fingerprint
 from jaxspec.io.options import MAX_TILE_SIDE
 from jaxspec.names import OBJECTIVES, look_up
 from jaxspec.spectra import Curves, describe
+from jaxspec.tasks import Readout, Task
 
 _BATCH = 1024
 
@@ -46,11 +49,14 @@ class Problem:
         acquisition: Acquisition = Acquisition(),
         requirements: Requirements = Requirements(),
         objective: str | Model | Callable[..., Any] = "posterior",
-        importance: ArrayLike = 1.0,
+        task: Task | None = None,
     ) -> None:
+        self.grid = priors.split.wavelengths
+        acquisition = dataclasses.replace(acquisition, lamps=catalogue.lamps)
+        self.rig = acquisition.rig(self.grid)
+        tile = None if self.rig else tile  # As on a wheel, a design's slots have no places.
         self.catalogue, self.priors, self.tile, self.count = catalogue, priors, tile, count
         self.acquisition, self.requirements, self.goal = acquisition, requirements, objective
-        self.grid, self.importance = priors.split.wavelengths, np.asarray(importance, float)
         self.shape: tuple[int, ...] = tile or (count,)
         self.cells = math.prod(self.shape)
         require(
@@ -59,37 +65,60 @@ class Problem:
             f"{describe(self.grid)}; load both with the same wavelengths",
         )
         require(
-            self.importance.shape[-1:] in ((), (len(self.grid),)),
-            f"`importance`: must have an entry for each of {describe(self.grid)}",
+            not (self.rig and objective == "sparse"), "`objective` sparse: Eq. 9 is for one shot"
         )
         for side in tile or ():
             within("tile", side, 1, MAX_TILE_SIDE)
-        within("count", count, 1, self.cells if tile else 32)
+        each = math.prod(self.rig.cells.shape[:2]) if self.rig else 1
+        within("count", count, 1, self.cells if tile else max(MOST_READINGS // each, 1))
         self.gains = acquisition.gains(self.grid)
         self.candidates = find_candidates(catalogue, acquisition, requirements, tile, count)
         if names := list(catalogue.left_out):
             say_once(f"Left out, as they do not cover these wavelengths: {listed(names)}.")
+        self.task, self.importance = self._fitted(task) if task else (None, np.asarray(1.0))
+
+    def _fitted(self, task: Task) -> tuple[Readout, np.ndarray]:
+        """Give its read-out, and the matrix under which an objective's mean is in its unit."""
+        spectra = library_behind(self.priors.scenes) or self.priors.pixels
+        readout = task.fit(spectra)
+        return readout, readout.matrix(spectra) * len(self.grid) ** 0.5
+
+    def for_the_cube(self) -> "Problem":
+        """Give the same problem without its task."""
+        plain = copy.copy(self)
+        plain.task, plain.importance = None, np.asarray(1.0)
+        for cached in {"model", "objective"} & set(vars(plain)):
+            delattr(plain, cached)
+        return plain
 
     @property
     def digest(self) -> str:
         """A hash of all that was read about the filters and the conditions."""
         found = self.candidates
         arrays = found.filters.values, self.gains, self.importance, found.leaks, found.leakage
+        arrays += (self.rig.cells,) if self.rig else ()  # type: ignore[assignment]
         rounded = (np.float32(each) for each in arrays if each is not None)
         return fingerprint([found.filters.names, found.prices, array_digest(rounded)])
 
     @property
-    def weights(self) -> np.ndarray | None:
-        """The matrix that errors are weighted by, if the bands do not count alike."""
-        return error_weights(self.importance, len(self.grid)) if self.importance.ndim else None
+    def mosaic(self) -> tuple[int, int] | None:
+        """The shape of the sensor's tile: the design's own, or that of a rig's camera."""
+        return self.rig.cells.shape[:2] if self.rig and self.rig.tile is not None else self.tile
+
+    def exposed(self, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give `slots` and `gains`, for the responses ``filters[slots] * gains[light]``."""
+        if not self.rig:
+            return pattern, self.gains
+        return pattern[:, None, None], self.gains[:, None, None] * self.rig.cells
 
     @functools.cached_property
     def model(self) -> Model:
         """The objective, factorised for this tile."""
         if isinstance(self.goal, str):
             build = look_up(OBJECTIVES, self.goal, "objective")
-            return build(self.priors, self.tile, self.importance, self.acquisition.spread)
-        return self.goal if isinstance(self.goal, Model) else PlainModel(self.goal, self.shape)
+            return build(self.priors, self.mosaic, self.importance, self.acquisition.spread)
+        shape = self.shape + (self.rig.cells.shape[:2] if self.rig else ())
+        return self.goal if isinstance(self.goal, Model) else PlainModel(self.goal, shape)
 
     @functools.cached_property
     def objective(self) -> Objective:
@@ -111,6 +140,7 @@ class Problem:
             snr=np.inf if self.acquisition.snr is None else self.acquisition.snr,
             max_exposure=self.acquisition.longest_exposure,
             constraints=self.candidates.constraints.among_first(first),
+            behind=self.rig.cells if self.rig else None,
         )
 
     def random_designs(self, number: int, seed: int, first: int | None = None) -> Designs:
@@ -152,10 +182,12 @@ class Problem:
         """Build a design's camera, under one of the lights."""
         chosen, pattern = self.arrange(design)
         camera = self.camera_of(self.candidates.filters.take(chosen), pattern, light)
-        parts = tuple(self.candidates.parts[n] + self.acquisition.cut(self.grid) for n in chosen)
+        cut = self.acquisition.cut(self.grid, self.candidates.leaks[chosen])
+        each = chosen.repeat(len(camera.names) // len(chosen))
+        parts = tuple(self.candidates.parts[n] + cut for n in each)
         return dataclasses.replace(camera, parts=parts)
 
     def camera_of(self, filters: Curves, pattern: np.ndarray, light: int = 0) -> Camera:
-        """Build the camera of any filters. A pattern with one axis is a wheel's."""
+        """Build the camera of any filters. A pattern with one axis is a wheel's or a rig's."""
         tile = pattern if pattern.ndim == 2 else None
         return self.acquisition.camera(filters, tile, self.priors, light)

@@ -13,9 +13,13 @@ from jaxspec.datasets.lights import sampled
 from jaxspec.design import baselines, evidence
 from jaxspec.design.problem import Problem
 from jaxspec.design.ranking import SearchResult
+from jaxspec.design.space import Designs
+from jaxspec.design.task_evidence import task_facts
 from jaxspec.design.tolerance import USUAL, Tolerances
+from jaxspec.errors import require
 from jaxspec.evaluation.comparison import Evaluation
 from jaxspec.evaluation.result import Result
+from jaxspec.evaluation.tasks import with_task
 from jaxspec.evaluation.validation import Method, build_system, choose_method
 from jaxspec.imaging import Camera
 from jaxspec.io.run import ORDER, light_folder, write_system
@@ -37,6 +41,7 @@ class DesignResult(Result):
     Args:
         problem: What was searched.
         found: What the search returned.
+        for_the_cube: The design that it returned without the problem's task, to compare with.
         method: The reconstructor, as for `fit_reconstructor`.
         thorough: Whether to validate finalists, and to report a custom coating, tolerances and
             more baselines.
@@ -58,6 +63,7 @@ class DesignResult(Result):
         self,
         problem: Problem,
         found: SearchResult,
+        for_the_cube: Designs | None = None,
         method: Method = "best",
         thorough: bool = True,
         tolerances: Tolerances = USUAL,
@@ -66,8 +72,9 @@ class DesignResult(Result):
     ) -> None:
         self.problem, self.search, self.thorough = problem, found.history, thorough
         self._tolerances, self._samples, self._seed = tolerances, samples, seed
+        self._for_the_cube = for_the_cube
         self.method, self.validation = choose_method(
-            problem.priors, problem.camera(found.ranked.designs[0]), method, problem.weights, seed
+            problem.priors, problem.camera(found.ranked.designs[0]), method, problem.task, seed
         )
         self.finalists = []
         if thorough and isinstance(problem.goal, str):  # PSNR says nothing of the user's objective.
@@ -80,6 +87,18 @@ class DesignResult(Result):
         self._chosen, self._pattern = problem.arrange(self.design)
         self.filters = problem.candidates.filters.take(self._chosen)
         self.system = self._system_of(problem.camera(self.design))
+
+    @property
+    def task(self) -> Any:
+        """The read-out that takes this camera's cubes to the task's maps, if there is a task."""
+        return self.system.task
+
+    @functools.cached_property
+    def task_scores(self) -> dict[str, Any]:
+        """The task's `error` on held-out spectra or scenes, and that of each of its `baselines`."""
+        require(self.task, "this design is for the cube; give `task`")
+        systems = {"result": self.system, **self._baselines}
+        return task_facts(self.problem, self.task, systems, self.evaluation)
 
     @functools.cached_property
     def order(self) -> list[evidence.Channel]:
@@ -101,7 +120,8 @@ class DesignResult(Result):
     def lights(self) -> dict[str, System]:
         """The system for each light after the first, by its name."""
         names = list(enumerate(self.problem.acquisition.measured_lights))[1:]
-        return {name: self._system_of(self.problem.camera(self.design, n)) for n, name in names}
+        systems = {name: self._system_of(self.problem.camera(self.design, n)) for n, name in names}
+        return {name: dataclasses.replace(each, task=self.task) for name, each in systems.items()}
 
     @functools.cached_property
     def relighting(self) -> Relighting | None:
@@ -122,26 +142,37 @@ class DesignResult(Result):
     @functools.cached_property
     def evaluation(self) -> Evaluation:
         """The scores on the test scenes, of the design and of each baseline."""
-        problem, bayer = self.problem, baselines.bayer_camera(self.problem)
+        shown = ["cube", "unfiltered" if "unfiltered" in self._baselines else "bayer"]
+        return self._evaluate(self._baselines, self.problem.priors.split.test, shown=shown)
+
+    @functools.cached_property
+    def _baselines(self) -> dict[str, System]:
+        problem, bayer, cameras = self.problem, baselines.bayer_camera(self.problem), {}
+        if problem.rig and not problem.rig.lamps:
+            cameras["unfiltered"] = baselines.unfiltered(problem)
         # The user's own method for a wheel need not take a mosaic.
-        cameras = (
-            {"bayer": bayer} if bayer and (problem.tile or isinstance(self.method, str)) else {}
-        )
+        if bayer and (problem.mosaic or isinstance(self.method, str)):
+            cameras["bayer"] = bayer
         cameras |= {name: problem.camera(design) for name, design in self._designs.items()}
         # These two mostly wait on the compiler, so they run beside the rest.
         with ThreadPoolExecutor(1) as thread:
-            wanted = ("coating", "tolerance") if self.thorough else ()
-            for name in wanted:
+            for name in ["coating"] * self._coated + ["tolerance"] * self.thorough:
                 thread.submit(getattr, self, name)
             systems = {name: self._system_of(camera) for name, camera in cameras.items()}
             systems |= {f"under {name}": system for name, system in self.lights.items()}
-        if self.thorough:
+        if self._coated:
             names = tuple(f"{centre:.0f} nm" for centre in self.coating.centres)
             custom = Curves(np.array(self.coating.transmittances), problem.grid, names)
             systems["coating"] = self._system_of(problem.camera_of(custom, self._pattern))
         if self.thorough and problem.tile:
-            systems["bilinear"] = build_system(problem.priors, self.camera, "bilinear", self._seed)
-        return self._evaluate(systems, problem.priors.split.test, shown=["bayer"])
+            systems["bilinear"] = self._system_of(self.camera, "bilinear")
+        if self.task:
+            systems["spectrometer"] = self._system_of(baselines.spectrometer(self.camera), "wiener")
+        return systems
+
+    @property
+    def _coated(self) -> bool:
+        return self.thorough and not self.problem.catalogue.lamps
 
     def settings(self) -> dict[str, Any]:
         """Describe the problem under the names of `jaxspec design`'s flags."""
@@ -156,7 +187,9 @@ class DesignResult(Result):
             **{key: getattr(rules, key) for key in ("require", "ban", "min_throughput", "budget")},
             "pattern": None if rules.pattern is None else str(np.array(rules.pattern).tolist()),
             "objective": _name(problem.goal),
-            "weights": "the given importance" if problem.importance.ndim else None,
+            "task": problem.task and problem.task.name,
+            "behind": given.behind and "your camera",
+            "lights": problem.catalogue.sources if given.lamps else (),
             "tolerance": self._tolerances._asdict() | {"samples": self._samples},
             "seed": self._seed,
         }
@@ -166,7 +199,7 @@ class DesignResult(Result):
         problem, found, as_json = self.problem, self.problem.candidates, dataclasses.asdict
         tiles = [np.take(design.filters, design.pattern) for design in self._designs.values()]
         estimates = np.sqrt(problem.errors(np.array(tiles))).tolist()
-        cut = problem.acquisition.cut(problem.grid)
+        cut = problem.acquisition.cut(problem.grid, found.leaks[self._chosen])
         facts: dict[str, Any] = {
             "estimated_rmse": self.estimated_rmse,
             "estimates": dict(zip(self._designs, estimates, strict=True)),
@@ -177,7 +210,7 @@ class DesignResult(Result):
             "order": list(map(as_json, self.order)),
             "transmittances": self.filters.values.tolist(),
             "cut_filter": {
-                "name": cut[-1],
+                "name": cut[-1] if cut else None,
                 "parts": cut,
                 "leaks": found.leaks[self._chosen].tolist(),
                 "leakage": None if found.leakage is None else found.leakage[self._chosen].tolist(),
@@ -185,9 +218,12 @@ class DesignResult(Result):
             "summary": problem.priors.summary,
             "left_out": problem.catalogue.left_out,
         }
-        if self.thorough:
+        if self.task:
+            facts["task"] = self.task_scores
+        if self._coated:
             facts["estimates"]["coating"] = self.coating.estimated_rmse
             facts["coating"] = as_json(self.coating)
+        if self.thorough:
             facts["tolerance"] = {cause: as_json(each) for cause, each in self.tolerance.items()}
         return facts
 
@@ -203,14 +239,16 @@ class DesignResult(Result):
         """The baselines that come from the same candidates. The random ones meet the rules."""
         simple = baselines.simple_designs(self.problem, self.design) if self.thorough else {}
         drawn = self.problem.random_designs(_RANDOM_DESIGNS, self._seed)
-        return simple | {f"random_{n + 1}": drawn[n] for n in range(_RANDOM_DESIGNS)}
+        plain = {} if self._for_the_cube is None else {"cube": self._for_the_cube}
+        return plain | simple | {f"random_{n + 1}": drawn[n] for n in range(_RANDOM_DESIGNS)}
 
-    def _system_of(self, camera: Camera) -> System:
+    def _system_of(self, camera: Camera, method: Method | None = None) -> System:
         """A baseline may lie outside what the network is trained for, as by its noise."""
-        priors, method = self.problem.priors, self.method
+        priors, method = self.problem.priors, method or self.method
         if method == "network" and outside_training(camera, priors.network().wavelengths):
             method = "mixture"
-        return build_system(priors, camera, method, self._seed)
+        system = build_system(priors, camera, method, self._seed)
+        return with_task(system, self.problem.task, priors.scenes)
 
 
 def _name(component: Any) -> str:

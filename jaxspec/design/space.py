@@ -32,9 +32,9 @@ class Designs:
 
 
 def require_tile(responses: AnyArray, tile: tuple[int, int]) -> None:
-    """Responses are (rows, cols, bands), or (channels, bands) for no mosaic, which is 1x1."""
+    """Responses are (*shots, rows, cols, bands), or (channels, bands) for no mosaic, or 1x1."""
     require(
-        (responses.shape[:-1] if responses.ndim == 3 else (1, 1)) == tile,
+        (responses.shape[-3:-1] if responses.ndim > 2 else (1, 1)) == tile,
         f"responses of shape {responses.shape} do not fit a prior for a {tile[0]}x{tile[1]} tile",
     )
 

@@ -73,7 +73,7 @@ def monte_carlo(
     tolerances: Tolerances,
     filters: Float[AnyArray, "count bands"],
     pattern: Int[AnyArray, "*cells"],
-    light: Float[AnyArray, " bands"],
+    light: Float[AnyArray, "*tile bands"],
     variance: Float[AnyArray, " readings"],
     grid: Grid,
     samples: int,
@@ -88,7 +88,7 @@ def monte_carlo(
         tolerances: How the cameras differ.
         filters: The design's transmittances.
         pattern: Each cell's index into them.
-        light: The response of a cell with no filter.
+        light: The response of a cell with no filter; for a rig, of each in its tile.
         variance: Each cell's noise, at the exposure of clear glass.
         grid: Band centres in nm.
         samples: How many cameras.
@@ -112,7 +112,7 @@ def _errors(
     def of_camera(key: Array) -> Array:
         moved, more = perturb(key, tolerances, filters, grid)
         crosstalk = more if prior.crosstalk is None else more + prior.crosstalk
-        real = dataclasses.replace(prior, crosstalk=crosstalk) if pattern.ndim == 2 else prior
+        real = dataclasses.replace(prior, crosstalk=crosstalk) if prior.has_mosaic else prior
         actual = real.sense(light * moved[pattern])
         assumed = jnp.stack([prior.sense(light * filters[pattern]), actual])
         return jax.vmap(mismatched_mse, (None, 0, None, None))(prior, assumed, actual, variance)

@@ -15,7 +15,10 @@ from jaxspec.imaging import Camera
 
 @dataclasses.dataclass(frozen=True)
 class Point:
-    """One problem's best design. Its PSNR is Wiener's, in dB, under the worst light."""
+    """One problem's best design. Its PSNR is Wiener's, in dB, under the worst light.
+
+    With a task, that is ``-20 log10`` of its error, whose name is `measure`.
+    """
 
     tile: str
     count: int
@@ -24,6 +27,7 @@ class Point:
     names: tuple[str, ...]
     pattern: list[list[int]] | None
     validation_psnr: float
+    measure: str | None = None
 
 
 def sweep(
@@ -33,16 +37,21 @@ def sweep(
     points, entrants = [], dict[tuple[int, int], tuple[Camera, str]]()
     lights = range(len(problems[0].gains))
     for number, problem in enumerate(problems):
-        tile = "x".join(map(str, problem.tile or ())) or "none"
+        tile = "x".join(map(str, problem.tile or ())) or ("shots" if problem.rig else "none")
         noise = np.asarray(problem.acquisition.sensor_noise.read).item()
         say(f"{number + 1} of {len(problems)}: {problem.count} filters on {tile}, noise {noise:g}")
         designs, errors = search(problem, seed).ranked
         entrants |= {(number, k): (problem.camera(designs[0], k), "wiener") for k in lights}
-        camera, rmse = entrants[number, 0][0], float(errors[0]) ** 0.5
-        pattern = None if camera.tile is None else camera.tile.tolist()
-        points.append(Point(tile, problem.count, noise, rmse, camera.names, pattern, np.nan))
+        rmse = float(errors[0]) ** 0.5
+        chosen, cells = problem.arrange(designs[0])
+        names, pattern = (
+            problem.candidates.filters.take(chosen).names,
+            problem.tile and cells.tolist(),
+        )
+        measure = problem.task.measure if problem.task and problem.task.layers else None
+        points.append(Point(tile, problem.count, noise, rmse, names, pattern, np.nan, measure))
         del problem.objective  # Its tables are large.
-    measured = validate(entrants, problems[0].priors, problems[0].weights, seed)
+    measured = validate(entrants, problems[0].priors, problems[0].task, seed)
     require(measured[0, 0], "`scenes`: the validation scenes are all black")
     worst = (min(float(np.mean(measured[n, k])) for k in lights) for n in range(len(points)))
     return [dataclasses.replace(p, validation_psnr=db) for p, db in zip(points, worst, strict=True)]

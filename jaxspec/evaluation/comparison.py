@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,8 @@ from jaxspec.report.maps import thinned
 from jaxspec.report.summary import Example, score_table
 from jaxspec.report.table import Table
 from jaxspec.spectra import Grid
+from jaxspec.tasks import Readout
+from jaxspec.tasks.learned import Learned
 
 _MOST_EXAMPLES = 4
 
@@ -58,7 +60,7 @@ class SystemScores(Mapping[str, float]):
         return mean_scores(self.unseen.values())[metric]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(next(iter(self.unseen.values()), ()))
+        return iter(mean_scores(self.unseen.values()))
 
     def __len__(self) -> int:
         return len(list(iter(self)))
@@ -142,7 +144,8 @@ def evaluate(
     """Simulate each system's camera on scenes, recover them, and score the estimates.
 
     The metrics are psnr (dB), rmse, mrae, ssim, sam (degrees), backprojection, and in the visible
-    delta_e (CIEDE2000). Scenes that a system was fitted on are left out of its means.
+    delta_e (CIEDE2000). If one task was designed for, all are scored on it too, as task. Scenes
+    that a system was fitted on are left out of its means.
 
     Args:
         systems: By name, or one alone: a `System`, a result that has one, or a pair of a camera and
@@ -199,10 +202,11 @@ def compare(
         require(unseen or not unseen_only, "`unseen`: every scene was fitted on; give others")
         scenes, own = unseen if unseen_only else scenes, _on_grid(systems, grid)
         rows: dict[str, dict[str, Scores]] = {name: {} for name in own}
+        task = _shared_task(own.values())
         for trial in trials(own, track(scenes, "Simulating and reconstructing")):
             name, scene, _, truth, estimate = trial
             rows[name][scene.name] = scores_of(
-                trial, protocol, own[name].camera if by_camera else None
+                trial, protocol, own[name].camera if by_camera else None, task
             )
             if name in shown and scene in (unseen or scenes)[:_MOST_EXAMPLES]:
                 example = examples.setdefault(
@@ -219,6 +223,13 @@ def compare(
     return Evaluation({name: scores[name] for name in systems}, protocol, tuple(examples.values()))
 
 
+def _shared_task(systems: Iterable[System]) -> Readout | None:
+    """Find the one task that systems were designed for, if a true cube has its answer."""
+    tasks = {each.task.name: each.task for each in systems if each.task}
+    task = tasks.popitem()[1] if len(tasks) == 1 else None
+    return None if isinstance(task, Learned) else task
+
+
 def _on_grid(systems: Mapping[str, System], grid: Grid) -> dict[str, System]:
     return {name: each for name, each in systems.items() if each.camera.wavelengths == grid}
 
@@ -227,10 +238,12 @@ def paired_tests(own: Mapping[str, Scores], other: Mapping[str, Scores]) -> dict
     """Test, for each metric, the mean of own less other over the scenes that both have."""
     import scipy.stats  # It is slow to import.
 
-    shared, tests = [scene for scene in own if scene in other], {}
-    for metric in (m for scene in shared[:1] for m in own[scene] if m in other[scene]):
-        differences = np.array([own[scene][metric] - other[scene][metric] for scene in shared])
+    pairs, tests = [(own[scene], other[scene]) for scene in own if scene in other], {}
+    for metric in dict.fromkeys(m for a, b in pairs for m in a if m in b):
+        differences = np.array(
+            [a[metric] - b[metric] for a, b in pairs if metric in a and metric in b]
+        )
         test = scipy.stats.ttest_1samp(differences, 0) if np.ptp(differences) else None
         t, p = (float(test.statistic), float(test.pvalue)) if test else (None, None)
-        tests[metric] = PairedTest(len(shared), float(differences.mean()), t, p)
+        tests[metric] = PairedTest(len(differences), float(differences.mean()), t, p)
     return tests

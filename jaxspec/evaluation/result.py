@@ -19,6 +19,7 @@ from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.report import summary, terminal
 from jaxspec.spectra import Cube
+from jaxspec.tasks.stored import write_task
 
 _OWN = "result"
 
@@ -82,7 +83,7 @@ class Result(abc.ABC):
         """Write the report: one HTML file that needs no network."""
         from jaxspec.report.page import render_report
 
-        write_text(Path(path), render_report(self.run(record), self._examples()))
+        write_text(Path(path), render_report(self.run(record), self._examples(), self.system.task))
 
     def run(self, record: Mapping[str, Any] | None = None) -> Run:
         """Give it in the form that a run folder stores. A command has its own `record`."""
@@ -108,6 +109,7 @@ class Result(abc.ABC):
         write_json(folder / METRICS, self.run(record).metrics)
         write_json(folder / RECORD, record)
         write_system(folder, self.system)
+        write_task(folder, self.system.task)
         if self.relighting:
             hdf5.save(folder / RELIGHTING, self.relighting)
 

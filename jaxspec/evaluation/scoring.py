@@ -18,6 +18,7 @@ from jaxspec.io.jpeg import simulate
 from jaxspec.reconstruct import System, Uncertainty, recover_strips
 from jaxspec.reconstruct.tiling import apply
 from jaxspec.spectra import Cube
+from jaxspec.tasks import Colour, Readout
 
 type Scores = dict[str, float]
 
@@ -85,7 +86,9 @@ def is_black(cube: Cube) -> bool:
     return not (lit if cube.mask is None else lit & cube.mask).any()
 
 
-def scores_of(trial: Trial, protocol: str, camera: Camera | None = None) -> Scores:
+def scores_of(
+    trial: Trial, protocol: str, camera: Camera | None = None, task: Readout | None = None
+) -> Scores:
     """Score a trial. With the camera, add back-projection error and visible colour difference."""
     (_, scene, _, truth, estimate), rules = trial, metrics.PROTOCOLS[protocol]
     with blame(scene.name):
@@ -93,13 +96,14 @@ def scores_of(trial: Trial, protocol: str, camera: Camera | None = None) -> Scor
         found = metrics.score(estimate.values, truth.values, truth.mask, rules, responses)
         scores = {name: float(found[name]) for name in (*metrics.NAMES, *found)}
         require(np.isfinite(list(scores.values())).all(), "its estimate is not finite")
-    if camera and standards.is_visible(truth.wavelengths):
+    visible = camera and standards.is_visible(truth.wavelengths)
+    tasks: dict[str, Readout] = {"delta_e": Colour()} if visible else {}
+    for name, each in (tasks | ({"task": task} if task else {})).items():
         inside = rules.interior(*truth.values.shape[:2])
-        estimate, truth = jax.device_get((estimate.crop(*inside), truth.crop(*inside)))
-        if "delta_e" in rules.clipped:
-            estimate = Cube(estimate.values.clip(0, 1), estimate.wavelengths)
-        known = True if truth.mask is None else truth.mask
-        scores["delta_e"] = float(standards.colour_difference(estimate, truth).mean(where=known))
+        values = estimate.values.clip(0, 1) if name in rules.clipped else estimate.values
+        own = Cube(values, truth.wavelengths, truth.quantity)
+        if not math.isnan(error := each.error(own.crop(*inside), truth.crop(*inside))):
+            scores[name] = error
     return scores
 
 

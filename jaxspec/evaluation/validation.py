@@ -4,11 +4,8 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxspec import metrics
-from jaxspec.arrays import AnyArray, matmul
 from jaxspec.console import track
 from jaxspec.datasets.network import objection
 from jaxspec.datasets.priors import Prior, ScenePriors, packaged_priors
@@ -16,11 +13,13 @@ from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import Scenes, split_scenes, training_scenes
 from jaxspec.errors import require
 from jaxspec.evaluation.scoring import trials
+from jaxspec.evaluation.tasks import score_on_spectra, spectra_for, with_task
 from jaxspec.imaging import Camera
 from jaxspec.names import METHODS, look_up
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct import Origin, System
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
+from jaxspec.tasks import Readout, Weights
 
 type Method = str | Callable[[PriorSource, Camera], Any]
 """A name in `names.METHODS`, or any function from priors and a camera to a reconstructor."""
@@ -69,7 +68,7 @@ def choose_method(
     priors: ScenePriors,
     camera: Camera,
     method: Method = "best",
-    weights: np.ndarray | None = None,
+    task: Readout | None = None,
     seed: int = 0,
 ) -> tuple[Method, dict[str, float]]:
     """Settle what "best" stands for. Also returns each entrant's PSNR, if there was a choice."""
@@ -79,7 +78,7 @@ def choose_method(
         require(not reason, f"the network cannot be used here, as {reason}; choose another method")
     if len(names) == 1:
         return names[0], {}
-    found = validate({str(name): (camera, name) for name in names}, priors, weights, seed)
+    found = validate({str(name): (camera, name) for name in names}, priors, task, seed)
     scores = {name: float(np.mean(each)) for name, each in found.items() if each}
     # With nothing to validate on, there is one scene, or only scenes that the network knows well.
     unproven = "network" if "network" in names and len(priors.split.train) > 1 else "wiener"
@@ -89,13 +88,14 @@ def choose_method(
 def validate[K](
     entrants: Mapping[K, tuple[Camera, Method]],
     priors: ScenePriors,
-    weights: np.ndarray | None = None,
+    task: Readout | None = None,
     seed: int = 0,
 ) -> dict[K, list[float]]:
     """Measure each camera and method's PSNR on each scene that the prior was fitted without.
 
-    `weights` is a matrix by which errors are first multiplied: see `design.space.error_weights`.
+    For a `task`, their mean is that of its own error in dB, ``-20 log10(error)``.
     """
+    readout = task or Weights(np.ones(len(priors.split.wavelengths), np.float32))
     results: dict[K, list[float]] = {name: [] for name in entrants}
     folds = priors.folds(network=any(method == "network" for _, method in entrants.values()))
     for scenes, fitted in track(list(folds), "Validating"):
@@ -103,9 +103,21 @@ def validate[K](
             name: System(camera, _builder(method)(fitted, camera), Origin(seed=seed))
             for name, (camera, method) in entrants.items()
         }
+        if library := spectra_for(task, scenes):
+            for name, system in systems.items():
+                tuned = with_task(system, task, fitted.scenes)
+                results[name].append(score_on_spectra(tuned, library).error)
+            continue
         for name, *_, truth, estimate in trials(systems, map(middle, scenes)):
-            results[name].append(float(_psnr(estimate.values, truth.values, truth.mask, weights)))
-    return results
+            results[name].append(readout.error(estimate, truth))
+    return {name: _decibels(errors, bool(readout.layers)) for name, errors in results.items()}
+
+
+def _decibels(errors: list[float], about_mean: bool) -> list[float]:
+    """A task's error may be zero in one scene, so its logarithm is linearised about their mean."""
+    known = np.array([error for error in errors if not np.isnan(error)]).clip(1e-10)
+    centre = known.mean() if about_mean and known.size else known
+    return (-20 * np.log10(centre) - 20 / np.log(10) * (known / centre - 1)).tolist()
 
 
 def _builder(method: Method) -> Callable[[PriorSource, Camera], Any]:
@@ -121,13 +133,3 @@ def middle(scene: Scene, most: int = LARGEST_SIDE) -> Scene:
         return cube.crop(slice(top, top + most), slice(left, left + most))
 
     return dataclasses.replace(scene, load=load, photos=())
-
-
-@jax.jit
-def _psnr(
-    estimate: AnyArray, truth: AnyArray, mask: AnyArray | None, weights: AnyArray | None
-) -> jax.Array:
-    estimate = estimate.clip(0, 1)
-    if weights is not None:
-        estimate, truth = matmul(estimate, weights), matmul(truth, weights)
-    return metrics.psnr(estimate, truth, mask)

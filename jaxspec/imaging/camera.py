@@ -36,7 +36,7 @@ class Camera:
     noise: Noise = NOISELESS
     encoding: Encoding = FLOATS
     exposure: ArrayLike = 1.0
-    """As a multiple of the exposure of clear glass."""
+    """As a multiple of the exposure of clear glass. A rig has one for each shot."""
     parts: tuple[tuple[str, ...], ...] = static(default=())
     """What each channel is made of."""
     target: Quantity = static(default="reflectance")
@@ -53,16 +53,41 @@ class Camera:
     """Whether readings stop at full scale even if they are stored as floats."""
     active_area: ActiveArea | None = None
     """The part of a real sensor that has filters, to which its whole frames are cropped."""
+    shots: int = static(default=1)
+    """How many frames a rig takes of a scene. Its channels are listed shot by shot, and its tile
+    names those of one shot."""
 
     def __post_init__(self) -> None:
         check_bands(self.responses, self.wavelengths)
         for channels in getattr(self.responses, "shape", ())[-2:-1]:
-            check_tile(self.tile, channels)
+            check_tile(self.tile, channels // self.shots)
 
     @property
     def operator(self) -> Operator:
         """The linear map from a scene to its noiseless readings."""
-        return Operator(self.responses, self.tile, self.spread)
+        responses = self.responses
+        if self.shots > 1 and self.tile is not None:
+            responses = responses.reshape(self.shots, -1, responses.shape[-1])
+        return Operator(responses, self.tile, self.spread)
+
+    @property
+    def planes(self) -> int | None:
+        """The length of the last axis of what it stores, or None for one mosaic frame (H, W)."""
+        return len(self.responses) if self.tile is None else self.shots if self.shots > 1 else None
+
+    def shot(self, number: int) -> "Camera":
+        """Give the camera that takes one of a rig's shots, counted from 0."""
+        count = len(self.responses) // self.shots
+        own, grey = slice(number * count, (number + 1) * count), np.zeros((1, 1), int)
+        return dataclasses.replace(
+            self,
+            responses=self.responses[own],
+            names=self.names[own],
+            parts=self.parts[own],
+            tile=grey if self.tile is None and count == 1 else self.tile,
+            exposure=np.broadcast_to(self.exposure, self.shots)[number],
+            shots=1,
+        )
 
     @property
     def tile_shape(self) -> tuple[int, int]:
@@ -138,8 +163,8 @@ def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height widt
         key: Of the noise.
 
     Returns:
-        A frame (H, W) if the camera has a tile, and else an image (H, W, channels), with 1.0 as
-        the largest code.
+        A frame (H, W) if the camera has a tile, a rig's frames (H, W, shots), or else an image
+        (H, W, channels), with 1.0 as the largest code.
     """
     require(
         cube.wavelengths == camera.wavelengths,
@@ -156,7 +181,7 @@ def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height widt
 @jax.jit
 def _capture(camera: Camera, values: Array, key: Array) -> Array:
     clean, noise, isp = jnp.asarray(camera.operator(values)), camera.noise, camera.pipeline
-    clean = clean if camera.tile is None else clean[..., 0]
+    clean = clean if camera.planes else clean[..., 0]
     noisy = run_isp(isp, noise, clean, key) if isp else add_noise(key, noise, clean)
     clipped = camera.clips and not camera.encoding.bits  # Codes have a ceiling of their own.
     return encode(camera.encoding, jnp.minimum(noisy, 1) if clipped else noisy)
@@ -164,22 +189,21 @@ def _capture(camera: Camera, values: Array, key: Array) -> Array:
 
 def check_shape(camera: Camera, shape: tuple[int, ...]) -> None:
     """Refuse what this camera cannot have stored."""
-    if camera.tile is None:
-        channels = len(camera.responses)
+    if planes := camera.planes:
+        what = f"{planes} shots" if camera.shots > 1 else f"images of {planes} channels"
         require(
-            len(shape) == 3 and shape[2] == channels,
-            f"this camera takes images of {channels} channels, (height, width, {channels}), not "
-            f"of shape {shape}",
+            len(shape) == 3 and shape[2] == planes,
+            f"this camera takes {what}, (height, width, {planes}), not of shape {shape}",
         )
     else:
         require(
             len(shape) == 2,
             f"this camera takes mosaic frames, (height, width), not of shape {shape}",
         )
-        require(
-            all(map(int.__ge__, shape, camera.tile.shape)),
-            "the frame is smaller than the camera's tile",
-        )
+    require(
+        all(map(int.__ge__, shape, camera.tile_shape)),
+        "the frame is smaller than the camera's tile",
+    )
 
 
 def linearise(camera: Camera, stored: Float[AnyArray, "..."]) -> Float[Array, "height width _"]:

@@ -8,12 +8,21 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray
+from jaxspec.spectra import Grid
 
 MAX_EXPOSURE = 8.0
 """The default cap on exposure, as a multiple of that of clear glass."""
 
 MOST_LEAKAGE = 0.02
 """The largest share of a channel's white response that may come from outside the bands."""
+
+SILICON = 350.0, 1100.0
+"""The wavelengths that a silicon sensor may see, in nm."""
+
+
+def sensed_range(grid: Grid) -> tuple[float, float]:
+    """Give the range in nm that a sensor for these bands may see: silicon's, or else any."""
+    return SILICON if SILICON[0] <= grid[0] and grid[-1] <= SILICON[1] else (0.0, np.inf)
 
 
 def channel_responses(

@@ -81,3 +81,11 @@ def demosaic(
 
     sparse = jnp.where(read, frame[..., None], 0)
     return jnp.where(read, sparse, smooth(sparse) / jnp.maximum(smooth(1.0 * read), 1))
+
+
+def demosaic_shots(
+    readings: Float[AnyArray, "height width shots"], tile: Int[AnyArray, "rows cols"], channels: int
+) -> Float[Array, "height width channels"]:
+    """`demosaic` each shot, and list all their `channels` shot by shot."""
+    shots = readings.shape[-1]
+    return jnp.dstack([demosaic(readings[..., n], tile, channels // shots) for n in range(shots)])

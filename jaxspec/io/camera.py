@@ -18,7 +18,8 @@ def camera_to_json(camera: Camera) -> dict[str, Any]:
         "names": camera.names,
         "responses": np.asarray(camera.responses).tolist(),
         "tile": None if camera.tile is None else camera.tile.tolist(),
-        "exposure": np.asarray(camera.exposure).item(),
+        "exposure": np.asarray(camera.exposure).tolist(),
+        "shots": camera.shots,
         "parts": camera.parts,
         "noise": {name: np.asarray(level).item() for name, level in vars(camera.noise).items()},
         "encoding": dataclasses.asdict(camera.encoding),
@@ -44,7 +45,10 @@ def camera_from_json(content: dict[str, Any]) -> Camera:
         tile=None if content["tile"] is None else np.array(content["tile"], int),
         noise=Noise(**content["noise"]),
         encoding=Encoding(**content["encoding"]),
-        exposure=content["exposure"],
+        exposure=np.array(exposure)
+        if isinstance(exposure := content["exposure"], list)
+        else exposure,
+        shots=content.get("shots", 1),
         parts=tuple(map(tuple, content["parts"])),
         target=content["target"],
         lit=content.get("lit", False),

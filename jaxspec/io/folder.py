@@ -26,7 +26,8 @@ from jaxspec.io.run import (
 
 _LOCK = ".jaxspec.lock"
 _REPLACED = ".jaxspec.replaced"  # Holds an older run's files until the new ones are in place.
-_PATHS = ("scenes", "camera", "filters", "files", "photos", "cubes", "library")
+_PATHS = {"scenes", "camera", "filters", "files", "photos", "cubes", "library"}
+_PATHS |= {"behind", "lights", "task"}
 
 
 def produce(

@@ -11,6 +11,9 @@ from jaxspec.errors import require
 
 Unit = Literal["fraction", "percent", "od", "relative"]
 
+DEFAULT_NOISE = 0.005
+"""The standard deviation of read noise where none is known, as a fraction of full scale."""
+
 MAX_TILE_SIDE = 8
 MAX_CHANNELS = MAX_TILE_SIDE**2
 

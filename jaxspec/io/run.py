@@ -38,7 +38,7 @@ FORMAT = 1
 RECORD, CAMERA, METRICS, REPORT = "run.json", "camera.json", "metrics.json", "report.html"
 MODEL, LOG, CHECKPOINTS, PAIRS = "reconstructor.h5", "log.jsonl", "checkpoints", "pairs"
 ORDER, LIGHTS, PHOTO_SUFFIX = "order.csv", "lights", ".photo.npy"
-NETWORK, RELIGHTING = "network.h5", "relighting.h5"
+NETWORK, RELIGHTING, TASK = "network.h5", "relighting.h5", "task.h5"
 STUDY, STUDY_TABLE, STUDY_FIGURE = "study.json", "study.csv", "study.png"
 STUDY_CONTENTS = (RECORD, REPORT, STUDY, STUDY_TABLE, STUDY_FIGURE)
 CHECKPOINT_PARTS = "last", "best", "_CHECKPOINT_METADATA", "commit_success.txt"
@@ -113,6 +113,8 @@ def outputs(record: dict[str, Any]) -> list[str]:
     names, settings = [RECORD, CAMERA, METRICS, REPORT, MODEL], record["settings"]
     if record["command"] in ("design", "calibrate") and "code" in record:
         names.append(RELIGHTING)
+    if record.get("data", {}).get("task"):
+        names.append(TASK)
     if record["command"] == "pretrain":
         names, settings = [RECORD, NETWORK], {"training": settings}
     if record["command"] in ("train", "pretrain"):
@@ -190,8 +192,7 @@ def read_study(folder: Path) -> dict[str, Any]:
 def read_system(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> System:
     """Read a run's system for one of its lights. `like` holds the user's own code in it."""
     camera, record = read_camera(folder, light), read_record(folder)
-    with _reading(light_folder(folder, light) / MODEL) as path:
-        stored = hdf5.load(path, STORED_TYPES)
+    stored = read_part(light_folder(folder, light) / MODEL, STORED_TYPES)
     fitted, test, sketches = (record["data"].get(key, {}) for key in ("fitted", "test", "sketches"))
     with blame(folder):
         return System(
@@ -203,8 +204,13 @@ def read_relighting(folder: Path) -> Relighting | None:
     """Read what builds a run's reconstructor for another light, if the run keeps that."""
     if RELIGHTING not in outputs(read_record(folder)) or not (folder / RELIGHTING).exists():
         return None
-    with _reading(folder / RELIGHTING) as path:
-        return hdf5.load(path, _RELIGHTING_TYPES)
+    return read_part(folder / RELIGHTING, _RELIGHTING_TYPES)
+
+
+def read_part(path: Path, types: Sequence[type]) -> Any:
+    """Read one of a run's HDF5 files, which may hold only these types."""
+    with _reading(path):
+        return hdf5.load(path, types)
 
 
 def has_light(record: dict[str, Any], illuminant: str) -> bool:

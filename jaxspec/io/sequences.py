@@ -11,7 +11,7 @@ from jaxspec.imaging import Camera
 from jaxspec.io import npy, ondisk, tiff
 from jaxspec.io.cubes.opening import wavelengths_beside
 from jaxspec.io.files import reading
-from jaxspec.io.frames import Frame, frame_files, frame_of, from_picture, read_frame
+from jaxspec.io.frames import Frame, frame_of, from_picture, read_frame
 from jaxspec.io.limits import check_fits
 from jaxspec.io.options import FrameSettings
 from jaxspec.io.pictures import Picture
@@ -59,7 +59,7 @@ class Recording:
 
 def open_recording(path: Path, camera: Camera, settings: FrameSettings) -> Recording:
     """Open a file. A multi-page TIFF or an array with one axis more than a frame is a sequence."""
-    single, axes = Recording(path, camera, settings), 4 if camera.tile is None else 3
+    single, axes = Recording(path, camera, settings), 4 if camera.planes else 3
     stack, largest = None, None
     with reading(path):
         if path.suffix.lower() == ".npy" and not wavelengths_beside(path).exists():
@@ -74,12 +74,6 @@ def open_recording(path: Path, camera: Camera, settings: FrameSettings) -> Recor
             return single
         check_fits(stack.shape[1:])
     return dataclasses.replace(single, stack=stack, largest_code=largest)
-
-
-def all_frames(path: Path, camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
-    """Read every frame of a file or a folder, one at a time."""
-    for file in frame_files(path):
-        yield from open_recording(file, camera, settings)
 
 
 def _is_tiff(path: Path) -> bool:

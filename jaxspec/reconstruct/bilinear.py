@@ -4,7 +4,8 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, pytree, static
-from jaxspec.imaging import Camera, demosaic
+from jaxspec.imaging import Camera
+from jaxspec.imaging.mosaic import demosaic_shots
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Footprint, Reconstructor
 from jaxspec.reconstruct.linear import pixel_estimator
@@ -18,8 +19,8 @@ class Demosaiced:
     channels: int = static()
     then: Reconstructor
 
-    def __call__(self, readings: Float[Array, "h w 1"]) -> Float[Array, "h w bands"]:
-        return self.then(demosaic(readings[..., 0], self.tile, self.channels))
+    def __call__(self, readings: Float[Array, "h w shots"]) -> Float[Array, "h w bands"]:
+        return self.then(demosaic_shots(readings, self.tile, self.channels))
 
     @property
     def footprint(self) -> Footprint:

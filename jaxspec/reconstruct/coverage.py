@@ -30,7 +30,7 @@ def outside_training(camera: Camera, grid: Grid) -> str | None:
             covers(grid, own) and own[-1] - own[0] >= _NARROWEST
         ),
         "it takes one shot of {} to {} channels".format(*_CHANNELS): (
-            responses.ndim == 2 and _CHANNELS[0] <= channels <= _CHANNELS[1]
+            camera.operator.responses.ndim == 2 and _CHANNELS[0] <= channels <= _CHANNELS[1]
         ),
         f"it takes tiles up to {_LARGEST_TILE} a side": max(camera.tile_shape) <= _LARGEST_TILE,
         f"it takes noise up to {MOST_NOISE} of full scale, and a tenth of white": (

@@ -1,5 +1,6 @@
-"""Telling from a mosaic frame which of the tile's cells lies at its top left pixel."""
+"""Telling from frames where the tile starts, and whether a rig's shots are in order."""
 
+import itertools
 import math
 
 import numpy as np
@@ -69,22 +70,43 @@ def lead_with_gains(
     Returns:
         The median over windows, in nats; or 0 if the frame is too small or too dark to tell.
     """
+    if not len(blocks := _lit_blocks(model, stored, encoding)):
+        return 0.0
+    # Gains whose product is 1 leave the likelihood's own scale as it is.
+    gains = gains / np.exp(np.log(gains).mean())
+    rows, cols = (np.arange(blocks.shape[n + 1]) % gains.shape[n] for n in (0, 1))
+    gains = gains[rows][:, cols]
+    both = np.asarray(decode(encoding, blocks)), blocks / encoding.white * gains
+    plain, scaled = (model.likelihood(_windows(model, each, (0, 0)))[0] for each in both)
+    return float(np.median(scaled - plain))
+
+
+def better_swap(model: Mixture, stored: np.ndarray, encoding: Encoding) -> tuple[int, ...] | None:
+    """Find two shots of (height, width, shots) that fit far better in each other's place."""
+    if not len(blocks := _lit_blocks(model, stored, encoding)):
+        return None
+    readings, shots = np.asarray(decode(encoding, blocks)), np.arange(stored.shape[2])
+
+    def evidence(pair: tuple[int, ...]) -> np.ndarray:
+        order = shots.copy()
+        order[list(pair)] = pair[::-1]
+        return model.likelihood(_windows(model, readings[..., order], (0, 0)))[0]
+
+    own, pairs = evidence((0, 0)), itertools.combinations(range(len(shots)), 2)
+    # Most windows must agree, as a few odd colours always suit some other order.
+    leads = {pair: float(np.quantile(evidence(pair) - own, 0.25)) for pair in pairs}
+    best = max(leads, key=leads.__getitem__)
+    return best if leads[best] > _CLEAR_LEAD else None
+
+
+def _lit_blocks(model: Mixture, stored: np.ndarray, encoding: Encoding) -> np.ndarray:
     spans = model.rows, model.cols
     rows, cols = (
         _blocks(s, n, 2 * _FEWEST_A_SIDE) for s, n in zip(spans, stored.shape, strict=False)
     )
     blocks = stored[rows[:, None, :, None], cols[None, :, None, :]].astype(np.float32)
     blocks = blocks.reshape(-1, rows.shape[1], cols.shape[1], stored.shape[2])
-    if not len(blocks := blocks[blocks.max(axis=(1, 2, 3), initial=0) > _DARKEST * encoding.white]):
-        return 0.0
-    # Gains whose product is 1 leave the likelihood's own scale as it is.
-    gains = gains / np.exp(np.log(gains).mean())
-    gains = gains[np.arange(rows.shape[1]) % len(gains)][
-        :, np.arange(cols.shape[1]) % gains.shape[1]
-    ]
-    both = np.asarray(decode(encoding, blocks)), blocks / encoding.white * gains
-    plain, scaled = (model.likelihood(_windows(model, each, (0, 0)))[0] for each in both)
-    return float(np.median(scaled - plain))
+    return blocks[blocks.max(axis=(1, 2, 3), initial=0) > _DARKEST * encoding.white]
 
 
 def _blocks(span: Span, length: int, count: int) -> np.ndarray:

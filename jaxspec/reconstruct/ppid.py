@@ -64,6 +64,7 @@ def ppid_method(priors: PriorSource, camera: Camera) -> PPID:
     require(
         camera.tile is not None, "`reconstruct` ppid: it demosaics, and this camera has no tile"
     )
+    require(camera.shots == 1, "`reconstruct` ppid: it takes one shot")
     whites = np.abs(camera.responses).sum(axis=1).clip(1e-6).astype(np.float32)
     return PPID(np.asarray(camera.tile), whites, pixel_estimator(priors.gaussian().signal, camera))
 

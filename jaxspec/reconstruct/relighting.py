@@ -88,9 +88,10 @@ class Relighting:
 
 
 def under(camera: Camera, light: np.ndarray) -> Camera:
-    """Put a camera under a light, at the exposure that keeps its largest white response."""
-    unlit = np.asarray(camera.responses, float)
-    responses = unlit * light * unlit.sum(axis=1).max() / (unlit @ light).max()
+    """Put a camera under a light, at the exposure that keeps each shot's largest white response."""
+    unlit = np.asarray(camera.responses, float).reshape(camera.shots, -1, len(light))
+    gains = unlit.sum(axis=2).max(axis=1) / (unlit @ light).max(axis=1)
+    responses = np.concatenate(unlit * light * gains[:, None, None])
     lit = camera.lit or bool(np.ptp(light))
     return dataclasses.replace(camera, responses=responses.astype(np.float32), lit=lit)
 

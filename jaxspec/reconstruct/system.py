@@ -48,13 +48,15 @@ class System:
     Attributes:
         camera: What records the scene.
         reconstructor: Any function from linear readings (H, W, readings a pixel) to a cube's
-            values (H, W, bands). A mosaic has one reading a pixel.
+            values (H, W, bands). A mosaic has one reading a pixel for each shot.
         origin: The scenes that it was fitted on.
+        task: If it was designed for one, the `tasks.Readout` that takes its cubes to maps.
     """
 
     camera: Camera
     reconstructor: Any
     origin: Origin = static(default=Origin())
+    task: Any = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "reconstructor", as_reconstructor(self.reconstructor))

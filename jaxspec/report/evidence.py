@@ -5,9 +5,17 @@ import numpy as np
 from jaxspec.datasets.generated import IDEAL
 from jaxspec.io.run import Run, lights
 from jaxspec.report.order import total_price
+from jaxspec.report.summary import NO_FILTER, change, chosen, part_kind, validated
 from jaxspec.report.table import Table
 
 _SAME = 1.001  # In mean squared error.
+_REDDEST_GEL = 740  # In nm.
+_RIVALS = {
+    "cube": "the design for the cube",
+    "unfiltered": "as many plain shots",
+    "bayer": "an RGB camera",
+    "spectrometer": "a full spectrometer",
+}
 
 
 def ideal_filters(run: Run) -> list[str]:
@@ -15,43 +23,85 @@ def ideal_filters(run: Run) -> list[str]:
     sources = run.record["settings"]["filters"]
     names = [part["name"] for channel in run.metrics["order"] for part in channel["parts"]]
     if set(sources) <= set(IDEAL):
-        return names
+        return [name for name in names if name != NO_FILTER]
     return [name for name in names if name.endswith(tuple(f"({source})" for source in IDEAL))]
 
 
 def recommendation(run: Run) -> str:
-    """Say what to order, and what it reaches."""
-    metrics, count = run.metrics, len(run.camera.names)
-    price, psnr = total_price(run), metrics["test"]["psnr"]
-    cost = "" if price is None else f", for {price:,.2f} in all"
-    stacked = any(len(channel["parts"]) > 1 for channel in metrics["order"])
-    what = f"filters for {count} channels" if stacked else f"{count} filter{'s' * (count > 1)}"
-    text = f"Order the {what} on the sheet{cost}, with the cut filter."
+    """Say what the design reaches, and what to order."""
+    sentences = (
+        [_on_the_task(run), _order(run)] if "task" in run.metrics else [_order(run), _psnr(run)]
+    )
+    return " ".join([*sentences, _within_tolerances(run)]).strip()
+
+
+def _order(run: Run) -> str:
     if ideal := ideal_filters(run):
-        text = (
+        vendor = "thorlabs" if run.camera.wavelengths[-1] > _REDDEST_GEL else "roscolux"
+        return (
             f"The design uses ideal filters that nobody sells: {', '.join(ideal[:8])}"
             f"{' and more' if ideal[8:] else ''}. To choose real parts, give --filters a vendor's "
-            "catalogue, such as roscolux, or your own table."
+            f"catalogue, such as {vendor}, or your own table."
         )
-    text += (
-        f" In simulation, the design reaches a PSNR (peak signal-to-noise ratio) of {psnr:.1f} dB "
+    count, price = sum(name != NO_FILTER for name in chosen(run)), total_price(run)
+    stacked = any(len(channel["parts"]) > 1 for channel in run.metrics["order"])
+    what = f"{count} {part_kind(run)}{'s' * (count > 1)}"
+    what = f"filters for {count} channels" if stacked else what
+    cost = "" if price is None else f", for {price:,.2f} in all"
+    cut = ", with the cut filter" * bool(run.metrics["cut_filter"]["name"])
+    return f"Order the {what} on the sheet{cost}{cut}." if count else "No filter helps this camera."
+
+
+def _psnr(run: Run) -> str:
+    baselines, psnr = run.metrics["baselines"], run.metrics["test"]["psnr"]
+    text = (
+        f"In simulation, the design reaches a PSNR (peak signal-to-noise ratio) of {psnr:.1f} dB "
         "on the test scenes"
     )
     if (names := lights(run.record))[1:]:
-        least = min(psnr, *(metrics["baselines"][f"under {name}"]["psnr"] for name in names[1:]))
+        least = min(psnr, *(baselines[f"under {name}"]["psnr"] for name in names[1:]))
         text += f" under {names[0]} ({least:.1f} dB under the worst light)"
-    if bayer := metrics["baselines"].get("bayer"):
-        lead = psnr - bayer["psnr"]
-        text += f", {abs(lead):.1f} dB {'above' if lead > 0 else 'below'} an RGB camera"
-    if worst := metrics.get("tolerance", {}).get("all"):
-        losses = (
-            np.ceil(10 * max(worst[key][1], 0.1)) / 10 for key in ("as_designed", "recalibrated")
-        )
-        text += (
-            ". Within the stated tolerances, 95 cameras in 100 lose under {:.1f} dB, or under "
-            "{:.1f} dB if each is calibrated"
-        ).format(*losses)
+    for name in (name for name in ("unfiltered", "bayer") if name in baselines):
+        lead = psnr - baselines[name]["psnr"]
+        return f"{text}, {abs(lead):.1f} dB {'above' if lead > 0 else 'below'} {_RIVALS[name]}."
     return f"{text}."
+
+
+def _on_the_task(run: Run) -> str:
+    task = run.metrics["task"]
+
+    def shown(error: float) -> str:
+        return f"{1 - error:.1%}" if "accuracy" in task else f"{error:#.3g}"
+
+    measure = "accuracy" if "accuracy" in task else task["measure"]
+    measure = measure if measure[:2].isupper() else measure[0].lower() + measure[1:]
+    held = "the test scenes"
+    if "spectra" in task:
+        held = f"{task['spectra']:,} held-out spectra of {task['samples']:,} samples"
+    others = (
+        f"{shown(task['baselines'][n])} for {r}"
+        for n, r in _RIVALS.items()
+        if n in task["baselines"]
+    )
+    return (
+        f"For {task['name']}, the simulated {measure} is {shown(task['error'])} on {held}. It is "
+        f"{', '.join(others)}."
+    )
+
+
+def _within_tolerances(run: Run) -> str:
+    if not (worst := run.metrics.get("tolerance", {}).get("all")):
+        return ""
+    losses = (max(worst[key][1], 0.1) for key in ("as_designed", "recalibrated"))
+    if "task" in run.metrics:
+        verb, amounts = "add", [f"{np.ceil(100 * 10 ** (db / 20)) - 100:.0f}%" for db in losses]
+        amounts[0] += " to the estimated error"
+    else:
+        verb, amounts = "lose", [f"{np.ceil(10 * db) / 10:.1f} dB" for db in losses]
+    return (
+        f"Within the stated tolerances, 95 cameras in 100 {verb} under {amounts[0]}, or under "
+        f"{amounts[1]} if each is calibrated."
+    )
 
 
 def agreement(run: Run) -> str:
@@ -94,12 +144,13 @@ def finalists(run: Run) -> Table | None:
         [
             "\n".join(row["names"]),
             f"{row['estimated_rmse']:.4f}",
-            f"{row['validation_psnr']:.2f}",
+            validated(run, row["validation_psnr"]),
             "chosen" * row["chosen"],
         ]
         for row in ranked
     ]
-    return Table(["Filters", "Est. RMSE", "Validation PSNR dB", ""], rows) if rows else None
+    measure = "Validation error" if "task" in run.metrics else "Validation PSNR dB"
+    return Table([f"{part_kind(run).title()}s", "Est. RMSE", measure, ""], rows) if rows else None
 
 
 def coating(run: Run) -> str | None:
@@ -110,6 +161,9 @@ def coating(run: Run) -> str | None:
     bands = ", ".join(
         f"{c:.0f}/{w:.0f}" for c, w in sorted(zip(found["centres"], found["widths"], strict=True))
     )
+    if task := metrics.get("task"):
+        own, custom = task["error"], task["baselines"]["coating"]
+        return f"band-passes at {bands} nm would give an error of {custom:#.3g}, against {own:#.3g}"
     measured = metrics["baselines"]["coating"]["psnr"] - metrics["test"]["psnr"]
     estimated = 20 * np.log10(
         max(metrics["estimated_rmse"], 1e-30) / max(found["estimated_rmse"], 1e-30)
@@ -130,12 +184,10 @@ def tolerance(run: Run) -> Table | None:
     rows = [
         [
             labels[cause],
-            *(f"{round(-loss, 2) + 0:+.2f}" for loss in row["as_designed"] + row["recalibrated"]),
+            *(change(run, loss) for loss in row["as_designed"] + row["recalibrated"]),
         ]
         for cause, row in run.metrics.get("tolerance", {}).items()
     ]
-    return (
-        Table(["Change in PSNR, dB", "Median", "Worst 5%", "Calibrated: median", "Worst 5%"], rows)
-        if rows
-        else None
-    )
+    corner = "Added error" if "task" in run.metrics else "Change in PSNR, dB"
+    header = [corner, "Median", "Worst 5%", "Calibrated: median", "Worst 5%"]
+    return Table(header, rows) if rows else None

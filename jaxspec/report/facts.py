@@ -10,7 +10,7 @@ from jaxspec.datasets.tables import listed
 from jaxspec.imaging.exposure import MOST_LEAKAGE
 from jaxspec.io.run import Run, lights
 from jaxspec.report import evidence
-from jaxspec.report.summary import BASELINES
+from jaxspec.report.summary import BASELINES, chosen, is_rig, validated
 from jaxspec.spectra import describe
 
 _POOR_FIT = 0.05
@@ -29,7 +29,7 @@ def facts(run: Run) -> dict[str, str]:
 
 def _design_facts(run: Run) -> dict[str, str]:
     camera, metrics, settings = run.camera, run.metrics, run.record["settings"]
-    exposure, names = np.asarray(camera.exposure), lights(run.record)
+    exposure, names = np.max(camera.exposure), lights(run.record)
     capped = ", the longest allowed" if np.isclose(exposure, settings["max_exposure"]) else ""
     capped = ", fixed" if settings["exposure"] else capped
     noise = f"{np.asarray(camera.noise.read):.3g} of full scale"
@@ -42,19 +42,25 @@ def _design_facts(run: Run) -> dict[str, str]:
         "posterior": "the posterior trace: the Wiener error on scenes like the prior's",
         "sparse": "Eq. 9, which counts noise alone and so lies below the test error",
     }.get(settings["objective"], f"your own objective, {settings['objective']}")
-    objective += f"; weighted by {settings['weights']}" * bool(settings["weights"])
+    objective += f"; weighted by {settings.get('weights')}" * bool(settings.get("weights"))
+    objective += "; for the task, linearised" * bool(settings.get("task"))
+    brightness = {
+        True: "ignores brightness, so shading does not mislead it",
+        False: "needs each pixel's brightness, so light the scene evenly and give --white",
+    }.get(metrics.get("task", {}).get("ignores_brightness"))
     several = "; the estimate is the worst's, and `reconstruct --illuminant` picks one"
     unstacked = metrics["search"].get("unstacked_rmse")
     lines = {
-        "Cut filter": _cut_filter(camera.names, metrics["cut_filter"]),
+        "Read-out": brightness,
+        "Cut filter": _cut_filter(chosen(run), metrics["cut_filter"]),
         "Light": ", ".join(names) + several * (len(names) > 1) if names != ["flat"] else None,
         "Sensor": settings["sensor"] and PurePath(settings["sensor"]).stem,
         "Constraints": evidence.constraints(run),
         "Left out": _left_out(metrics.get("left_out", {})),
-        "Exposure": f"{exposure:.2f} times that of clear glass{capped}",
+        "Exposure": None if is_rig(run) else f"{exposure:.2f} times that of clear glass{capped}",
         "Noise": noise,
         **_spread(run),
-        "Method": _method(metrics),
+        "Method": _method(run),
         "Search": evidence.agreement(run),
         "Est. RMSE": f"{metrics['estimated_rmse']:.4f}, by {objective}",
         "Stacks": unstacked and f"without them, the best estimate is {unstacked:.4f}",
@@ -79,6 +85,8 @@ def _cut_filter(names: Sequence[str], cut: Mapping[str, Any]) -> str:
             f"{', '.join(cut['parts'])}: at most {max(cut['leakage']):.2%} of any channel's signal "
             "comes from outside these wavelengths"
         )
+    if not (cut["name"] and "that passes only" in cut["name"]):
+        return "no further one is needed: the sensor gets no light from outside these wavelengths"
     text = f"needs a {cut['name']}"
     worst = int(np.argmax(cut["leaks"]))
     if cut["leaks"][worst] < MOST_LEAKAGE:
@@ -109,9 +117,11 @@ def _training_facts(run: Run) -> dict[str, str]:
     }
 
 
-def _method(metrics: Mapping[str, Any]) -> str:
-    tried = ", ".join(f"{name} {db:.2f} dB" for name, db in metrics.get("validation", {}).items())
-    return metrics["reconstructor"] + (f" (validation PSNR: {tried})" if tried else "")
+def _method(run: Run) -> str:
+    measure, unit = ("error", "") if "task" in run.metrics else ("PSNR", " dB")
+    scores = run.metrics.get("validation", {}).items()
+    tried = ", ".join(f"{name} {validated(run, db)}{unit}" for name, db in scores)
+    return run.metrics["reconstructor"] + (f" (validation {measure}: {tried})" if tried else "")
 
 
 def _encoding(run: Run) -> str:
@@ -121,7 +131,7 @@ def _encoding(run: Run) -> str:
 
 def _calibration_facts(run: Run) -> dict[str, str]:
     found, names = run.metrics["calibration"], run.camera.names
-    lines = {"Encoding": _encoding(run), **_spread(run), "Method": _method(run.metrics)}
+    lines = {"Encoding": _encoding(run), **_spread(run), "Method": _method(run)}
     if "fixed" in found:
         lines["Filters"] = ", ".join(found["fixed"])
     if "filter_set" in found:

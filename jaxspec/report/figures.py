@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
 from jaxspec.datasets.standards import is_visible
-from jaxspec.imaging import Camera
 from jaxspec.report.colour import channel_colours
 from jaxspec.report.maps import ErrorMaps, error_maps, thinned
 from jaxspec.report.summary import Example
@@ -26,25 +25,25 @@ STYLE: dict[Any, Any] = {
 WIDTH = 9.0
 _SAMPLES = 4
 LINES = ("-", "--", ":", "-.")
-_ESTIMATES = ("#d55e00", "#0072b2")
+BARE: dict[str, Any] = {"xticks": [], "yticks": [], "frame_on": False}
+_ESTIMATES = ("#d55e00", "#0072b2", "#009e73")
 
 
-def draw_curves(axes: Axes, shown: Curves, quantity: str) -> None:
-    """Draw each curve in its own hue, labelled with its number and its name."""
+def draw_curves(axes: Axes, shown: Curves, quantity: str, first: int = 0) -> None:
+    """Draw each curve in its own hue, labelled with its number, from `first`, and its name."""
     colours = channel_colours(shown.values, shown.wavelengths)
     for n, (name, row) in enumerate(zip(shown.names, np.asarray(shown.values), strict=True)):
-        label = textwrap.fill(f"{n}  {name}", 32, max_lines=2)
+        label = textwrap.fill(f"{first + n}  {name}", 32, max_lines=2)
         axes.plot(shown.wavelengths, row, LINES[n % 4], c=colours[n], label=label)
     axes.set(xlabel="Wavelength (nm)", ylabel=quantity)
     axes.set_ylim(bottom=0)
 
 
-def curves(camera: Camera, transmittances: list | None = None) -> Figure:
-    """Draw a camera's responses, or else its filters' transmittances."""
+def curves(shown: Curves, quantity: str, first: int = 0) -> Figure:
+    """Draw a camera's responses, or its filters' transmittances, numbered from `first`."""
     figure = Figure((WIDTH, 3.4), layout="constrained")
-    shown = Curves(np.asarray(transmittances or camera.responses), camera.wavelengths, camera.names)
-    draw_curves(figure.subplots(), shown, "Transmittance" if transmittances else "Response")
-    figure.legend(loc="outside right upper", ncols=(len(camera.names) + 15) // 16)
+    draw_curves(figure.subplots(), shown, quantity, first)
+    figure.legend(loc="outside right upper", ncols=(len(shown.names) + 15) // 16)
     return figure
 
 
@@ -111,7 +110,7 @@ def scene(example: Example) -> Figure:
     limit = max(float(np.nanpercentile(list(errors.values()), 99.5)), 1e-6)
     for axes, (name, error) in zip(maps, errors.items(), strict=True):
         image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
-        axes.set_title(f"Error of {name}")
+        axes.set_title(f"Error of {name}", size=9)
     scale = figure.add_axes((0.9, 0.46, 0.015, 0.47))
     figure.colorbar(image, cax=scale, label="RMSE over bands", extend="max")
     for axes in (picture, *maps):
@@ -125,14 +124,13 @@ def scene(example: Example) -> Figure:
             axes.plot(grid, values[row, col], color=colour, linewidth=1.2, label=name)
         axes.set(title=letter, xlabel="nm")
     plots[0].set_ylim(bottom=0)
-    figure.legend(*plots[0].get_legend_handles_labels(), loc="lower center", ncols=3)
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="lower center", ncols=4)
     return figure
 
 
 def draw_maps(figure: Figure | SubFigure, by_model: Mapping[str, ErrorMaps]) -> None:
     """The scene, and a row of each error. A row has one colour scale."""
-    bare = {"xticks": [], "yticks": [], "frame_on": False}
-    grid = figure.subplots(2, 1 + len(by_model), subplot_kw=bare)
+    grid = figure.subplots(2, 1 + len(by_model), subplot_kw=BARE)
     grid[0, 0].imshow(next(iter(by_model.values())).picture)
     for axes, title in zip(grid[0], ["Scene", *by_model], strict=True):
         axes.set_title(title, size=9)

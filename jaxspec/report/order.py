@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from jaxspec.io.run import Run
+from jaxspec.report.summary import change, is_rig, part_kind
 from jaxspec.report.table import Table
 
 SUBSTITUTES = 3
 
 
-def _cells(channel: Mapping[str, Any]) -> list[str]:
-    """Counted from 0, as in camera.json."""
+def _cells(run: Run, channel: Mapping[str, Any]) -> list[str]:
+    """Counted from 0, as in camera.json. A rig's shots are counted from 1."""
+    if is_rig(run):
+        return [f"shot {cell[0] + 1}" for cell in channel["cells"]]
     return [f"r{cell[0]}c{cell[1]}" if cell[1:] else f"slot {cell[0]}" for cell in channel["cells"]]
 
 
@@ -23,16 +26,19 @@ def total_price(run: Run) -> float | None:
 def order_table(run: Run) -> Table:
     """Tabulate the order sheet."""
     priced, rows = total_price(run) is not None, []
+    unit, effect = ("", "added error") if "task" in run.metrics else (" dB", "change in PSNR")
     for n, channel in enumerate(run.metrics["order"]):
         parts, others = channel["parts"], channel["substitutes"]
         rows.append(
             [
-                str(n),
+                str(n + is_rig(run)),
                 "\n".join(part["number"] for part in parts),
                 "\n".join(part["name"] for part in parts),
-                " ".join(_cells(channel)),
+                " ".join(_cells(run, channel)),
                 *["\n".join(f"{part['price'] or 0:.2f}" for part in parts)] * priced,
-                "\n".join(f"{each['name']} ({-each['cost_db']:+.2f} dB)" for each in others),
+                "\n".join(
+                    f"{each['name']} ({change(run, each['cost_db'])}{unit})" for each in others
+                ),
             ]
         )
     rows += [
@@ -40,12 +46,12 @@ def order_table(run: Run) -> Table:
     ]
     return Table(
         [
-            "Channel",
+            "Shot" if is_rig(run) else "Channel",
             "Number",
-            "Filter",
-            "Cells",
+            part_kind(run).title(),
+            "Used in" if is_rig(run) else "Cells",
             *["Price"] * priced,
-            "Substitutes, and the change in PSNR",
+            f"Substitutes, and the {effect}",
         ],
         rows,
     )
@@ -68,7 +74,15 @@ def order_spreadsheet(run: Run) -> list[list[str | float]]:
                 channel["parts"].count(part),
             )
             rows.append(
-                [n, part["number"], part["name"], " ".join(_cells(channel)), layers, price, *others]
+                [
+                    n,
+                    part["number"],
+                    part["name"],
+                    " ".join(_cells(run, channel)),
+                    layers,
+                    price,
+                    *others,
+                ]
             )
     rows += [["all", "", name, "all", 1] for name in run.metrics["cut_filter"]["parts"]]
     return [row + [""] * (len(rows[0]) - len(row)) for row in rows]

@@ -2,31 +2,29 @@
 
 import base64
 import io
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib as mpl
-import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from jaxspec.io.run import Run
-from jaxspec.report import evidence, figures, summary
+from jaxspec.report import evidence, figures, summary, task
+from jaxspec.report.building import instructions
 from jaxspec.report.colour import channel_colours
 from jaxspec.report.facts import facts
 from jaxspec.report.order import order_table
 from jaxspec.report.table import TEMPLATES
 
 
-def render_report(run: Run, examples: Iterable[summary.Example]) -> str:
-    """Make the page of a run."""
-    design, colours = (
-        summary.is_design(run),
-        channel_colours(run.camera.responses, run.camera.wavelengths),
-    )
+def render_report(run: Run, examples: Sequence[summary.Example], readout: Any = None) -> str:
+    """Make the page of a run. With its task's `readout`, the examples show that task's error."""
+    design, rig = summary.is_design(run), summary.is_rig(run)
+    colours = channel_colours(run.camera.responses, run.camera.wavelengths)
     with mpl.rc_context(figures.STYLE):
         scenes = {example.name: embed(figures.scene(example)) for example in examples}
-        curves = embed(figures.curves(run.camera, run.metrics.get("transmittances")))
+        curves = embed(figures.curves(*summary.curves(run), first=rig))
         histories = {
             heading: embed(draw(run.metrics[key]))
             for key, heading, draw in (
@@ -35,20 +33,20 @@ def render_report(run: Run, examples: Iterable[summary.Example]) -> str:
             )
             if key in run.metrics and not run.metrics[key].get("proved")
         }
-        advice = _advice(run, colours) if design else {}
+        advice = _advice(run) | _task(run, examples, readout) if design else {}
     return render(
         "design.html" if design else "report.html",
         **advice,
         title=summary.title(run),
         notice=summary.run_notice(run),
         run=run,
-        tile=None if run.camera.tile is None else run.camera.tile.tolist(),
+        tile=None if run.camera.tile is None or rig else run.camera.tile.tolist(),
         colours=[to_hex(tuple(colour)) for colour in colours],
         channels=summary.channels(run),
         facts=facts(run),
         pairs=summary.pairs(run),
         comparison=summary.comparison(run),
-        per_scene=summary.score_table("Scene", run.metrics["scenes"]),
+        per_scene=summary.per_scene(run),
         protocol=summary.protocol(run.metrics["protocol"]),
         curves=curves,
         histories=histories,
@@ -56,9 +54,27 @@ def render_report(run: Run, examples: Iterable[summary.Example]) -> str:
     )
 
 
-def _advice(run: Run, colours: np.ndarray) -> dict[str, Any]:
-    custom, grid = run.metrics.get("coating"), run.camera.wavelengths
+def _task(run: Run, examples: Sequence[summary.Example], readout: Any) -> dict[str, Any]:
+    found, drawn = run.metrics.get("task", {}), []
+    if "points" in found:
+        drawn = [task.against_truth(found)]
+    elif found and "spectra" not in found and readout and readout.layers:
+        drawn = [task.error_maps(example, readout) for example in examples[:2]]
     return {
+        "task": found,
+        "task_overview": found and embed(task.overview(run)),
+        "task_table": summary.task_table(run),
+        "confusion": summary.confusion(run),
+        "task_figures": list(map(embed, drawn)),
+    }
+
+
+def _advice(run: Run) -> dict[str, Any]:
+    custom, grid = run.metrics.get("coating"), run.camera.wavelengths
+    colours = channel_colours(summary.curves(run)[0].values, grid)
+    return {
+        "rig": summary.is_rig(run),
+        "instructions": instructions(run),
         "recommendation": evidence.recommendation(run),
         "ideal": evidence.ideal_filters(run),
         "order": order_table(run),

@@ -9,10 +9,13 @@ import rich.table
 from jaxspec.console import output
 from jaxspec.io.run import ORDER, REPORT, STUDY_CONTENTS, Run, read_run, read_study
 from jaxspec.report import summary
+from jaxspec.report.building import instructions
 from jaxspec.report.evidence import recommendation
 from jaxspec.report.facts import facts
 from jaxspec.report.notice import SIMULATED
 from jaxspec.report.table import Table
+
+_MOST_COLUMNS = 12  # A wider confusion table is left to the report.
 
 
 def print_notice(text: str = SIMULATED) -> None:
@@ -38,7 +41,12 @@ def print_result(run: Run) -> None:
     """Print a run's camera, facts and scores."""
     tile, lines, console = run.camera.tile, facts(run), output()
     print_notice(summary.run_notice(run))
-    if run.record["command"] != "train":
+    for table in (summary.task_table(run), summary.confusion(run)):
+        if table and len(table.header) <= _MOST_COLUMNS:
+            print_table(table)
+    if summary.is_rig(run):
+        print_table(summary.channels(run))
+    elif run.record["command"] != "train":
         print_table(summary.channels(run))
         digits = len(str(len(run.camera.names) - 1))
         rows = [] if tile is None else [" ".join(f"{n:{digits}}" for n in row) for row in tile]
@@ -48,7 +56,9 @@ def print_result(run: Run) -> None:
         print_table(pairs)
     print_table(summary.comparison(run))
     if summary.is_design(run):
-        console.print("", recommendation(run), sep="\n")
+        console.print("", recommendation(run), "", sep="\n")
+        for number, step in enumerate(instructions(run), 1):
+            console.print(f"{number}. {step}")
     protocol = summary.protocol(run.metrics["protocol"])
     console.print("", run.metrics["summary"], protocol, sep="\n")
 

@@ -14,6 +14,14 @@ from jaxspec.report.table import Table
 type Rows = Sequence[Mapping[str, Any]]
 
 
+def _score(row: Mapping[str, Any]) -> float:
+    return 10 ** (-row["validation_psnr"] / 20) if row["measure"] else row["validation_psnr"]
+
+
+def _heading(rows: Rows) -> str:
+    return f"Validation: {rows[0]['measure']}" if rows[0]["measure"] else "Validation PSNR dB"
+
+
 def table(rows: Rows, named: bool = False) -> Table:
     """Tabulate each combination's best design, with its filters if `named`."""
     lines = [
@@ -22,23 +30,24 @@ def table(rows: Rows, named: bool = False) -> Table:
             str(row["count"]),
             f"{row['noise']:g}",
             f"{row['estimated_rmse']:.4f}",
-            f"{row['validation_psnr']:.2f}",
+            format(_score(row), "#.3g" if row["measure"] else ".2f"),
             *["\n".join(row["names"])] * named,
         ]
         for row in rows
     ]
     return Table(
-        ["Tile", "Filters", "Noise", "Est. RMSE", "Validation PSNR dB", *["Design"] * named], lines
+        ["Tile", "Filters", "Noise", "Est. RMSE", _heading(rows), *["Design"] * named], lines
     )
 
 
 def spreadsheet(rows: Rows) -> list[list[str | float]]:
     """Give a header, and then a row for each combination."""
-    keys = "tile", "count", "noise", "estimated_rmse", "validation_psnr"
-    lines: list[list[str | float]] = [[*keys, "filters", "pattern"]]
+    keys = "tile", "count", "noise", "estimated_rmse"
+    score = "task_error" if rows[0]["measure"] else "validation_psnr"
+    lines: list[list[str | float]] = [[*keys, score, "filters", "pattern"]]
     for row in rows:
         pattern = " / ".join(" ".join(map(str, cells)) for cells in row["pattern"] or ())
-        lines.append([*(row[key] for key in keys), "; ".join(row["names"]), pattern])
+        lines.append([*(row[key] for key in keys), _score(row), "; ".join(row["names"]), pattern])
     return lines
 
 
@@ -52,6 +61,7 @@ def render_tradeoff(rows: Rows, scenes: str | None) -> str:
         figure=figure,
         results=table(rows, named=True),
         scenes=scenes,
+        task=rows[0]["measure"],
     )
 
 
@@ -65,12 +75,12 @@ def _figure(rows: Rows) -> Figure:
     for axes, noise in zip(panels, noises, strict=True):
         for tile in tiles:
             own = [row for row in rows if (row["tile"], row["noise"]) == (tile, noise)]
-            points = sorted((row["count"], row["validation_psnr"]) for row in own)
+            points = sorted((row["count"], _score(row)) for row in own)
             axes.plot(*zip(*points, strict=True), "o-", label="Wheel" if tile == "none" else tile)
         axes.set(
             title=f"Noise {noise:g}", xlabel="Filters", xticks=sorted({r["count"] for r in rows})
         )
         axes.grid(axis="y", color="0.9")
-    panels[0].set_ylabel("Validation PSNR (dB)")
+    panels[0].set_ylabel(_heading(rows))
     panels[-1].legend()
     return figure

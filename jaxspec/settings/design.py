@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 
 from jaxspec.datasets.options import DictionarySettings
 from jaxspec.errors import InputError, require, within
-from jaxspec.io.options import MAX_TILE_SIDE, CubeSettings, TableSettings, Unit
-from jaxspec.names import METHODS, OBJECTIVES
+from jaxspec.io.options import DEFAULT_NOISE, MAX_TILE_SIDE, CubeSettings, TableSettings, Unit
+from jaxspec.names import INDICES, METHODS, OBJECTIVES
 from jaxspec.settings.common import (
     DEFAULT_WAVELENGTHS,
     CubeFlags,
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 else:
     ObjectiveName, MethodName = Literal[*OBJECTIVES], Literal["best", *METHODS]
 
-DEFAULT_NOISE = 0.005
+_NEAR_INFRARED = "400:1000:10"
 NAMED_PATTERNS = ("binary-tree", "rows")
 
 
@@ -54,29 +54,40 @@ class ProblemFlags:
     """Which filters to choose from, how many, and for which scenes."""
 
     filters: tuple[str, ...] = ("generic",)
-    """Catalogues to choose from: generic and narrow are built in; roscolux, lee, camspec and
-    rawtoaces are downloaded. Or your own: tables of curves, or folders of them."""
+    """Catalogues to choose from: generic and narrow are built in; roscolux, lee, thorlabs,
+    edmund, camspec and rawtoaces are downloaded. Or your own: tables of curves, or folders."""
+    task: str | None = None
+    """What to design for, in place of the cube: colour, ndvi, index:NM,NM for a normalised
+    difference, unmix:FILE for those endmembers' abundances, or predict:COLUMN or classify:COLUMN
+    for a column of --library."""
+    behind: str | None = None
+    """Choose a filter for each of --count shots with this camera: nikon5100, camspec:MODEL,
+    rawtoaces:MODEL, a table of its curves, or a run folder."""
+    lights: tuple[str, ...] = ()
+    """Tables of lamps or LEDs, to choose one for each of --count shots in place of filters. The
+    camera is monochrome, unless --behind names one."""
     unit: Unit | None = None
     """The unit of the curves in your tables of filters or spectra, if they leave it open."""
     tile: str = "2x2"
     """The filter array's repeating tile, as ROWSxCOLUMNS; or none for a filter wheel."""
     count: int = 4
-    """How many distinct filters to choose."""
+    """How many distinct filters or lamps to choose."""
     stack: Literal[1, 2] = 1
     """How many filters a cell may hold, one over the other."""
     scenes: str | None = None
     """Scenes to fit the prior on and to test on: cave, synthetic, or a folder of cubes.
     Without it, the packaged prior is used and the design is checked on synthetic scenes."""
     library: tuple[str, ...] = ()
-    """Tables of reflectances or ENVI spectral libraries, to paint the scenes from. Beside --scenes,
-    they paint the synthetic ones."""
+    """Spectra to paint the scenes from: tables of reflectances, ENVI spectral libraries, angers
+    (leaves) or usgs. Beside --scenes, they paint the synthetic ones."""
     test: tuple[str, ...] = ()
     """Names of the scenes to hold out, in place of the usual ones."""
     synthetic_share: float | None = None
     """The weight of painted scenes beside --scenes in the prior, from 0 to 1. Unless given, it is
     chosen by validation."""
     wavelengths: str | None = None
-    """The bands to recover, as FIRST:LAST:STEP in nm; 400:700:10 unless given."""
+    """The bands to recover, as FIRST:LAST:STEP in nm; 400:700:10 unless given, or 400:1000:10
+    for an index that needs it."""
     weights: str | None = None
     """How much each band's error counts: ranges such as 650-700:5,400-420:0, where the rest count
     1; or a table."""
@@ -170,6 +181,7 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
         parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
         self._check_pattern()
         self._check_system()
+        self._check_rig()
         cells = math.prod(self.tile_shape or ())
         require(
             self.tile_shape is None or self.layout or self.count <= cells,
@@ -218,6 +230,28 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
         )
         require(1 <= len(self.illuminant) <= 8, "--illuminant: name 1 to 8")
 
+    def _check_rig(self) -> None:
+        require(
+            not (self.task and self.weights), "--task and --weights both set the goal; give one"
+        )
+        require(
+            not self.lights or self.filters == ("generic",),
+            "--lights are chosen in place of --filters; give one or the other",
+        )
+        require(
+            not self.is_rig or (self.tile in ("2x2", "none") and not self.pattern),
+            "--tile and --pattern do not apply to --behind or --lights: the camera has its own",
+        )
+        require(
+            not self.lights or self.max_exposure == AcquisitionFlags.max_exposure,
+            "--max-exposure does not apply: each lamp is taken to be as bright as is needed",
+        )
+
+    @property
+    def is_rig(self) -> bool:
+        """Whether the design is of shots with an existing camera."""
+        return bool(self.behind or self.lights)
+
     @property
     def layout(self) -> list[list[int]] | None:
         """Each cell's slot, if --pattern spells it out."""
@@ -237,8 +271,8 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
 
     @property
     def tile_shape(self) -> tuple[int, int] | None:
-        """The tile's rows and columns, or None for a filter wheel."""
-        if self.tile.lower() == "none":
+        """The tile's rows and columns, or None for a filter wheel or a rig."""
+        if self.tile.lower() == "none" or self.is_rig:
             return None
         match = re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", self.tile)
         if match is None:
@@ -261,7 +295,7 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
             filters=tuple(
                 dict.fromkeys(n if Path(n).exists() else n.lower() for n in self.filters)
             ),
-            wavelengths=self.wavelengths or DEFAULT_WAVELENGTHS,
+            wavelengths=self.wavelengths or _bands_for(self.task or ""),
             tile="x".join(map(str, shape or ())) or "none",
             noise=DEFAULT_NOISE
             if self.noise is self.snr is None and not in_electrons
@@ -269,3 +303,12 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
             objective=self.objective or ("sparse" if self.paper else "posterior"),
             reconstruct=self.reconstruct or ("sparse" if self.paper else "best"),
         )
+
+
+def _bands_for(task: str) -> str:
+    """Give the default grid, which reaches the near infrared if an index does."""
+    kind, _, detail = task.strip().lower().partition(":")
+    stated = map(float, re.findall(r"\d+(?:\.\d+)?", detail)) if kind == "index" else ()
+    return (
+        _NEAR_INFRARED if max(INDICES.get(kind, stated), default=0) > 700 else DEFAULT_WAVELENGTHS
+    )

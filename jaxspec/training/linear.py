@@ -12,7 +12,8 @@ from jaxtyping import Float
 from jaxspec import basis, inputs
 from jaxspec.arrays import AnyArray
 from jaxspec.errors import require, within
-from jaxspec.imaging import Camera, demosaic
+from jaxspec.imaging import Camera
+from jaxspec.imaging.mosaic import demosaic_shots
 from jaxspec.networks.architecture import Architecture
 from jaxspec.reconstruct import Linear, Network, Reconstructor, RootPolynomial
 from jaxspec.reconstruct.bilinear import after_demosaicing
@@ -88,7 +89,7 @@ def _rows(key: jax.Array, camera: Camera, front: Reconstructor | None, scene: Sa
         image = simulate_readings(camera, scene.spectra, key)
     estimates = [] if front is None else [front(image)]
     if camera.tile is not None:
-        image = demosaic(image[..., 0], camera.tile, len(camera.responses))
+        image = demosaic_shots(image, camera.tile, len(camera.responses))
     rows = jnp.dstack([scene.spectra, root_terms(image), *estimates]) * scene.mask[..., None]
     return rows.reshape(-1, rows.shape[-1])
 

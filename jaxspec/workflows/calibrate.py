@@ -14,7 +14,7 @@ from jaxspec.calibration.pairs import calibrate_pairs, match_photos
 from jaxspec.calibration.registration import require_extra
 from jaxspec.datasets import standards
 from jaxspec.datasets.identity import sketches
-from jaxspec.datasets.library import read_library
+from jaxspec.datasets.library_files import read_library
 from jaxspec.datasets.lights import load_light, sampled
 from jaxspec.datasets.priors import ScenePriors
 from jaxspec.datasets.scene import digests, keys

@@ -27,19 +27,23 @@ def camera_grid(name: str, wavelengths: str | None) -> Grid:
 
 
 def find_camera(
-    name: str, grid: Grid, tables: TableReader, target: Quantity = "reflectance"
+    name: str,
+    grid: Grid,
+    tables: TableReader,
+    target: Quantity = "reflectance",
+    flag: str = "--camera",
 ) -> Camera:
     """Read a table of curves or a run's camera, or make the known camera of this name."""
     if Path(name).is_file():
-        with blame("--camera"):
+        with blame(flag):
             return camera_from_table(Path(name), grid, tables, target)
     if not _is_run(name):
-        with blame(f"--camera {name}"):
+        with blame(f"{flag} {name}"):
             return load_camera(name, grid, target)
     camera = read_camera(Path(name))
     require(
         camera.wavelengths == grid,
-        f"{name}: its camera has {describe(camera.wavelengths)}; leave out --wavelengths",
+        f"{name}: its camera has {describe(camera.wavelengths)}; give those as --wavelengths",
     )
     return camera
 

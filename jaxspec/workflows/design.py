@@ -4,22 +4,23 @@ import dataclasses
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from jaxspec import cluster
 from jaxspec.datasets.catalogues import Catalogue, load_catalogue, load_filters
-from jaxspec.datasets.library import read_library
+from jaxspec.datasets.library_files import read_library
 from jaxspec.datasets.lights import sampled
 from jaxspec.datasets.priors import ScenePriors
 from jaxspec.datasets.tables import TableReader
 from jaxspec.design.acquisition import Acquisition
 from jaxspec.design.candidates import Requirements
+from jaxspec.design.designer import searched
 from jaxspec.design.enumeration import exhaustive_search
 from jaxspec.design.problem import Problem
 from jaxspec.design.ranking import SearchResult
 from jaxspec.design.result import DesignResult
+from jaxspec.design.space import Designs
 from jaxspec.design.strategies import GeneticSearch
 from jaxspec.design.tolerance import Tolerances
 from jaxspec.errors import InputError, require
@@ -29,6 +30,9 @@ from jaxspec.io.run import new_record
 from jaxspec.recipes import NO_RECIPE, Recipe
 from jaxspec.settings import DesignSettings, parse_wavelengths
 from jaxspec.spectra import Grid
+from jaxspec.tasks import Unmix, Weights
+from jaxspec.tasks.lookup import as_task
+from jaxspec.workflows.cameras import find_camera
 from jaxspec.workflows.priors import find_priors
 
 
@@ -46,12 +50,16 @@ def run_design(
         "recipe": recipe.digest(),
     }
     stored = dataclasses.asdict(own) | {"filters": problem.catalogue.sources}
+    stored |= {"lights": problem.catalogue.sources} if problem.catalogue.lamps else {}
+    stored |= {"behind": "the recipe's camera"} if "behind" in recipe.objects else {}
+    if problem.task:
+        data["task"] = problem.task.name
     stored |= {"objective": "from the recipe"} if "objective" in recipe.objects else {}
     record = new_record("design", stored, data | problem.priors.split.record)
 
-    def search() -> SearchResult:
+    def search() -> tuple[SearchResult, Designs | None]:
         """The part of a run that several processes share."""
-        found = search_of(own)(problem, own.seed)
+        found = searched(problem, search_of(own), own.seed)
         cluster.leave()
         return found
 
@@ -59,10 +67,10 @@ def run_design(
         *levels, samples = dataclasses.astuple(own.tolerance)
         method = recipe.objects.get("method", str(own.reconstruct))
         evidence = own.thorough, Tolerances(*levels), samples, own.seed
-        DesignResult(problem, search(), method, *evidence).write(folder, record)
+        DesignResult(problem, *search(), method, *evidence).write(folder, record)
 
     sources = [Path(name).resolve().stem[:40] for name in problem.catalogue.sources[:3]]
-    name = "-".join([*sources, own.tile, *["paper"] * own.paper])
+    name = "-".join([*sources, "shots" if problem.rig else own.tile, *["paper"] * own.paper])
     return produce(name, record, make, out, overwrite, search)
 
 
@@ -72,6 +80,7 @@ def problem_of(
     """Read the files that the flags name. Problems may share their `priors`."""
     own, objects = settings.resolved(), recipe.objects
     grid, tables = parse_wavelengths(str(own.wavelengths)), TableReader(own.tables, own.unit)
+    behind = find_camera(own.behind, grid, tables, flag="--behind") if own.behind else None
     acquisition = Acquisition(
         [tables.named(name) if Path(name).is_file() else name for name in own.illuminant],
         tables.named(own.sensor) if own.sensor else None,
@@ -81,25 +90,31 @@ def problem_of(
             key: getattr(own, key)
             for key in ("snr", "max_exposure", "exposure", "blur", "crosstalk")
         },
+        behind=objects.get("behind", behind),
     )
     acquisition.gains(grid)  # A mistake in them is caught before any scene is read.
-    filters = objects.get("filters") or load_catalogue(own.filters, grid, tables)
+    filters = objects.get("filters") or load_catalogue(
+        own.lights or own.filters, grid, tables, bool(own.lights)
+    )
     catalogue = filters if isinstance(filters, Catalogue) else load_filters(filters, grid)
     prices = tables.prices(own.prices) if own.prices else None
     pattern = own.layout or (own.pattern and own.pattern.lower())
     rules = Requirements(
         own.require, own.ban, own.min_throughput, own.budget, prices, pattern, own.stack
     )
-    importance = objects.get("importance", _importance(own.weights, grid, tables))
+    wanted = _weights(own.weights, grid, tables) if own.weights else own.task
+    task = as_task(objects.get("task", wanted), grid, tables)
     library = read_library(own.library, grid, tables) if own.library else None
+    if isinstance(task, Unmix) and not (
+        library or own.scenes or {"scenes", "prior"} & set(objects)
+    ):
+        library = task.mixtures(grid)
     tables.finish()
     priors = priors or find_priors(
         settings, objects.get("scenes"), objects.get("prior"), 0, library
     )
     goal = objects.get("objective", str(own.objective))
-    return Problem(
-        catalogue, priors, own.tile_shape, own.count, acquisition, rules, goal, importance
-    )
+    return Problem(catalogue, priors, own.tile_shape, own.count, acquisition, rules, goal, task)
 
 
 def search_of(settings: DesignSettings) -> Callable[[Problem, int], SearchResult]:
@@ -110,9 +125,7 @@ def search_of(settings: DesignSettings) -> Callable[[Problem, int], SearchResult
     return GeneticSearch(own.population, own.generations, own.seeds, own.paper, own.thorough)
 
 
-def _importance(text: str | None, grid: Grid, tables: TableReader) -> Any:
-    if not text:
-        return 1.0
+def _weights(text: str, grid: Grid, tables: TableReader) -> Weights:
     weights, centres, number = np.ones(len(grid)), np.array(grid), r"(\d+(?:\.\d+)?)"
     if Path(text).is_file():
         weights = sampled("weights", tables.named(text), grid)
@@ -124,4 +137,4 @@ def _importance(text: str | None, grid: Grid, tables: TableReader) -> Any:
         require(inside.any(), f"--weights {term}: no band lies in that range")
         weights[inside] = weight
     require(weights.any(), "--weights: they are all zero")
-    return weights / weights.mean()
+    return Weights(weights)

@@ -1,17 +1,22 @@
 """From a camera's frame to a cube's file, streaming to disk."""
 
+import contextlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxspec.calibration.live import LiveSystem, Prepared
 from jaxspec.console import progress
 from jaxspec.errors import require
 from jaxspec.io.cubes import cube_writer
+from jaxspec.io.maps import Legend, map_writer, remove_map
 from jaxspec.io.npy import write_array
 from jaxspec.recipes import run_recipe
 from jaxspec.reconstruct import System
+from jaxspec.spectra import Cube
 from jaxspec.storage import load
 
 _WORTH_A_BAR = 4_000_000  # Pixels.
@@ -30,17 +35,53 @@ def load_system(model: str, config: str | None = None, illuminant: str | None = 
 def write_estimate(
     live: LiveSystem, ready: Prepared, target: Path, uncertainty: Path | None
 ) -> None:
-    """Write a frame's cube, and its uncertainty if a file is named for that."""
+    """Write a frame's cube, its task's map, and its uncertainty if a file is named for that."""
     (camera, reconstructor), (height, width), top = live.system, ready.mask.shape, 0
     with (
+        _task_map(live.system, ready.mask, target) as put_map,
         cube_writer(target, (height, width), camera.wavelengths, camera.target, ready.mask) as put,
         progress(target.name, height, shown=height * width > _WORTH_A_BAR) as (bar, task),
     ):
         for strip in ready.strips(reconstructor):
             require(np.isfinite(strip.sum()), "its estimate is not finite; is the model damaged?")
             put(top, strip)
+            put_map(top, strip)
             top += len(strip)
             bar.update(task, completed=top)
             del strip  # Or it would stay in memory while the next is made.
         if uncertainty:
             write_array(uncertainty, live.uncertainty(ready))
+
+
+def has_map(system: System) -> bool:
+    """Check whether a system's cubes get a map beside them."""
+    return bool(system.task and system.task.layers)
+
+
+@contextlib.contextmanager
+def _task_map(
+    system: System, mask: np.ndarray, target: Path
+) -> Iterator[Callable[[int, np.ndarray], None]]:
+    """Yield what takes a cube's strips, and writes the map of each."""
+    if not has_map(system):
+        yield lambda top, strip: None
+        remove_map(target)
+        return
+    task, grid, quantity = system.task, system.camera.wavelengths, system.camera.target
+    *_, count = jax.eval_shape(task, Cube(np.zeros((1, 1, len(grid)), "f4"), grid, quantity)).shape
+    numbered = tuple(f"{task.name} {n}" for n in range(count))
+    layers = task.layers if len(task.layers) == count else numbered
+    legend = Legend(task.name, target.name, layers, getattr(task, "classes", ()))
+    with map_writer(target, legend, mask.shape) as values:
+
+        def put(top: int, strip: np.ndarray) -> None:
+            rows = slice(top, top + len(strip))
+            answers = _read_out(task, Cube(strip, grid, quantity))
+            values[rows] = np.where(mask[rows, :, None], answers, np.nan)
+
+        yield put
+
+
+@jax.jit
+def _read_out(task: Any, cube: Cube) -> jax.Array:
+    return task(cube)

@@ -8,7 +8,7 @@ from typing import Any
 from jaxspec import basis, cluster
 from jaxspec.console import say
 from jaxspec.datasets.cameras import STAND_IN
-from jaxspec.datasets.library import read_library
+from jaxspec.datasets.library_files import read_library
 from jaxspec.datasets.ntire import REGISTRATION
 from jaxspec.datasets.scene import digests
 from jaxspec.datasets.scenes import Split, split_scenes

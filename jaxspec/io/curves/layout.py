@@ -29,7 +29,7 @@ class Column(NamedTuple):
     percent_signs: bool = False
     price: str = ""
     fields: tuple[tuple[str, str], ...] = ()
-    """If it is a row, its other cells by their headings, such as its class."""
+    """Its other cells by their headings, such as its class."""
 
 
 class Layout(NamedTuple):
@@ -63,9 +63,8 @@ def find_table(sheet: Sheet) -> Layout | None:
     data = _data_rows(table.take(inside), key, values)
     _refuse_doubts(data, headings, values[values > key])
     around = np.r_[: inside.start, inside.stop : len(table.rows)]
-    columns, left_out = _columns(
-        data, headings, key, prices, table.text[around if sideways else []]
-    )
+    labels = [row for row in around if sideways or row not in header]
+    columns, left_out = _columns(data, headings, key, prices, table.take(labels))
     rest = [row for row in around if row not in header]
     skipped = [row for row in rest if np.isfinite(table.numbers[row, values]).all()]
     left_out += [f"{table.rows[row]} ({table.text[row, key][:30]})" for row in skipped]
@@ -129,7 +128,7 @@ def _refuse_doubts(data: Sheet, headings: Headings, values: np.ndarray) -> None:
 
 
 def _columns(
-    data: Sheet, headings: Headings, key: int, prices: np.ndarray, fields: np.ndarray
+    data: Sheet, headings: Headings, key: int, prices: np.ndarray, labels: Sheet
 ) -> tuple[list[Column], list[str]]:
     """Read each column against the nearest wavelengths to its left, and list those left out."""
     titles, naming = [" ".join(words) for words in headings], _naming_column(data, headings, key)
@@ -156,9 +155,18 @@ def _columns(
                 cost = "".join(prices[:1, n]) if price is None else data.text[rows[0], price]
                 heading = (*filter(None, [names[rows[0]]]), *headings[n])
                 samples = _samples(data.take(slice(None), [axis, n]).take(rows), titles[axis])
-                others = tuple((row[key], row[n]) for row in fields)
-                columns.append(Column(heading, *samples, cost, others))
+                columns.append(Column(heading, *samples, cost, _fields(labels, key, n)))
     return columns, left_out
+
+
+def _fields(labels: Sheet, key: int, n: int) -> tuple[tuple[str, str], ...]:
+    """Pair a curve's other cells with their headings. Numbers get a point, and gaps are empty."""
+    cells = zip(labels.text[:, key], labels.text[:, n], labels.numbers[:, n], strict=True)
+    return tuple(
+        (heading, text if np.isnan(number) else f"{number:.15g}")
+        for heading, text, number in cells
+        if text.lower() not in _MISSING - {"none"} and number not in _NO_DATA
+    )
 
 
 def _naming_column(data: Sheet, headings: Headings, key: int) -> int | None:

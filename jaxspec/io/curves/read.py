@@ -37,7 +37,7 @@ class Curve(NamedTuple):
     heading: Heading
     price: str
     fields: tuple[tuple[str, str], ...] = ()
-    """If it is a row, its other cells by their headings, such as its class."""
+    """Its other cells by their headings, such as its class."""
 
 
 class Table(NamedTuple):

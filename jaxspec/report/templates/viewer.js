@@ -5,10 +5,15 @@ const byId = (id) => document.getElementById(id);
 const frames = [...document.querySelectorAll(".frame")];
 const slider = byId("slider");
 
-const text = atob(byId("codes").textContent);
-const bytes = new Uint8Array(text.length);
-for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
-const codes = new Uint16Array(bytes.buffer);
+function decoded(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
+  return bytes.buffer;
+}
+
+const codes = new Uint16Array(decoded(byId("codes").textContent));
+const answers = task && new Float32Array(decoded(task.values));
 
 let picks = [];
 let clicks = 0;
@@ -29,6 +34,39 @@ function drawBand() {
   }
   byId("band").getContext("2d").putImageData(image, 0, 0);
   byId("wavelength").textContent = `${+wavelengths[band].toFixed(1)} nm`;
+}
+
+// Names come from users' files, so they are only ever set as text.
+function element(tag, text, style = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, style });
+}
+
+function answerAt(pixel) {
+  return answers[pixel * task.layers.length + byId("layer").selectedIndex];
+}
+
+function drawMap() {
+  const [low, high] = task.limits[byId("layer").selectedIndex];
+  const last = task.colours.length - 1;
+  const image = new ImageData(width, height);
+  for (let pixel = 0; pixel < width * height; pixel++) {
+    const value = answerAt(pixel);
+    if (Number.isNaN(value)) continue;
+    const place = task.classes.length ? value : Math.round((last * (value - low)) / (high - low || 1));
+    image.data.set([...task.colours[Math.min(Math.max(place, 0), last)], 255], 4 * pixel);
+  }
+  byId("map").getContext("2d").putImageData(image, 0, 0);
+  const colours = task.colours.map((rgb) => `rgb(${rgb})`);
+  const ramp = element("i", "", `background: linear-gradient(to right, ${colours})`);
+  byId("scale").replaceChildren(...(task.classes.length
+    ? task.classes.map((name, n) => element("span", name, `border-left: .8rem solid ${colours[n]}; padding-left: .2rem`))
+    : [`${+low.toPrecision(3)}`, ramp, `${+high.toPrecision(3)}`]));
+}
+
+function describeAnswer(pixel) {
+  const value = task ? answerAt(pixel) : NaN;
+  if (Number.isNaN(value)) return "";
+  return `; ${byId("layer").value}: ${task.classes[value] ?? +value.toPrecision(3)}`;
 }
 
 function ticks(low, high, most) {
@@ -65,11 +103,13 @@ function drawPicks() {
   });
   byId("plot").innerHTML = parts.join("");
 
-  byId("picks").innerHTML = picks.map(({ row, col, colour }, n) => {
+  byId("picks").replaceChildren(...picks.map(({ row, col, colour }, n) => {
     const value = spectra[n][band];
     const reading = Number.isNaN(value) ? "masked" : `${+value.toPrecision(4)} at ${byId("wavelength").textContent}`;
-    return `<li><b style="color: ${colour}">&#9679;</b> row ${row * step}, column ${col * step}: ${reading}</li>`;
-  }).reverse().join("");
+    const line = element("li", ` row ${row * step}, column ${col * step}: ${reading}${describeAnswer(row * width + col)}`);
+    line.prepend(element("b", "\u25cf", `color: ${colour}`));
+    return line;
+  }).reverse());
   for (const frame of frames) {
     frame.querySelectorAll("i").forEach((marker) => marker.remove());
     for (const { row, col, colour } of picks) {
@@ -107,5 +147,12 @@ slider.addEventListener("input", () => {
   drawPicks();
 });
 addEventListener("resize", drawPicks);
+if (task) {
+  byId("layer").addEventListener("change", () => {
+    drawMap();
+    drawPicks();
+  });
+  drawMap();
+}
 drawBand();
 addPick(height / 2, width / 2);

@@ -1,0 +1,72 @@
+"""True colour, as CIELAB, with CIEDE2000 as its error."""
+
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray, matmul, pytree, safe_sqrt
+from jaxspec.datasets import standards
+from jaxspec.errors import require
+from jaxspec.spectra import Cube
+from jaxspec.tasks.base import Map, Readout
+
+_KNEE = 6 / 29  # Where CIELAB's cube root gives way to a straight line.
+
+
+@pytree
+class Colour(Readout):
+    """CIELAB for the CIE 1931 observer. Reflectances are seen under D65."""
+
+    measure = "Mean CIEDE2000"
+    power = 1
+
+    @property
+    def name(self) -> str:
+        """What to call the task."""
+        return "colour"
+
+    @property
+    def layers(self) -> tuple[str, ...]:
+        """What each layer of the map holds."""
+        return "L*", "a*", "b*"
+
+    def __call__(self, cube: Cube) -> Map:
+        require(
+            standards.is_visible(cube.wavelengths),
+            "`task` colour: needs `wavelengths` from 440 to 650 nm at least",
+        )
+        responses = standards.xyz_responses(cube.wavelengths, cube.quantity)
+        shares = matmul(cube.values, responses.T / responses.sum(axis=1))
+        root, line = jnp.cbrt(jnp.maximum(shares, _KNEE**3)), shares / (3 * _KNEE**2) + 4 / 29
+        x, y, z = jnp.moveaxis(jnp.where(shares > _KNEE**3, root, line), -1, 0)
+        return jnp.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=-1)
+
+    def residual(self, estimate: Map, truth: Map) -> Float[AnyArray, "height width _"]:
+        """Give a vector whose length is CIEDE2000, as Sharma, Wu and Dalal (2005) state it."""
+        pair = jnp.stack(jnp.broadcast_arrays(estimate, truth))
+        lightness, a, b = jnp.moveaxis(pair, -1, 0)
+        a *= 1.5 - _saturation(safe_sqrt(a**2 + b**2).mean(axis=0)) / 2
+        chroma = safe_sqrt(a**2 + b**2)
+        hue = jnp.degrees(jnp.arctan2(b, jnp.where(chroma > 0, a, 1)))
+        turn = (hue[0] - hue[1] + 180) % 360 - 180
+        mean_hue, mean_chroma = (hue[1] + turn / 2) % 360, chroma.mean(axis=0)
+
+        waves = ((-0.17, 1, -30), (0.24, 2, 0), (0.32, 3, 6), (-0.2, 4, -63))
+        t = 1 + sum(size * jnp.cos(jnp.radians(n * mean_hue + by)) for size, n, by in waves)
+        from_grey = (lightness.mean(axis=0) - 50) ** 2
+        in_lightness = (lightness[0] - lightness[1]) / (
+            1 + 0.015 * from_grey / jnp.sqrt(20 + from_grey)
+        )
+        in_chroma = (chroma[0] - chroma[1]) / (1 + 0.045 * mean_chroma)
+        chord = 2 * safe_sqrt(chroma[0] * chroma[1]) * jnp.sin(jnp.radians(turn / 2))
+        in_hue = chord / (1 + 0.015 * mean_chroma * t)
+        # The formula's cross term, for blues, is a shear of the chroma and hue axes.
+        blue = jnp.exp(-(((mean_hue - 275) / 25) ** 2))
+        shear = -_saturation(mean_chroma) * jnp.sin(jnp.radians(60 * blue))
+        sheared = in_chroma + shear * in_hue, jnp.sqrt(1 - shear**2) * in_hue
+        return jnp.stack([in_lightness, *sheared], axis=-1)
+
+
+def _saturation(chroma: Array) -> Array:
+    seventh = (chroma / 25) ** 7
+    return safe_sqrt(seventh / (seventh + 1))

@@ -1,0 +1,41 @@
+"""A task's read-out in a run folder."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxspec.io import hdf5
+from jaxspec.io.run import TASK, outputs, read_part, read_record
+from jaxspec.tasks.base import Readout
+from jaxspec.tasks.colour import Colour
+from jaxspec.tasks.formulas import Function, Index, Linear, Weights
+from jaxspec.tasks.learned import Classifier, Regression
+from jaxspec.tasks.ridge import Features, Ridge
+from jaxspec.tasks.unmixing import Abundances
+
+_READOUTS = Abundances, Classifier, Colour, Index, Linear, Regression, Weights
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnTask:
+    """Stands for the user's own code, of which a run keeps only the name."""
+
+    name: str
+
+
+def write_task(folder: Path, task: Readout | None) -> None:
+    """Write task.h5, if there is a task."""
+    if task:
+        hdf5.save(folder / TASK, task if type(task) in _READOUTS else OwnTask(task.name))
+
+
+def read_task(folder: Path, like: Sequence[Any] = ()) -> Readout | None:
+    """Read a run's task. The user's own is taken from `like`, and is None if it is not there."""
+    if TASK not in outputs(read_record(folder)):
+        return None
+    stored = read_part(folder / TASK, (*_READOUTS, Features, OwnTask, Ridge))
+    if not isinstance(stored, OwnTask):
+        return stored
+    offered = (x if isinstance(x, Readout) else Function(x) for x in like if callable(x))
+    return next((task for task in offered if task.name == stored.name), None)
