@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import os
 import sys
+from importlib.util import find_spec
 
 import jax
 import numpy as np
@@ -18,6 +19,7 @@ from jaxspec.errors import require
 
 _BY_HAND = "JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID"
 _LAUNCHERS = "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE"
+_ORTE = "OMPI_MCA_orte_hnp_uri"  # Only Open MPI 4 sets it.
 
 _membership = contextlib.ExitStack()
 
@@ -42,7 +44,13 @@ def join() -> None:
             coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", address),
         )
     else:
-        jax.distributed.initialize()
+        require(
+            "SLURM_STEP_NUM_TASKS" in os.environ or _ORTE in os.environ or find_spec("mpi4py"),
+            "Open MPI 5 needs mpi4py to start a job; pip install mpi4py",
+        )
+        # JAX takes the GPU of this task's local rank, which fails if the task sees only its own.
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+        jax.distributed.initialize(local_device_ids=0 if visible and "," not in visible else None)
     atexit.register(_abandon)
     _membership.callback(jax.distributed.shutdown)
     _membership.callback(atexit.unregister, _abandon)

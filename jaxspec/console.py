@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -10,7 +11,6 @@ from rich.progress import (
     BarColumn,
     Progress,
     SpinnerColumn,
-    TaskID,
     TaskProgressColumn,
     TextColumn,
     TimeRemainingColumn,
@@ -18,6 +18,9 @@ from rich.progress import (
 from rich.text import Text
 
 from jaxspec.errors import printable
+
+_LONG_ENOUGH_TO_TIME, _LONG = 3, 60  # Seconds.
+_MUCH_DISK = 5e8  # Bytes.
 
 
 class PlainConsole(Console):
@@ -76,26 +79,66 @@ def say_once(message: str) -> None:
         say(message)
 
 
+def duration(seconds: float) -> str:
+    """Say roughly how long so many seconds are."""
+    units = {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60}
+    name, length = next((unit for unit in units.items() if seconds >= 2 * unit[1]), ("s", 1))
+    return f"{max(seconds / length, 1):,.0f} {name}" if seconds < 1e14 else "millions of years"
+
+
+def say_disk_use(what: str, size: float) -> None:
+    """Say how many bytes something will take, if they are many."""
+    if size > _MUCH_DISK:
+        say(f"{what} will take about {size / 1e9:,.1f} GB of disk.")
+
+
+class Bar:
+    """The progress of one piece of work. If it is long, it says so early, also in a log."""
+
+    def __init__(self, shown: Progress, description: str, total: float | None, done: float) -> None:
+        self._shown, self._description, self._total, self._done = shown, description, total, done
+        self._row = shown.add_task(printable(description), total=total, completed=done)
+        self._first: tuple[float, float] | None = None
+        self._told = not total
+
+    def advance(self, amount: float = 1) -> None:
+        """Count this much more as done."""
+        self._done += amount
+        self._shown.update(self._row, completed=self._done)
+        # The first part also compiles, so the pace is taken from its end.
+        self._first = since, before = self._first or (time.monotonic(), self._done)
+        if not self._told and (seconds := time.monotonic() - since) > _LONG_ENOUGH_TO_TIME:
+            left = seconds * ((self._total or 0) - self._done) / max(self._done - before, 1e-9)
+            if left > _LONG:
+                self._told = True
+                say(f"{self._description} will take about {duration(left)} more.")
+
+    def finish(self) -> None:
+        """Fill the bar."""
+        self._shown.update(self._row, total=1, completed=1)
+
+
 @contextlib.contextmanager
 def progress(
     description: str, total: float | None = None, done: int = 0, shown: bool = True
-) -> Iterator[tuple[Progress, TaskID]]:
-    """A bar with the time left on a terminal, and one line in a log."""
+) -> Iterator[Bar]:
+    """Show a bar with the time left on a terminal, and one line in a log."""
     if shown and not _console.is_terminal:
         say(f"{description}...")
     label = TextColumn("{task.description}", markup=False)
     columns = SpinnerColumn(), label, BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=_console, disable=not (shown and _console.is_terminal)) as bar:
-        task = bar.add_task(printable(description), total=total, completed=done)
-        yield bar, task
-        bar.update(task, total=1, completed=1)
+    with Progress(*columns, console=_console, disable=not (shown and _console.is_terminal)) as rows:
+        yield (bar := Bar(rows, description, total, done))
+        bar.finish()
 
 
-def track[T](items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def track[T](
+    items: Iterable[T], description: str, total: int | None = None, shown: bool = True
+) -> Iterator[T]:
     """Yield items behind a progress bar."""
     if total is None and isinstance(items, list | tuple | range):
         total = len(items)
-    with progress(description, total) as (bar, task):
+    with progress(description, total, shown=shown) as bar:
         for item in items:
             yield item
-            bar.advance(task)
+            bar.advance()

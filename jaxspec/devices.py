@@ -21,6 +21,11 @@ def device_memory() -> int | None:
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
 
 
+def has_float64() -> bool:
+    """Check whether the device computes in float64, as CPUs and GPUs do and TPUs do not."""
+    return jax.default_backend() in ("cpu", "gpu")
+
+
 def chunk_size(in_cache: int, bytes_each: int) -> int:
     """How many items to work on at once: `in_cache` on a CPU, and else as many as fit."""
     if (memory := device_memory()) is None:

@@ -5,13 +5,16 @@ Each takes a mask, which is False at the pixels to leave out.
 
 import dataclasses
 import statistics
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float
 
+from jaxspec import devices
 from jaxspec.arrays import AnyArray, matmul, safe_sqrt
 from jaxspec.errors import require
 
@@ -22,6 +25,8 @@ Scalar = Float[Array, ""]
 NAMES = ("psnr", "rmse", "mrae", "ssim", "sam")
 MRAE_FLOOR = 0.01
 SSIM_WINDOW = 7
+
+_STRIP_VALUES = 200_000
 
 
 @jax.tree_util.register_static
@@ -65,76 +70,55 @@ PROTOCOLS = {
 }
 
 
-def _mean(values: AnyArray, counted: AnyArray | None) -> Array:
-    """The mean of the values that are counted, or zero if none is."""
-    if counted is None:
-        return jnp.mean(values)
-    return jnp.sum(values, where=counted) / jnp.maximum(jnp.sum(counted, dtype=values.dtype), 1)
+class _Terms(NamedTuple):
+    """What each pixel adds to a mean: a sum, and how many values are in it."""
+
+    sums: Array
+    counts: Array | float = 1.0
+
+    def mean(self, mask: AnyArray | None) -> Array:
+        """Give the mean over the pixels that are not masked, or zero if there are none."""
+        counts = jnp.broadcast_to(self.counts, self.sums.shape).astype(self.sums.dtype)
+        return jnp.sum(self.sums, where=mask) / jnp.maximum(jnp.sum(counts, where=mask), 1)
 
 
 def l1(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Compute the mean absolute error."""
-    return _mean(jnp.abs(estimate - truth).mean(axis=-1), mask)
+    return _Terms(jnp.abs(estimate - truth).mean(axis=-1)).mean(mask)
 
 
 def rmse(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Compute the root of the mean squared error, over pixels and bands."""
-    return safe_sqrt(_mean(jnp.square(estimate - truth).mean(axis=-1), mask))
+    return safe_sqrt(_squares(estimate, truth).mean(mask))
 
 
 def psnr(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Compute ``-20 log10(rmse)`` in dB, which has peak 1. A perfect estimate scores 200."""
-    return -20 * jnp.log10(jnp.maximum(rmse(estimate, truth, mask), 1e-10))
+    return _decibels(rmse(estimate, truth, mask))
 
 
 def mrae(estimate: Values, truth: Values, mask: Mask = None, floor: float = MRAE_FLOOR) -> Scalar:
-    """Mean relative absolute error. The floor keeps black pixels from ruling it.
+    """Compute the mean relative absolute error. The floor keeps black pixels from ruling it.
 
     With no floor it is undefined where the truth is not positive, so those values are left out.
     """
-    scale = jnp.maximum(truth, floor)
-    counted = scale > 0 if mask is None else (scale > 0) & mask[..., None]
-    return _mean(jnp.abs(estimate - truth) / jnp.where(counted, scale, 1), counted)
+    return _relative_errors(estimate, truth, floor).mean(mask)
 
 
 def sam(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
-    """The mean spectral angle in degrees, over the pixels that are not truly black."""
-
-    def length(values: AnyArray) -> Array:
-        return safe_sqrt(jnp.sum(values**2, axis=-1))
-
-    def direction(values: AnyArray) -> Array:
-        return jnp.divide(values, jnp.where(length(values) > 0, length(values), 1)[..., None])
-
-    first, second = direction(estimate), direction(truth)
-    # Unlike the arc cosine, this form is accurate for small angles.
-    lit = length(truth) > 0
-    angles = 2 * jnp.arctan2(length(first - second), jnp.where(lit, length(first + second), 1))
-    return jnp.degrees(_mean(angles, lit if mask is None else lit & mask))
+    """Compute the mean spectral angle in degrees, over the pixels that are not truly black."""
+    return _angles(estimate, truth).mean(mask)
 
 
 def ssim(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
-    """Structural similarity (Wang et al., 2004) on 7x7 uniform windows, averaged over bands."""
+    """Compute structural similarity (Wang et al., 2004) on 7x7 windows, averaged over bands."""
     require(min(truth.shape[:2]) >= SSIM_WINDOW, "SSIM needs an image of at least 7x7 pixels")
-
-    def local_mean(values: AnyArray) -> Array:
-        for window in ((SSIM_WINDOW, 1), (1, SSIM_WINDOW)):
-            values = jax.lax.reduce_window(values, 0.0, jax.lax.add, window, (1, 1), "VALID")
-        return jnp.divide(values, SSIM_WINDOW**2)
-
-    whole = None if mask is None else local_mean(jnp.where(mask, 0.0, 1.0)) == 0
-
-    def of_band(pair: tuple[Array, Array]) -> Array:
-        x, y = pair
-        mean_x, mean_y = local_mean(x), local_mean(y)
-        squares, product = mean_x**2 + mean_y**2, mean_x * mean_y
-        unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
-        variances = unbiased * (local_mean(x**2 + y**2) - squares)
-        covariance = unbiased * (local_mean(x * y) - product)
-        luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
-        return _mean(luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2), whole)
-
-    return jax.lax.map(of_band, (jnp.moveaxis(estimate, -1, 0), jnp.moveaxis(truth, -1, 0))).mean()
+    similarities = _in_strips(_similarities, estimate, truth, overlap=SSIM_WINDOW - 1)
+    if mask is not None:
+        mask = jax.lax.reduce_window(
+            mask, True, jax.lax.bitwise_and, (SSIM_WINDOW,) * 2, (1, 1), "VALID"
+        )
+    return _Terms(similarities).mean(mask)
 
 
 @jax.jit
@@ -156,17 +140,96 @@ def score(
             of the two cubes.
     """
     inside = protocol.interior(*truth.shape[:2])
-    truth, mask = truth[inside], None if mask is None else mask[inside]
+    estimate, truth, mask = estimate[inside], truth[inside], None if mask is None else mask[inside]
 
-    def prepared(name: str) -> AnyArray:
-        return jnp.clip(estimate[inside], 0, 1) if name in protocol.clipped else estimate[inside]
+    def prepared(values: AnyArray, name: str) -> AnyArray:
+        return jnp.clip(values, 0, 1) if name in protocol.clipped else values
 
-    scores = {f.__name__: f(prepared(f.__name__), truth, mask) for f in (psnr, rmse, ssim, sam)}
-    scores["mrae"] = mrae(prepared("mrae"), truth, mask, protocol.floor)
-    if responses is not None:
-        seen, true = (matmul(cube, responses.T) for cube in (prepared("backprojection"), truth))
-        scores["backprojection"] = mrae(seen, true, mask, protocol.floor)
-    return scores
+    def terms(own: Array, true: Array) -> dict[str, _Terms]:
+        found = {name: _squares(prepared(own, name), true) for name in ("psnr", "rmse")}
+        found["sam"] = _angles(prepared(own, "sam"), true)
+        found["mrae"] = _relative_errors(prepared(own, "mrae"), true, protocol.floor)
+        if responses is not None:
+            read = (matmul(each, responses.T) for each in (prepared(own, "backprojection"), true))
+            found["backprojection"] = _relative_errors(*read, floor=protocol.floor)
+        return jax.tree.map(lambda term: jnp.broadcast_to(term, true.shape[:2]), found)
+
+    means = {name: each.mean(mask) for name, each in _in_strips(terms, estimate, truth).items()}
+    return means | {
+        "psnr": _decibels(safe_sqrt(means["psnr"])),
+        "rmse": safe_sqrt(means["rmse"]),
+        "ssim": ssim(prepared(estimate, "ssim"), truth, mask),
+    }
+
+
+def _decibels(error: Array) -> Array:
+    return -20 * jnp.log10(jnp.maximum(error, 1e-10))
+
+
+def _squares(estimate: AnyArray, truth: AnyArray) -> _Terms:
+    return _Terms(jnp.square(estimate - truth).mean(axis=-1))
+
+
+def _relative_errors(estimate: AnyArray, truth: AnyArray, floor: float) -> _Terms:
+    scale = jnp.maximum(truth, floor)
+    errors = jnp.abs(estimate - truth) / jnp.where(scale > 0, scale, jnp.inf)
+    counts = float(truth.shape[-1]) if floor > 0 else jnp.sum(scale > 0, axis=-1)
+    return _Terms(errors.sum(axis=-1), counts)
+
+
+def _angles(estimate: AnyArray, truth: AnyArray) -> _Terms:
+    def length(values: AnyArray) -> Array:
+        return safe_sqrt(jnp.sum(values**2, axis=-1))
+
+    def direction(values: AnyArray) -> Array:
+        return jnp.divide(values, jnp.where(length(values) > 0, length(values), 1)[..., None])
+
+    first, second, lit = direction(estimate), direction(truth), length(truth) > 0
+    # Unlike the arc cosine, this form is accurate for small angles.
+    angles = 2 * jnp.arctan2(length(first - second), jnp.where(lit, length(first + second), 1))
+    return _Terms(jnp.degrees(angles) * lit, lit)
+
+
+def _similarities(estimate: Array, truth: Array) -> Array:
+    """Give each whole window's SSIM. XLA vectorises these sums only on flat arrays, kept apart."""
+    (height, width, bands), spare, kept = truth.shape, SSIM_WINDOW - 1, jax.lax.optimization_barrier
+
+    def means(values: Array, step: int) -> Array:
+        length = len(values) - spare * step
+        shifted = [values[n * step : n * step + length] for n in range(SSIM_WINDOW)]
+        return sum(shifted[1:], shifted[0]) / SSIM_WINDOW
+
+    x, y = kept((estimate.ravel(), truth.ravel()))
+    moments = [x, y, *kept((x**2 + y**2, x * y))]
+    for step in (width * bands, bands):
+        moments = kept([means(each, step) for each in moments])
+    mean_x, mean_y, mean_squares, mean_product = moments
+    squares, product = mean_x**2 + mean_y**2, mean_x * mean_y
+    unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
+    variances, covariance = unbiased * (mean_squares - squares), unbiased * (mean_product - product)
+    luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
+    flat = kept(luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2))
+    by_pixel = jnp.pad(flat.reshape(-1, bands).mean(axis=-1), (0, spare))
+    return by_pixel.reshape(height - spare, width)[:, :-spare]
+
+
+def _in_strips[T](
+    function: Callable[[Array, Array], T], estimate: AnyArray, truth: AnyArray, overlap: int = 0
+) -> T:
+    """Apply a function to strips that fit a cache. It gives a row for each but `overlap`."""
+    height, row = len(truth) - overlap, truth[0].size
+    size = min(devices.chunk_size(max(_STRIP_VALUES // row, 1 + overlap), 64 * row), height)
+    starts = np.arange(0, height, size).clip(max=height - size)
+
+    def of_strip(start: Array) -> T:
+        own, true = (
+            jax.lax.dynamic_slice_in_dim(x, start, size + overlap) for x in (estimate, truth)
+        )
+        return function(own, true)
+
+    strip = np.arange(height) // size
+    places = strip, np.arange(height) - starts[strip]
+    return jax.tree.map(lambda rows: rows[places], jax.lax.map(of_strip, starts))
 
 
 def mean_scores(scores: Iterable[Mapping[str, float]]) -> dict[str, float]:

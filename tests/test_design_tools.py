@@ -206,19 +206,16 @@ def test_a_mismatched_camera_errs_as_the_dense_formula_says(model, gaussian_prio
     gain = scene @ believed.T @ np.linalg.inv(believed @ scene @ believed.T + 1e-6 * np.eye(64))
     missed = np.eye(1024) - gain @ true
     expected = (np.sum(missed @ scene * missed) + 1e-6 * np.sum(gain**2)) / 1024
-    with jax.enable_x64():
-        found = float(
-            tolerance.mismatched_mse(
-                model, model.sense(assumed), model.sense(actual), np.full(4, 1e-6)
-            )
-        )
+    sensed = model.sense(assumed), model.sense(actual)
+    found = tolerance.mismatched_mse(model, *sensed, np.full(4, 1e-6))
     assert found == pytest.approx(expected, rel=1e-4)
 
 
 def test_perturbations_have_their_stated_size(grid):
     levels = tolerance.Tolerances(shift=3.0, transmission=0.04, crosstalk=0.1)
-    sample = jax.vmap(lambda key: tolerance.perturb(key, levels, np.eye(16)[[3, 9]], grid))
-    filters, crosstalk = jax.device_get(sample(jax.random.split(KEY, 3000)))
+    random = np.random.default_rng(0)
+    drawn = [tolerance.perturb(random, levels, np.eye(16)[[3, 9]], grid) for _ in range(3000)]
+    filters, crosstalk = map(np.array, zip(*drawn, strict=True))
     gains = filters[:, 0].sum(axis=1)
     assert np.std(filters[:, 0] @ grid / gains) == pytest.approx(3, rel=0.05)
     assert np.std(gains) == pytest.approx(0.04, rel=0.05)

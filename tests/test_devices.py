@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxspec import basis, design, devices, inputs, metrics, priors, sparse
+from jaxspec import basis, cluster, design, devices, inputs, metrics, priors, sparse
 from jaxspec.cli import runtime
-from jaxspec.design import coating, tolerance
+from jaxspec.design import coating
 from jaxspec.design.genetic import nearest_filters
 from jaxspec.design.search import search
 from jaxspec.imaging import Noise, build_camera, capture
@@ -182,6 +182,24 @@ def test_a_job_that_is_described_in_part_is_refused(capsys, monkeypatch):
     assert "JAX_COORDINATOR_ADDRESS" in refused(capsys, "design")
 
 
+def test_a_task_that_sees_only_its_own_gpu_takes_that_one(monkeypatch):
+    def initialize(local_device_ids):
+        raise LookupError(local_device_ids)
+
+    monkeypatch.setattr(jax.distributed, "initialize", initialize)
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    for visible, taken in (("2", "0"), ("0,1,2,3", "None")):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        with pytest.raises(LookupError, match=taken):
+            cluster.join()
+
+
+def test_open_mpi_5_without_mpi4py_is_refused(capsys, monkeypatch):
+    monkeypatch.setenv("OMPI_COMM_WORLD_SIZE", "2")
+    monkeypatch.setattr(cluster, "find_spec", lambda name: None)
+    assert "pip install mpi4py" in refused(capsys, "design")
+
+
 @pytest.fixture
 def compilations(caplog):
     def names():
@@ -189,8 +207,10 @@ def compilations(caplog):
         caplog.clear()
         return found
 
-    with jax.log_compiles(), caplog.at_level(logging.WARNING, "jax"):
+    jax.config.update("jax_log_compiles", True)  # Its context manager holds for one thread alone.
+    with caplog.at_level(logging.WARNING, "jax"):
         yield names
+    jax.config.update("jax_log_compiles", False)
 
 
 @pytest.fixture(scope="module")
@@ -275,7 +295,6 @@ def test_physics_objectives_and_metrics_ask_for_the_highest_precision(
         lambda: Cube(cube, grid).resample(grid[::2]).values,
         lambda: design.camera_mse(posterior, objective.conditions, ends.on(grid)[TILE]),
         lambda: design.sparse_mse(supports, cells, 1e-4),
-        lambda: tolerance.mismatched_mse(posterior, *[posterior.sense(cells)] * 2, jnp.ones(4)),
         lambda: metrics.score(cube, cube, responses=camera.responses),
         lambda: basis.estimate_response(basis.Pairs(flat, flat[:, :3])),
         lambda: inputs.coefficients(camera.responses, basis.svd_basis(flat, 4))(cube[..., :4]),

@@ -10,7 +10,18 @@ from pathlib import Path
 import jaxspec
 
 ROOT = Path(jaxspec.__file__).parent
-CORE = ["errors", "names", "arrays", "devices", "spectra", "imaging", "basis", "metrics", "losses"]
+CORE = [
+    "errors",
+    "names",
+    "arrays",
+    "threads",
+    "devices",
+    "spectra",
+    "imaging",
+    "basis",
+    "metrics",
+    "losses",
+]
 CORE += ["inputs", "sparse", "priors", "networks", "reconstruct"]
 LIBRARY = [*CORE, "console", "cluster", "io", "datasets", "report", "plot", "tasks", "evaluation"]
 LIBRARY += ["design", "calibration", "training", "pretraining", "storage", "relight"]

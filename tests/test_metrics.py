@@ -1,12 +1,9 @@
 import jax
 import numpy as np
 import pytest
-from skimage.color import deltaE_ciede2000
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from jaxspec import metrics
-from jaxspec.datasets.standards import colour_difference
-from jaxspec.spectra import VISIBLE, Cube
 
 
 def test_default_protocol_matches_scikit_image_and_the_formulas(scenes):
@@ -62,7 +59,11 @@ def test_masking_is_as_cropping():
     assert jax.tree.map(float, masked) == pytest.approx(jax.tree.map(float, cropped), rel=1e-4)
 
 
-def test_colour_difference_is_scikit_images_for_greys():
-    first, second = (Cube(np.full((2, 2, 31), level), VISIBLE) for level in (0.18, 0.3))
-    lab = (np.array([116 * level ** (1 / 3) - 16, 0, 0]) for level in (0.18, 0.3))
-    np.testing.assert_allclose(colour_difference(first, second), deltaE_ciede2000(*lab), rtol=1e-4)
+def test_a_scene_of_several_strips_scores_as_scikit_image_has_it():
+    random = np.random.default_rng(0)
+    truth = random.random((45, 600, 31)) * np.linspace(0, 1, 45)[:, None, None]
+    estimate = (truth + random.normal(0, 0.1, truth.shape)).clip(0, 1)
+    scores = metrics.score(estimate, truth)
+    expected = structural_similarity(truth, estimate, data_range=1, channel_axis=-1)
+    assert scores["ssim"] == pytest.approx(expected, rel=1e-4)
+    assert scores["psnr"] == pytest.approx(peak_signal_noise_ratio(truth, estimate), rel=1e-5)

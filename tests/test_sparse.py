@@ -4,9 +4,10 @@ import pytest
 from sklearn.linear_model import orthogonal_mp
 
 import jaxspec
+from jaxspec import devices
 from jaxspec.errors import InputError
 from jaxspec.priors import frequent_supports
-from jaxspec.sparse import ksvd, ksvd_step, omp, select_by_volume, synthesise
+from jaxspec.sparse import ksvd, ksvd_step, learning, omp, select_by_volume, synthesise
 
 
 def unit_columns(random, *shape):
@@ -61,8 +62,11 @@ def test_ksvd_recovers_a_planted_dictionary(planted):
     assert np.mean(np.abs(dictionary.T @ learned).max(axis=1) > 0.99) >= 0.9
 
 
-def test_a_ksvd_step_matches_the_literal_sweep(planted):
-    _, signals = planted
+@pytest.mark.parametrize("memory", [None, 2**20])
+def test_a_ksvd_step_matches_the_literal_sweep(planted, memory, monkeypatch):
+    for module in (devices, learning):
+        monkeypatch.setattr(module, "device_memory", lambda: memory)
+    signals = planted[1][bool(memory) :]  # Another shape is compiled anew.
     atoms = unit_columns(np.random.default_rng(1), 20, 50)
     actual, error = ksvd_step(atoms.copy(), signals, 3)
     codes = orthogonal_mp(atoms, signals.T, n_nonzero_coefs=3)

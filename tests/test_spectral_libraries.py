@@ -5,10 +5,11 @@ import pytest
 
 import jaxspec as js
 from jaxspec.datasets import libraries, standards
-from jaxspec.datasets.library import Library, read_library
+from jaxspec.datasets.library_files import library_of, read_library
 from jaxspec.datasets.lights import load_light
 from jaxspec.datasets.priors import ScenePriors, packaged_priors
 from jaxspec.datasets.reflectances import MODELLED, colours
+from jaxspec.datasets.synthetic import library_scenes
 from jaxspec.datasets.tables import TableReader
 from jaxspec.spectra import VISIBLE, even_grid
 from tests.commands import TINY_SEARCH, TINY_TRAINING, read, run
@@ -41,7 +42,7 @@ def table(tmp_path_factory):
 def test_repeats_of_a_sample_are_held_out_together(table):
     library = read_library([table], GRID, TableReader())
     assert library.spectra.values.shape == (60, len(GRID))
-    train, test = library.scenes()
+    train, test = library_scenes(library)
     held = np.isin(np.float32(library.spectra.values), test[0].palette).all(axis=1).reshape(20, 3)
     assert (held.all(axis=1).sum(), held.any(axis=1).sum()) == (4, 4)
     known = {row.tobytes() for scene in train for row in scene.palette}
@@ -58,13 +59,14 @@ def test_repeats_of_a_sample_are_held_out_together(table):
     ],
 )
 def test_repeats_are_known_by_their_names(name, samples):
-    library = Library.of(js.Curves(edges(20), GRID, tuple(map(name, range(20)))), "")
+    library = library_of(js.Curves(edges(20), GRID, tuple(map(name, range(20)))), "")
     assert len(set(library.samples)) == samples
 
 
 def test_the_prior_has_the_librarys_spectra_and_the_packaged_spatial_statistics(table):
     scenes = js.load_library(table, GRID)
-    prior, spectra = ScenePriors(scenes).gaussian(), np.float64(scenes.train[0].palette)
+    prior, palettes = ScenePriors(scenes).gaussian(), (scene.palette for scene in scenes.train)
+    spectra = np.concatenate(list(palettes), dtype=float)
     moment = spectra.T @ spectra
     np.testing.assert_allclose(
         prior.signal.moment / prior.signal.moment.sum(), moment / moment.sum(), rtol=1e-3

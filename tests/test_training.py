@@ -12,9 +12,10 @@ from jaxspec.datasets.scene import Scene
 from jaxspec.imaging import Camera
 from jaxspec.recipes import load_recipe
 from jaxspec.settings import AugmentSettings, TrainingSettings
+from jaxspec.threads import ahead
 from jaxspec.training import log
 from jaxspec.training.augment import relight
-from jaxspec.training.batches import Sampler, prefetch
+from jaxspec.training.batches import Sampler
 from jaxspec.training.store import Sample, Stored, store
 from jaxspec.workflows.train import plan_of
 
@@ -72,10 +73,10 @@ def test_validation_rows_and_padding_are_masked():
 
 def test_prefetching_keeps_the_order_and_runs_only_a_little_ahead():
     made = []
-    stream = prefetch(lambda step: made.append(step) or step, range(1000))
+    stream = ahead(lambda step: made.append(step) or step, range(1000), threads=2)
     assert list(itertools.islice(stream, 5)) == [0, 1, 2, 3, 4]
     stream.close()
-    assert 5 < len(made) < 10
+    assert 5 <= len(made) < 10
 
 
 def test_scenes_are_stored_once_and_again_if_they_are_read_another_way():

@@ -22,8 +22,9 @@ from jaxspec.reconstruct import Network
 from jaxspec.reconstruct.tiling import apply
 from jaxspec.settings import Architecture
 from jaxspec.spectra import VISIBLE
+from jaxspec.threads import ahead
 from jaxspec.training import data
-from jaxspec.training.batches import Sampler, prefetch, sharded_batch
+from jaxspec.training.batches import Sampler, sharded_batch
 from jaxspec.training.step import Fixed, Model, start, train_step
 from jaxspec.workflows.train import plan_of
 
@@ -49,7 +50,7 @@ def measure(inputs: Inputs, name: str) -> list[Row]:
         scenes = split_scenes(inputs.scenes, VISIBLE).train
         stored = data.stored(scenes, camera, True, {})
         sampler = Sampler(stored, (), _BATCH, patch, recipe.augment, 0)
-        batches = prefetch(lambda step: sharded_batch(sampler, step, mesh), itertools.count())
+        batches = ahead(lambda step: sharded_batch(sampler, step, mesh), itertools.count())
         stack.callback(batches.close)
         photo = jax.device_put(stored[0].whole().readings[: 2 * patch, : 2 * patch])
 

@@ -1,6 +1,7 @@
 """A system that is set up for the light at hand, and takes raw frames one by one."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -26,6 +27,7 @@ from jaxspec.spectra import Cube, Curves
 type Holds = Literal["raw", "ratio"]
 
 _FARTHEST = 32  # Pixels. A deep network reads further, but a reading's weight is slight by then.
+_FITTED_SIZES = 2  # Upright and on its side. Frames of further sizes share one compilation.
 _SAME_LIGHT = 1.25  # The most that channels' whites may differ from a fixed model's, as a ratio.
 
 
@@ -38,6 +40,7 @@ class Prepared(NamedTuple):
         phase: The tile's cell at the top left pixel.
         mask: False where the cube will not be known.
         clipped: How many pixels are masked because they rest on clipped readings.
+        fitted: Whether it is worth compiling for a frame of this size.
     """
 
     camera: Camera
@@ -45,10 +48,13 @@ class Prepared(NamedTuple):
     phase: tuple[int, int]
     mask: np.ndarray
     clipped: int
+    fitted: bool
 
     def strips(self, reconstructor: Reconstructor) -> Iterator[np.ndarray]:
         """Reconstruct it, as strips of rows from the top."""
-        return recover_strips(self.camera, reconstructor, self.values, self.phase)
+        return recover_strips(
+            self.camera, reconstructor, self.values, self.phase, fitted=self.fitted
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +90,7 @@ class LiveSystem:
     fill: csr_array | None = None
     misfit: bool = False
     keep_order: bool = False
-    _sizes: set[tuple[int, ...]] = dataclasses.field(default_factory=set, init=False)
+    _sizes: dict[tuple[int, ...], int] = dataclasses.field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
         return f"LiveSystem({self.system!r})"
@@ -102,7 +108,6 @@ class LiveSystem:
         """
         read, camera = frame_of(frame, self.stores, self.settings), self.system.camera
         self.check(read, first=read.values.shape not in self._sizes)
-        self._sizes.add(read.values.shape)
         ready = self.prepare(read)
         values = np.concatenate(list(ready.strips(self.system.reconstructor)))
         mask = None if ready.mask.all() else ready.mask
@@ -151,13 +156,19 @@ class LiveSystem:
                     *spoiled.shape[:2], *flat.dark.shape[:2]
                 ),
             )
-            spoiled, known = spoiled & ~flat.defects, known & ~_resting_on(flat.unlit, reach)
+            spoiled, known = spoiled & ~flat.defects, known & self._lit
         if flat or self.holds == "ratio":
             values = self._corrected(readings_of(self.sensor, frame), phase)
             camera = dataclasses.replace(camera, encoding=Encoding(), pipeline=None)
             values = values if camera.planes else values[..., 0]
         lost = _resting_on(spoiled & known[..., None], reach) & known
-        return Prepared(camera, values, phase, known & ~lost, int(np.count_nonzero(lost)))
+        fitted = self._sizes.setdefault(values.shape, len(self._sizes)) < _FITTED_SIZES
+        return Prepared(camera, values, phase, known & ~lost, int(np.count_nonzero(lost)), fitted)
+
+    @functools.cached_property
+    def _lit(self) -> np.ndarray:
+        assert self.flat
+        return ~_resting_on(self.flat.unlit, self.system.reconstructor.footprint.reach)
 
     def _corrected(self, readings: np.ndarray, phase: tuple[int, int]) -> np.ndarray:
         if self.holds == "ratio":

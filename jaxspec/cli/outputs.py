@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
+from jaxspec.console import track
 from jaxspec.errors import InputError, one_line, printable, require
 
 
@@ -62,7 +63,7 @@ def for_each(
 ) -> None:
     """Print each job's result. One that fails is reported, and the rest are still done."""
     failed = 0
-    for source, target in zip(inputs, outputs, strict=True):
+    for source, target in track(list(zip(inputs, outputs, strict=True)), "This", shown=False):
         try:
             print(printable(f"{target}: {job(source, target)}"), flush=True)
         except (InputError, OSError, MemoryError) as error:

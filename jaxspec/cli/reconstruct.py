@@ -1,6 +1,7 @@
 """`jaxspec reconstruct`."""
 
 import dataclasses
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -60,7 +61,7 @@ def main(arguments: Sequence[str]) -> None:
     """Run the command on the words that follow its name."""
     flags = parse(Reconstruct, "reconstruct", arguments)
     require(flags.inputs, "name at least one image, frame or folder, before --white and --dark")
-    from jaxspec.console import progress
+    from jaxspec.console import progress, say_disk_use
     from jaxspec.io.cubes import WRITABLE, written_files
     from jaxspec.io.frames import frame_files
     from jaxspec.io.maps import map_files
@@ -105,13 +106,16 @@ def main(arguments: Sequence[str]) -> None:
                 taken.isdisjoint(cubes), f"{source}: another input has the name of a frame of it"
             )
         guard.check(file for cube in cubes for file in files_of(cube))
-        with progress(source.name, count, shown=count > 1) as (bar, task):
+        with progress(source.name, count, shown=count > 1) as bar:
             for frame, cube in zip(recording, cubes, strict=True):
+                if cube is cubes[0] and target is outputs[0]:
+                    values = math.prod(frame.values.shape[:2]) * len(live.system.camera.wavelengths)
+                    say_disk_use("The cubes", 4 * values * count * len(groups))
                 with blame(", ".join(map(str, groups[source]))):
                     live.check(frame, first=cube is cubes[0])
                     write_estimate(live, ready := live.prepare(frame), cube, beside(cube))
                 clipped += ready.clipped
-                bar.advance(task)
+                bar.advance()
         several = f"{count:,} cubes, {cubes[0].name} to {cubes[-1].name}, of " * (count > 1)
         masked = f"; {clipped:,} pixels are masked, as they rest on saturated (clipped) readings"
         size, bands = (

@@ -22,6 +22,11 @@ def use_wide_vectors() -> None:
     os.environ["XLA_FLAGS"] = f"{_WIDE_VECTORS} {os.environ.get('XLA_FLAGS', '')}".strip()
 
 
+def rest_idle_threads() -> None:
+    """Have OpenBLAS's threads sleep between calls. They would spin on cores that XLA needs."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+
+
 def keep_freed_memory() -> None:
     """On a CPU, XLA allocates its workspace for each call, and the system must clear every page.
 

@@ -35,6 +35,10 @@ _OPTIMISER = (
     "epsilon",
     "clip",
 )
+_BRIEFLY = (
+    "--network.width 8 --network.depth 1 --training.patch 32 --training.batch 8 "
+    "--training.epochs 5 --training.steps-per-epoch 200 --training.learning-rate 0.002"
+)
 _REPLACES = {
     "network": ("--network.", "--input."),
     "front": ("--input.demosaic",),
@@ -74,8 +78,10 @@ def main(arguments: Sequence[str]) -> None:
             flags.settings, Path(flags.config).stem, flags.out, flags.overwrite, recipe
         )
     except NotAtHandError as error:
-        command = shlex.join(["jaxspec", "train", *arguments, *_at_hand(flags.settings)])
-        raise InputError(f"{error}. To run this recipe now: {command}") from error
+        trial = [*arguments, *_at_hand(flags.settings), *_BRIEFLY.split()]
+        command = shlex.join(["jaxspec", "train", *trial])
+        advice = f"To try the recipe now, with a small network for a few minutes: {command}"
+        raise InputError(f"{error}. {advice}") from error
     if cluster.leads():
         print_run(folder)
 

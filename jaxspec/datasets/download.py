@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pooch
-from rich.progress import Progress, TaskID
 
-from jaxspec.console import progress
+from jaxspec.console import Bar, progress
 from jaxspec.errors import InputError, require
 from jaxspec.io.digests import file_digest
 from jaxspec.io.places import data_folder
@@ -47,9 +46,9 @@ def fetch(name: str, sources: Sequence[Source], instead: str) -> list[Path]:
         return paths
 
     pooch.get_logger().setLevel(logging.WARNING)
-    with progress(f"Downloading {name}", len(missing)) as (bar, task):
+    with progress(f"Downloading {name}", len(missing)) as bar:
         for done, (source, path) in enumerate(missing):
-            downloader = pooch.HTTPDownloader(_Bytes(bar, task, done), chunk_size=2**16)
+            downloader = pooch.HTTPDownloader(_Bytes(bar), chunk_size=2**16)
             try:
                 pooch.retrieve(source.url, source.sha256, path.name, path.parent, None, downloader)
             except (OSError, ValueError) as error:
@@ -74,16 +73,17 @@ def _cause(error: Exception) -> str:
 class _Bytes:
     """The progress bar that pooch expects, as one file's share of ours."""
 
-    bar: Progress
-    task: TaskID
-    files_done: int
+    bar: Bar
     total: int = 0
+    share: float = 0.0
 
     def update(self, size: int) -> None:
-        self.bar.advance(self.task, size / self.total if self.total else 0)
+        more = min(size / self.total if self.total else 0, 1 - self.share)
+        self.share += more
+        self.bar.advance(more)
 
     def reset(self) -> None:
         pass
 
     def close(self) -> None:
-        self.bar.update(self.task, completed=self.files_done + 1)
+        self.bar.advance(1 - self.share)

@@ -9,6 +9,7 @@ IDEAL = ("generic", "narrow")
 """The names of these catalogues."""
 
 _PEAK = 0.9
+_WIDE = 450  # In nm. A wider range gets twice as many centres, and a narrower band-pass.
 
 
 def narrow() -> Curves:
@@ -25,9 +26,9 @@ def generic(grid: Grid) -> Curves:
     """
     samples = np.arange(np.floor(grid[0]) - 100, np.ceil(grid[-1]) + 100) + 0.5
     centres, step = np.linspace(grid[0], grid[-1], 31, retstep=True)
-    curves = {}
-    for width in step * np.array([2, 4, 8]):
-        for centre in centres:
+    curves, wide = {}, grid[-1] - grid[0] > _WIDE
+    for width in step * np.array([1, 2, 4, 8] if wide else [2, 4, 8]):
+        for centre in np.linspace(grid[0], grid[-1], 61) if wide else centres:
             name = f"Band-pass {centre:.4g}/{width:.3g}"
             curves[name] = 0.5 ** ((2 * (samples - centre) / width) ** 4)
     for edge in centres[2:-1:2]:

@@ -81,12 +81,14 @@ def usgs(grid: Grid, chapters: str = "AV", most_missing: float = 0.0) -> np.ndar
 
 
 def usgs_library(grid: Grid) -> Library:
-    """Read USGS's measured spectra with their `chapter`. Those of one material are one sample."""
+    """Read USGS's measured spectra with their `chapter`. Those of one specimen are one sample."""
     spectra, paths = _usgs(grid, "".join(_CHAPTERS), _MOST_MISSING)
-    files = [re.findall(r"Chapter(.).*/splib07a_(([^_]*).*)_ASD", path)[0] for path in paths]
-    initials, names, materials = zip(*files, strict=True)
+    files = [
+        re.findall(r"Chapter(.).*/splib07a_(([^_]*(?:_[^_]*)?).*)_ASD", path)[0] for path in paths
+    ]
+    initials, names, specimens = zip(*files, strict=True)
     columns = {"chapter": np.array([_CHAPTERS[initial] for initial in initials])}
-    return _library("usgs", spectra, names, np.char.lower(materials), columns, grid)
+    return _library("usgs", spectra, names, np.char.lower(specimens), columns, grid)
 
 
 def _usgs(grid: Grid, chapters: str, most_missing: float) -> tuple[np.ndarray, list[str]]:

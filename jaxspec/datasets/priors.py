@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -32,14 +32,16 @@ from jaxspec.priors import (
     mixture,
     spread_patches,
 )
-from jaxspec.priors.pooling import Pooled, average, gaussian_of, pool, signal_of
+from jaxspec.priors.pooling import Pooled, average, gaussian_of, leading_spectra, pool, signal_of
 from jaxspec.priors.reflectance import with_spectra
 from jaxspec.spectra import VISIBLE, Curves, Grid, covers, describe, resampling_matrix
+from jaxspec.threads import ahead
 
 PACKAGED = Path(__file__).with_name("prior.h5")
 
 _MIXTURE_PATCHES = 16_000  # In all.
 _MOST_FOLDS = 6
+_READERS = 2  # Threads, each of which holds a scene.
 _NETWORK_BANDS = 20  # The network corrects 16 principal spectra, and leaves the rest to Wiener.
 _PAINTED_VALIDATED = 3  # Painted scenes are so alike that a few speak for all.
 _SAMPLED_SCENES, _SAMPLED_PIXELS = 8, 256
@@ -63,6 +65,14 @@ class Priors:
 
 
 type Prior = Priors | GaussianPrior | MixturePrior | DictionaryPrior | NetworkPrior
+
+
+class _Sample(NamedTuple):
+    """What priors need of a scene. Its `patches` hold coordinates in its own `basis`."""
+
+    gaussian: Any
+    patches: np.ndarray
+    basis: np.ndarray
 
 
 def packaged_priors(grid: Grid) -> Priors:
@@ -149,7 +159,11 @@ class ScenePriors:
         """How bright the scenes are."""
         scenes = self._unseen or self._scenes
         inputs = ["signal", self.split.wavelengths, keys(scenes)]
-        return cached(inputs, [Signal], lambda: average(signal_of(s.load()) for s in scenes))
+        return cached(
+            inputs,
+            [Signal],
+            lambda: average(ahead(lambda s: signal_of(s.load()), scenes, _READERS, 0)),
+        )
 
     @property
     def scenes(self) -> Sequence[Scene]:
@@ -227,34 +241,38 @@ class ScenePriors:
         return (self._given | self._fitted)[kind]
 
     def _pooled(self) -> Pooled:
-        own, painted = (
-            map(self._gaussian_of, kind) for kind in (self._scenes, self.split.synthetic)
-        )
-        return pool(own, painted, self.split.synthetic_share)
+        kinds = self._scenes, self.split.synthetic
+        own, painted = (ahead(self._gaussian_of, scenes, _READERS, 0) for scenes in kinds)
+        equally = all(scene.palette is not None for scene in self._scenes)
+        return pool(own, painted, self.split.synthetic_share, equally)
 
     def _gaussian_of(self, scene: Scene) -> GaussianPrior:
         if scene.palette is None:
-            return self._sample(scene)[0]
+            return self._sample(scene).gaussian
         return with_spectra(_spatial_statistics(), painted_signal(scene.palette))
 
     def _fit_mixture(self) -> MixturePrior:
-        _, gain, share = self._pooled()
-        painted = round(share * _MIXTURE_PATCHES)
-        kinds = (self._scenes, _MIXTURE_PATCHES - painted, 1), (self.split.synthetic, painted, gain)
-        found = [level * self._patches(scenes, count) for scenes, count, level in kinds if count]
-        return jax.device_get(mixture.fit_mixture(jax.random.key(0), np.concatenate(found)))
+        pooled, gain, share = self._pooled()
+        basis = leading_spectra(pooled.signal.moment)
+        patches = np.empty((_MIXTURE_PATCHES, mixture.PATCH, mixture.PATCH, len(basis)), "f4")
+        own, painted = np.split(patches, [_MIXTURE_PATCHES - round(share * _MIXTURE_PATCHES)])
+        for scenes, part, level in (self._scenes, own, 1), (self.split.synthetic, painted, gain):
+            for first, sample in enumerate(self._samples(scenes if len(part) else ())):
+                dealt, turn = part[first :: len(scenes)], np.float32(level * sample.basis @ basis.T)
+                dealt[:] = np.tensordot(sample.patches[: len(dealt)], turn, 1)
+        return jax.device_get(mixture.fit_mixture(jax.random.key(0), patches)).transform(basis.T)
 
-    def _patches(self, scenes: Sequence[Scene], count: int) -> np.ndarray:
-        each = math.ceil(count / len(scenes))
-        interleaved = np.stack([self._sample(scene)[1][:each] for scene in scenes], axis=1)
-        return interleaved.reshape(-1, *interleaved.shape[2:])[:count]
+    def _samples(self, scenes: Sequence[Scene]) -> Iterator[_Sample]:
+        return ahead(self._sample, scenes, _READERS, 0)
 
-    def _read(self, scene: Scene) -> tuple[Any, np.ndarray]:
+    def _read(self, scene: Scene) -> _Sample:
         cube, shape = scene.load(), (mixture.PATCH, mixture.PATCH)
         peers = self.split.synthetic if scene in self.split.synthetic else self.split.train
         left_out = len(peers) // 4 if scene.library else math.ceil(len(peers) / _MOST_FOLDS)
         fewest = max(len(peers) - left_out, 1)  # In any one fit.
-        small = spread_patches(
-            cube.values, shape, math.ceil(_MIXTURE_PATCHES / fewest), mask=cube.mask
-        )
-        return gaussian_of(cube) if scene.palette is None else None, np.asarray(small)
+        count = math.ceil(_MIXTURE_PATCHES / fewest)
+        patches = np.asarray(spread_patches(cube.values, shape, count, mask=cube.mask))
+        spectra = patches.reshape(-1, patches.shape[-1])
+        basis = leading_spectra(spectra.T @ spectra)
+        gaussian = gaussian_of(cube) if scene.palette is None else None
+        return _Sample(gaussian, np.tensordot(patches, basis.T, 1), basis)

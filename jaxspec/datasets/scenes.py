@@ -257,7 +257,7 @@ def load_library(
     spectra: str | Path | Sequence[str | Path] | Curves,
     wavelengths: Iterable[float] | None = None,
     unit: Unit | None = None,
-    columns: Mapping[str, Sequence[Any]] | None = None,
+    columns: Mapping[str, Iterable[Any]] | None = None,
     **options: Any,
 ) -> Split:
     """Turn a library of reflectances into scenes, which serve wherever `load_scenes`'s do.

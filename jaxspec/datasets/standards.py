@@ -1,12 +1,15 @@
 """Tables from colour-science: CIE observers and illuminants, reflectances, a real RGB camera."""
 
 import functools
+import threading
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jaxspec.errors import require
+from jaxspec.io.cache import cached
 from jaxspec.spectra import (
     VISIBLE,
     Curves,
@@ -15,7 +18,6 @@ from jaxspec.spectra import (
     as_grid,
     covers,
     even_grid,
-    resampling_matrix,
 )
 
 MEASURED = even_grid(380.0, 780.0, 5.0)
@@ -25,15 +27,22 @@ DAYLIGHT = even_grid(300.0, 1100.0, 5.0)
 """Where daylight is modelled."""
 
 _SECOND_RADIATION_CONSTANT = 1.4388e7  # In nm K.
+# From IEC 61966-2-1.
+_XYZ_TO_SRGB = np.array(
+    [[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.204, 1.057]]
+)
 _SUN = 5800  # Kelvin.
 # Water vapour's bands: centre and standard deviation in nm, and depth.
 _WATER = (820, 9, 0.13), (912, 12, 0.22), (942, 15, 0.58), (970, 10, 0.15), (1130, 22, 0.8)
+
+_IMPORTING = threading.Lock()
+_tables: dict[str, Curves] = {}
 
 
 @functools.cache
 def _colour() -> Any:
     """Import on first use: it takes seconds, and changes NumPy's print options and the warnings."""
-    with np.printoptions(), warnings.catch_warnings(action="ignore"):
+    with _IMPORTING, np.printoptions(), warnings.catch_warnings(action="ignore"):
         import colour
         import colour.characterisation
         import colour.quality.cfi2017
@@ -45,16 +54,24 @@ def _curves(table: Any, names: tuple[str, ...] = ()) -> Curves:
     return Curves(values, as_grid(table.wavelengths), names or tuple(map(str, table.labels)))
 
 
+def _kept(name: str, read: Callable[[Any], Curves]) -> Curves:
+    """Read a table through the cache, so that later runs need not import the library."""
+    if name not in _tables:
+        _tables[name] = cached(["colour-science", name], [Curves], lambda: read(_colour()))
+    return _tables[name]
+
+
 def observer(name: str, grid: Grid) -> Curves:
     """Colour-matching functions, sampled at band centres as the CIE and NTIRE tabulate them."""
-    table = _colour().MSDS_CMFS[name]
-    values = [np.interp(grid, table.wavelengths, row, left=0, right=0) for row in table.values.T]
+    table = _kept(name, lambda colour: _curves(colour.MSDS_CMFS[name]))
+    values = [np.interp(grid, table.wavelengths, row, left=0, right=0) for row in table.values]
     return Curves(np.array(values), grid, ("X", "Y", "Z"))
 
 
 def nikon_5100() -> Curves:
     """The UK National Physical Laboratory's measurement, peaking at 1."""
-    return _curves(_colour().MSDS_CAMERA_SENSITIVITIES["Nikon 5100 (NPL)"], ("R", "G", "B"))
+    name, channels = "Nikon 5100 (NPL)", ("R", "G", "B")
+    return _kept(name, lambda colour: _curves(colour.MSDS_CAMERA_SENSITIVITIES[name], channels))
 
 
 def colour_checker() -> Curves:
@@ -66,18 +83,18 @@ def colour_checker() -> Curves:
 @functools.cache
 def reflectances(grid: Grid) -> np.ndarray:
     """313 measured surfaces: CIE 2017's samples, rawtoaces's training set and a ColorChecker."""
-    colour = _colour()
-    tables = [
-        colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5)),
-        colour.characterisation.read_training_data_rawtoaces_v1(),
-        colour.MultiSpectralDistributions(
-            list(colour.SDS_COLOURCHECKERS["ColorChecker N Ohta"].values())
-        ),
-    ]
-    spectra = [
-        table.values.T @ resampling_matrix(as_grid(table.wavelengths), grid).T for table in tables
-    ]
-    return np.concatenate(spectra).clip(0, 1).astype(np.float32)
+
+    def read(colour: Any) -> Curves:
+        chart = list(colour.SDS_COLOURCHECKERS["ColorChecker N Ohta"].values())
+        tables = [
+            colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5)),
+            colour.characterisation.read_training_data_rawtoaces_v1(),
+            colour.MultiSpectralDistributions(chart),
+        ]
+        values = np.concatenate([_curves(table).resample(MEASURED).values for table in tables])
+        return Curves(values, MEASURED, ("",) * len(values))
+
+    return np.float32(_kept("reflectances", read).resample(grid).values.clip(0, 1))
 
 
 def is_visible(grid: Grid) -> bool:
@@ -107,8 +124,8 @@ def blackbody(kelvin: float, nm: np.ndarray) -> np.ndarray:
 
 
 def _d65(grid: Grid) -> np.ndarray:
-    table = _colour().SDS_ILLUMINANTS["D65"]
-    return np.interp(grid, table.wavelengths, table.values)
+    table = _kept("D65", lambda colour: _curves(colour.SDS_ILLUMINANTS["D65"], ("D65",)))
+    return np.interp(grid, table.wavelengths, table.values[0])
 
 
 def xyz_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
@@ -123,7 +140,7 @@ def srgb_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray
 
     On a flat spectrum of 1.0, the brightest channel reads 1.0.
     """
-    rgb = _colour().RGB_COLOURSPACES["sRGB"].matrix_XYZ_to_RGB @ xyz_responses(grid, quantity)
+    rgb = _XYZ_TO_SRGB @ xyz_responses(grid, quantity)
     white = _d65(grid) if quantity == "radiance" else np.ones(len(grid))
     balanced = rgb / (rgb @ white)[:, None]
     return balanced / balanced.sum(axis=1).max()

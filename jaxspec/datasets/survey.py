@@ -34,14 +34,11 @@ def survey(scenes: Sequence[Scene], grid: Grid) -> tuple[tuple[Scene, ...], floa
         return Survey(sketch(cube), float(np.percentile(known, 99.9)))
 
     found = []
-    with progress("Reading the scenes", len(scenes), shown=len(scenes) > _WORTH_A_BAR) as (
-        bar,
-        task,
-    ):
+    with progress("Reading the scenes", len(scenes), shown=len(scenes) > _WORTH_A_BAR) as bar:
         for scene in scenes:
             found.append(
                 cached(["survey", scene.key, grid], [Survey], functools.partial(look, scene))
             )
-            bar.advance(task)
+            bar.advance()
     sketched = (dataclasses.replace(s, sketch=f.sketch) for s, f in zip(scenes, found, strict=True))
     return tuple(sketched), max((each.peak for each in found), default=0.0)

@@ -20,6 +20,7 @@ SIZE = 256
 TRAINING_SEEDS, VALIDATION_SEEDS, TEST_SEEDS = range(16), range(100, 103), range(200, 203)
 
 _GROUPS, _FROM_A_LIBRARY = 4, (12, 4)  # Of its training samples; its training and test scenes.
+_MOST_BANDS_KEPT = 64  # A larger scene is painted again, and not kept in memory.
 _RADII = 6, 64  # Pixels.
 _PIXELS_A_DISC = 220
 _DARKEST = 0.15
@@ -54,8 +55,12 @@ def painted_signal(palette: np.ndarray) -> Signal:
 
 
 def _painted(name: str, digest: str, seed: int, grid: Grid, paints: Callable[[], Any]) -> Scene:
-    """Make a scene that is painted when it is first loaded."""
-    load = functools.cache(lambda: Cube(dead_leaves(seed, paints()), grid, "reflectance"))
+    """Make a scene that is painted when it is loaded."""
+
+    def paint() -> Cube:
+        return Cube(dead_leaves(seed, paints()), grid, "reflectance")
+
+    load = functools.cache(paint) if len(grid) <= _MOST_BANDS_KEPT else paint
     return Scene(name, digest, load, held_out=seed in TEST_SEEDS)
 
 

@@ -23,7 +23,7 @@ def anneal(
     steps: int,
 ) -> tuple[Designs, Float[Array, " chains"]]:
     """Where each of these designs ends, by Metropolis steps among the paper's mutations."""
-    with jax.enable_x64():
+    with objective.precision():
         return _anneal(jax.random.split(key, steps), objective, chains, neighbours)
 
 

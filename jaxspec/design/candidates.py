@@ -149,7 +149,7 @@ def find_candidates(
     return Candidates(
         filters=Curves(values[kept], grid, tuple(labels[n] for n in kept)),
         parts=[made_of[n] for n in kept],
-        leaks=np.append(catalogue.leaks, 1)[parts[kept]].prod(axis=1),
+        leaks=np.pad(catalogue.leaks, (0, 1), constant_values=1)[parts[kept]].prod(axis=1),
         leakage=None if leaking is None else leaking[kept],
         prices=prices and prices | {NO_FILTER: 0.0},
         constraints=constraints,

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxspec.arrays import AnyArray
+from jaxspec.arrays import AnyArray, namespace
 from jaxspec.design.conditions import Conditions
 from jaxspec.design.objective import Model, camera_mse
 from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid, band_edges
@@ -28,12 +28,12 @@ class BandPasses(NamedTuple):
     centres: Float[AnyArray, " count"]
     widths: Float[AnyArray, " count"]
 
-    def on(self, grid: Grid) -> Float[Array, "count bands"]:
+    def on(self, grid: Grid) -> Float[AnyArray, "count bands"]:
         """Flat-topped transmittances, averaged over each band."""
         edges = band_edges(grid)
         within = np.linspace(edges[:-1], edges[1:], 2 * _SAMPLES + 1, axis=1)[:, 1::2]
         offsets = 2 * (within - self.centres[:, None, None]) / self.widths[:, None, None]
-        return PEAK * jnp.exp2(-(offsets**4)).mean(axis=-1)
+        return PEAK * namespace(self).exp2(-(offsets**4)).mean(axis=-1)
 
 
 def band_passes(centres: Any, widths: Any, wavelengths: Iterable[float] = VISIBLE) -> Curves:
@@ -61,31 +61,44 @@ def fit_coating(
 
     `lights` is what a filter's transmittance is multiplied by to give its response.
     """
+    spare = np.maximum(np.asarray(start.widths) - _least_width(grid), 1)
+    knobs = np.array([3 * (start.centres - grid[0]) / (grid[-1] - grid[0]), np.log(spare) / 2])
+    log_errors, tried = jax.device_get(
+        _descend(np.float32(knobs), model, conditions, lights, pattern, grid)
+    )
+    best = np.nanargmin(log_errors)
+    return BandPasses(*(each[best] for each in tried)), float(np.exp(log_errors[best]))
+
+
+def _least_width(grid: Grid) -> float:
+    return max(NARROWEST, float(np.diff(grid).max()))
+
+
+@jax.jit(static_argnames="grid")
+def _descend(
+    knobs: AnyArray,
+    model: Model,
+    conditions: Conditions,
+    lights: AnyArray,
+    pattern: AnyArray,
+    grid: Grid,
+) -> tuple[Array, BandPasses]:
+    """Give the log of the error at each step, and the filters that it was measured for."""
     import optax  # It is slow to import.
 
-    span, least = grid[-1] - grid[0], max(NARROWEST, float(np.diff(grid).max()))
     optimiser = optax.adam(optax.cosine_decay_schedule(_RATE, _STEPS), b2=0.9)
 
-    def decoded(knobs: Array) -> BandPasses:
-        centres = jnp.clip(grid[0] + span * knobs[0] / 3, grid[0], grid[-1])
-        return BandPasses(centres, least + jnp.exp(2 * knobs[1]))
+    def log_error(knobs: Array) -> tuple[Array, BandPasses]:
+        centres = jnp.clip(grid[0] + (grid[-1] - grid[0]) * knobs[0] / 3, grid[0], grid[-1])
+        filters = BandPasses(centres, _least_width(grid) + jnp.exp(2 * knobs[1]))
+        responses = filters.on(grid)[pattern]
+        errors = jax.vmap(lambda light: camera_mse(model, conditions, responses * light))(lights)
+        return jnp.log(errors.max()), filters
 
-    def log_error(knobs: Array) -> Array:
-        responses = decoded(knobs).on(grid)[pattern]
-        return jnp.log(
-            jax.vmap(lambda light: camera_mse(model, conditions, responses * light))(lights).max()
-        )
-
-    @jax.jit
-    def step(knobs: Array, state: optax.OptState) -> tuple[Array, optax.OptState, Array]:
-        value, gradient = jax.value_and_grad(log_error)(knobs)
+    def step(carry: Any, _: None) -> tuple[Any, tuple[Array, BandPasses]]:
+        knobs, state = carry
+        found, gradient = jax.value_and_grad(log_error, has_aux=True)(knobs)
         updates, state = optimiser.update(gradient, state)
-        return knobs + updates, state, value
+        return (knobs + updates, state), found
 
-    spare = np.maximum(np.asarray(start.widths) - least, 1)
-    knobs = jnp.asarray(np.array([3 * (start.centres - grid[0]) / span, np.log(spare) / 2]))
-    state, best = optimiser.init(knobs), (np.inf, knobs)
-    for _ in range(_STEPS):
-        tried, (knobs, state, value) = knobs, step(knobs, state)
-        best = min(best, (float(value), tried), key=lambda found: found[0])
-    return jax.device_get(decoded(best[1])), float(np.exp(best[0]))
+    return jax.lax.scan(step, (knobs, optimiser.init(knobs)), length=_STEPS)[1]

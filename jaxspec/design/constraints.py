@@ -11,7 +11,7 @@ from jaxspec.arrays import AnyArray, pytree
 from jaxspec.design.space import Designs
 from jaxspec.errors import require
 
-_ROUNDING = 1 + 1e-9  # So that prices which add up to the budget are within it.
+_ROUNDING = 1 + 1e-6  # So that prices which add up to the budget are within it, in float32 too.
 _BARGAINS = 64  # Tries at a cheaper filter, before a design falls back on the cheapest ones.
 
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxspec import cluster
-from jaxspec.console import progress, say, track
+from jaxspec.console import duration, progress, say, track
 from jaxspec.design import exhaustive
 from jaxspec.design.objective import score, shard
 from jaxspec.design.problem import Problem
@@ -43,7 +43,7 @@ def exhaustive_search(problem: Problem, seed: int = 0) -> SearchResult:
     pace = float(cluster.from_all(time.perf_counter() - started).max()) / size
     if about * pace > LONGEST_ENUMERATION or patterns > exhaustive.MOST_PATTERNS:
         cost = (
-            f"would take {_duration(about * pace)}"
+            f"would take {duration(about * pace)}"
             if about * pace > LONGEST_ENUMERATION
             else "have too many patterns to list"
         )
@@ -52,7 +52,7 @@ def exhaustive_search(problem: Problem, seed: int = 0) -> SearchResult:
             "a `pattern`, or fewer filters"
         )
     listed = exhaustive.enumerate_designs(objective.catalogue, count, symmetries, rules)
-    expected = _duration(len(listed) * pace)
+    expected = duration(len(listed) * pace)
     say(f"Scoring all {len(listed):,} designs up to symmetry, in about {expected}.")
 
     best: list[Ranked] = []
@@ -67,9 +67,3 @@ def exhaustive_search(problem: Problem, seed: int = 0) -> SearchResult:
         )
         best = [rank([*best, Ranked(designs[contenders], errors[contenders])])]
     return SearchResult(best[0], SearchHistory(len(listed), time.perf_counter() - started, True))
-
-
-def _duration(seconds: float) -> str:
-    units = {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60}
-    name, length = next((unit for unit in units.items() if seconds >= 2 * unit[1]), ("s", 1))
-    return f"{max(seconds / length, 1):,.0f} {name}" if seconds < 1e14 else "millions of years"

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxspec.design.baselines import centroids
 from jaxspec.design.coating import BandPasses, fit_coating
+from jaxspec.design.conditions import Conditions
 from jaxspec.design.naming import catalogue_number
 from jaxspec.design.posterior import posterior_trace
 from jaxspec.design.problem import Problem
@@ -143,11 +144,11 @@ def tolerance_analysis(
     prior = posterior_trace(problem.priors, problem.mosaic, problem.importance, spread)
     filters = np.asarray(problem.candidates.filters.values)[chosen]
     cells = (filters[pattern] * light).reshape(-1, len(problem.grid))
-    variance = np.asarray(conditions.variance(conditions.levels(cells)))
+    variance = np.asarray(jax.jit(Conditions.variance)(conditions, conditions.levels(cells)))
 
     def errors(**causes: float) -> np.ndarray:
         arguments = Tolerances(**causes), filters, pattern, light, variance, problem.grid
-        return np.maximum(monte_carlo(jax.random.key(seed), prior, *arguments, samples), 1e-30)
+        return np.maximum(monte_carlo(seed, prior, *arguments, samples if causes else 1), 1e-30)
 
     names = Tolerances._fields if problem.mosaic else ("shift", "transmission")
     levels, nominal = {name: float(getattr(tolerances, name)) for name in names}, errors()[1, 0]

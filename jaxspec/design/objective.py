@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -101,6 +102,12 @@ class Objective:
     """For a rig, the channel at each cell of a shot. Tables have a row for each filter's each."""
     mesh: Mesh | None = static(default=None)
     """The devices that share the designs to be scored. `shard` sets it."""
+    float64: bool = static(default=True)
+    """Whether it is scored in float64, which the built-in tables need."""
+
+    def precision(self) -> AbstractContextManager[Any]:
+        """Give the context in which to place it, and to call anything jitted that scores it."""
+        return jax.enable_x64(self.float64)
 
     @property
     def catalogue(self) -> int:
@@ -123,6 +130,7 @@ def make_objective(
     max_exposure: float = MAX_EXPOSURE,
     constraints: Constraints = _UNCONSTRAINED,
     behind: Float[AnyArray, "rows cols bands"] | None = None,
+    float32_shape: tuple[int, ...] | None = None,
 ) -> Objective:
     """Tabulate a model for a catalogue, so that `score` can rate thousands of its designs.
 
@@ -136,17 +144,21 @@ def make_objective(
         constraints: A design that breaks them scores infinity.
         behind: For a rig, the sensitivity at each cell of its camera's tile. Each of a design's
             filters then covers that whole tile, for one shot with its own exposure.
+        float32_shape: Give the shape of a design's cells to score it in float32, by the model's
+            own `mse`. That needs no tables and works under any `jit`, but is far slower.
     """
+    model = PlainModel(model.mse, float32_shape) if float32_shape else model
     by_light = np.asarray(responses, float).reshape(-1, *responses.shape[-2:])
-    limits, shot, cells = (np.asarray(each, float) for each in (snr, max_exposure)), [0], None
+    shot, cells = [0], None
     if behind is not None:
         channels, index = np.unique(np.concatenate(behind), axis=0, return_inverse=True)
         by_light = (by_light[:, :, None] * channels).reshape(len(by_light), -1, channels.shape[1])
         shot, cells = index.ravel().tolist(), index.size
-    conditions = Conditions(signal, noise, *limits, shot_cells=cells)  # type: ignore[misc]
+    conditions = Conditions(signal, noise, np.float64(snr), np.float64(max_exposure), cells)
     tables, levels = (tuple(map(each, by_light)) for each in (model.tabulate, conditions.levels))
-    with jax.enable_x64():
-        return jax.device_put(Objective(tables, levels, conditions, constraints, tuple(shot)))  # type: ignore[arg-type]
+    made = Objective(tables, levels, conditions, constraints, tuple(shot), None, not float32_shape)  # type: ignore[arg-type]
+    with made.precision():
+        return jax.device_put(made)
 
 
 def shard(objective: Objective, mesh: Mesh | None = None) -> Objective:
@@ -154,17 +166,17 @@ def shard(objective: Objective, mesh: Mesh | None = None) -> Objective:
     mesh = mesh or devices.batch_mesh()
     if mesh.size == 1:
         return objective
-    with jax.enable_x64():
+    with objective.precision():
         return dataclasses.replace(devices.replicate(objective, mesh), mesh=mesh)
 
 
 def score(objective: Objective, tiles: Int[AnyArray, "designs cells"]) -> Float[Array, " designs"]:
-    """The estimated mean squared error of each design, given its cells' filters in row order.
+    """Estimate the mean squared error of each design, given its cells' filters in row order.
 
-    The tables lose digits to cancellation, so this runs in float64, which JAX cannot switch on
-    inside a transformation. To use it under `jit`, make that call within `jax.enable_x64()`.
+    Tables lose digits to cancellation, so they are read in float64, which JAX cannot switch on
+    inside a transformation. To use them under `jit`, make that call within `objective.precision()`.
     """
-    with jax.enable_x64():
+    with objective.precision():
         return _score(objective, tiles)
 
 

@@ -18,7 +18,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
-from jaxspec.arrays import AnyArray, einsum, in_float64, matmul, pytree, static
+from jaxspec.arrays import AnyArray, einsum, in_float64, product, pytree, static
 from jaxspec.design.elimination import trace_of_solve
 from jaxspec.design.space import error_weights, require_tile
 from jaxspec.imaging.spread import LEAK, SHARP, Spread, transfer
@@ -64,23 +64,23 @@ class PeriodicPrior:
         return np.eye(self.leaks.shape[1]) + self.leaks * share
 
     @property
-    def source_powers(self) -> Float[Array, "systems sources"]:
+    def source_powers(self) -> Float[AnyArray, "systems sources"]:
         """What each source of each system adds to the squared error if it is missed."""
-        return jnp.asarray(self.powers)[self.kinds].reshape(len(self.kinds), -1)
+        return self.powers[self.kinds].reshape(len(self.kinds), -1)
 
     def sense(
         self, responses: Float[AnyArray, "*cells bands"]
-    ) -> Float[Array, "systems readings _"]:
+    ) -> Float[AnyArray, "systems readings _"]:
         """What each reading takes from each source."""
         systems, rows, cols, aliases = self.patterns.shape
         require_tile(responses, (rows, cols))
-        patterns = jnp.reshape(self.patterns, (systems, 1, -1, aliases, 1))
+        patterns = self.patterns.reshape(systems, 1, -1, aliases, 1)
         flat = responses.reshape(-1, responses.shape[-1])
         cells, shots = rows * cols, len(flat) // (rows * cols)
-        by_kind = einsum("rb,kbc->krc", flat, self.roots)
+        by_kind = product(flat, self.roots)
         by_shot = by_kind[self.kinds].swapaxes(1, 2).reshape(systems, shots, cells, aliases, -1)
         sensed = (patterns * by_shot).reshape(systems, shots, cells, -1)
-        mixed = sensed if self.crosstalk is None else matmul(self.mixing[:, None], sensed)
+        mixed = sensed if self.crosstalk is None else product(self.mixing[:, None], sensed)
         return mixed.reshape(systems, len(flat), -1)
 
     def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
@@ -221,7 +221,7 @@ def posterior_mse(
             (channels, bands) for a wheel, exposure included.
         noise_variance: In units of full scale squared: one number, or one for each cell or channel.
     """
-    sensed = prior.sense(responses)
+    sensed = prior.sense(jnp.asarray(responses))
     variance = jnp.broadcast_to(noise_variance, responses.shape[:-1]).ravel()
     readings = len(variance)
     variance += RELATIVE_FLOOR * jnp.sum(sensed**2, axis=-1) + _ABSOLUTE_FLOOR

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxspec import devices
 from jaxspec.console import say_once
 from jaxspec.datasets.catalogues import Catalogue
 from jaxspec.datasets.priors import ScenePriors
@@ -75,7 +76,10 @@ class Problem:
         self.candidates = find_candidates(catalogue, acquisition, requirements, tile, count)
         if names := list(catalogue.left_out):
             say_once(f"Left out, as they do not cover these wavelengths: {listed(names)}.")
-        self.task, self.importance = self._fitted(task) if task else (None, np.asarray(1.0))
+        self.task: Readout | None = None
+        self.importance = np.asarray(1.0)
+        if task:
+            self.task, self.importance = self._fitted(task)
 
     def _fitted(self, task: Task) -> tuple[Readout, np.ndarray]:
         """Give its read-out, and the matrix under which an objective's mean is in its unit."""
@@ -117,8 +121,12 @@ class Problem:
         if isinstance(self.goal, str):
             build = look_up(OBJECTIVES, self.goal, "objective")
             return build(self.priors, self.mosaic, self.importance, self.acquisition.spread)
-        shape = self.shape + (self.rig.cells.shape[:2] if self.rig else ())
-        return self.goal if isinstance(self.goal, Model) else PlainModel(self.goal, shape)
+        return self.goal if isinstance(self.goal, Model) else PlainModel(self.goal, self._read)
+
+    @property
+    def _read(self) -> tuple[int, ...]:
+        """The shape of the cells that a design reads."""
+        return self.shape + (self.rig.cells.shape[:2] if self.rig else ())
 
     @functools.cached_property
     def objective(self) -> Objective:
@@ -141,6 +149,7 @@ class Problem:
             max_exposure=self.acquisition.longest_exposure,
             constraints=self.candidates.constraints.among_first(first),
             behind=self.rig.cells if self.rig else None,
+            float32_shape=None if devices.has_float64() else self._read,
         )
 
     def random_designs(self, number: int, seed: int, first: int | None = None) -> Designs:
@@ -157,11 +166,11 @@ class Problem:
         size = min(_BATCH, 2**18 // self.cells**2)
         batches = np.resize(np.int32(tiles), (math.ceil(len(tiles) / size), size, self.cells))
         errors = np.concatenate([np.asarray(score(free, batch)) for batch in batches])[: len(tiles)]
-        with jax.enable_x64():
-            allowed = (
-                np.concatenate([constraints.allows(b) for b in batches]) if constraints else True
-            )
-        return np.where(np.resize(allowed, len(tiles)), errors, np.inf)
+        if not (constraints and jax.tree.leaves(constraints)):
+            return errors
+        with free.precision():
+            allowed = np.concatenate([jax.jit(Constraints.allows)(constraints, b) for b in batches])
+        return np.where(allowed[: len(tiles)], errors, np.inf)
 
     def replacements(self, design: Designs, slot: int, constraints: Constraints) -> Ranked:
         """Score the design with each other candidate in this slot, in catalogue order."""

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +28,7 @@ from jaxspec.reconstruct.coverage import outside_training
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.report.order import order_spreadsheet
 from jaxspec.spectra import Curves
+from jaxspec.threads import meanwhile
 
 _RANDOM_DESIGNS = 3
 
@@ -154,12 +154,8 @@ class DesignResult(Result):
         if bayer and (problem.mosaic or isinstance(self.method, str)):
             cameras["bayer"] = bayer
         cameras |= {name: problem.camera(design) for name, design in self._designs.items()}
-        # These two mostly wait on the compiler, so they run beside the rest.
-        with ThreadPoolExecutor(1) as thread:
-            for name in ["coating"] * self._coated + ["tolerance"] * self.thorough:
-                thread.submit(getattr, self, name)
-            systems = {name: self._system_of(camera) for name, camera in cameras.items()}
-            systems |= {f"under {name}": system for name, system in self.lights.items()}
+        systems = {name: self._system_of(camera) for name, camera in cameras.items()}
+        systems |= {f"under {name}": system for name, system in self.lights.items()}
         if self._coated:
             names = tuple(f"{centre:.0f} nm" for centre in self.coating.centres)
             custom = Curves(np.array(self.coating.transmittances), problem.grid, names)
@@ -197,6 +193,8 @@ class DesignResult(Result):
     def facts(self) -> dict[str, Any]:
         """Give the search, the order sheet and the rest of the evidence."""
         problem, found, as_json = self.problem, self.problem.candidates, dataclasses.asdict
+        with meanwhile(lambda: self.thorough and self.tolerance):
+            self.evaluation  # noqa: B018
         tiles = [np.take(design.filters, design.pattern) for design in self._designs.values()]
         estimates = np.sqrt(problem.errors(np.array(tiles))).tolist()
         cut = problem.acquisition.cut(problem.grid, found.leaks[self._chosen])

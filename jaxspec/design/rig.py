@@ -37,7 +37,8 @@ class Rig:
         if camera is None:
             flat = Curves(np.ones((1, len(grid))), grid, ("",))
             return cls(flat, None, lamps=True, lit=True) if lamps else None
-        responses, tile = np.asarray(camera.responses, float), camera.tile
+        responses = np.asarray(camera.responses, float)
+        tile = None if camera.tile is None else np.asarray(camera.tile)
         require(
             camera.wavelengths == grid,
             f"`behind`: the camera has {describe(camera.wavelengths)}, not {describe(grid)}; give "

@@ -58,7 +58,7 @@ def search(
     due = np.linspace(generations, 0, min(_GROUPS, _starts(population, 1))).round()
     state = _unscored(population, objective)
     for number in range(generations + 1):
-        with jax.enable_x64():
+        with objective.precision():
             state = _generation(key, number, objective, state, neighbours, Rates())
         yield "evolve", state
         if number in due:
@@ -78,7 +78,7 @@ def evolve(
     """Yield the scored first population, then one generation after another, without end."""
     state = _unscored(population, objective)
     for number in itertools.count():
-        with jax.enable_x64():
+        with objective.precision():
             state = _generation(key, number, objective, state, neighbours, rates)
         yield state
 
@@ -96,7 +96,7 @@ def _unscored(population: Designs, objective: Objective) -> SearchState:
 
 def _placed(state: SearchState, objective: Objective) -> SearchState:
     """As a step's result will be, or the second step would compile again."""
-    with jax.enable_x64():
+    with objective.precision():
         return devices.replicate(state, objective.mesh) if objective.mesh else state
 
 
@@ -150,7 +150,7 @@ def polish(
         state, before = _placed(host, objective), np.full(size, np.inf)
         while np.any(np.asarray(state.errors) < before * (1 - _LEAST_GAIN)):
             before = np.asarray(state.errors)
-            with jax.enable_x64():
+            with objective.precision():
                 state = _descend(objective, state, replacements)
             yield state
 

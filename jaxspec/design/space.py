@@ -1,7 +1,5 @@
 """Designs, in a form in which every move keeps the number of distinct filters."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +9,8 @@ from jaxtyping import Int
 
 from jaxspec.arrays import AnyArray, pytree
 from jaxspec.errors import require
+
+_FEWEST_DRAWN = 5000
 
 
 @pytree
@@ -86,9 +86,8 @@ def copy_cell(design: Designs, target: Array, source: Array) -> Designs:
     return Designs(design.filters, jnp.where(change, pattern[source], pattern))
 
 
-@functools.partial(jax.jit, static_argnames=("number", "catalogue", "count", "cells"))
 def random_designs(key: Array, number: int, catalogue: int, count: int, cells: int) -> Designs:
-    """Draw designs that put distinct filters on a tile, each at least once.
+    """Draw designs that put distinct filters on a tile, each at least once. It runs on the host.
 
     Args:
         key: Of the draw.
@@ -100,21 +99,14 @@ def random_designs(key: Array, number: int, catalogue: int, count: int, cells: i
     require(
         1 <= count <= min(catalogue, cells), f"{count} filters do not fit the tile or catalogue"
     )
-    filter_draws, fill_draws, order_draws = jnp.split(
-        jax.random.uniform(key, (number, count + 2 * cells)), [count, count + cells], axis=1
-    )
-
-    def draw(filter_draws: Array, fill_draws: Array, order_draws: Array) -> Designs:
-        def add(slot: Array, filters: Array) -> Array:
-            # Floyd's sampling, whose cost does not grow with the catalogue.
-            last = catalogue - count + slot
-            pick = jnp.minimum(filter_draws[slot] * (last + 1), last).astype(filters.dtype)
-            new = jnp.where(jnp.any(filters == pick), last, pick)
-            return jnp.where(jnp.arange(count) == slot, new, filters)
-
-        filters = jax.lax.fori_loop(0, count, add, jnp.full(count, -1))
-        cell = jnp.arange(cells)
-        slots = jnp.where(cell < count, cell, (fill_draws * count).astype(cell.dtype) % count)
-        return Designs(filters, slots[jnp.argsort(order_draws)])
-
-    return jax.vmap(draw)(filter_draws, fill_draws, order_draws)
+    # A longer draw begins with the shorter one, so all small populations share compiled code.
+    draws = np.asarray(jax.random.uniform(key, (max(number, _FEWEST_DRAWN), count + 2 * cells)))
+    filter_draws, fill_draws, order_draws = np.split(draws[:number], [count, count + cells], axis=1)
+    filters = np.full((number, count), -1, np.int32)
+    for slot, last in enumerate(range(catalogue - count, catalogue)):
+        # Floyd's sampling, whose cost does not grow with the catalogue.
+        picks = np.minimum(filter_draws[:, slot] * (last + 1), last).astype(np.int32)
+        filters[:, slot] = np.where((filters == picks[:, None]).any(axis=1), last, picks)
+    slots = (fill_draws * count).astype(np.int32) % count
+    slots[:, :count] = np.arange(count)
+    return Designs(filters, np.take_along_axis(slots, order_draws.argsort(stable=True), axis=1))

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
@@ -16,6 +16,7 @@ from jaxspec.design.problem import Problem
 from jaxspec.design.ranking import Ranked, SearchHistory, SearchResult, rank
 from jaxspec.design.search import SearchState, evolve, search
 from jaxspec.errors import within
+from jaxspec.threads import meanwhile
 
 type Steps = Iterator[tuple[str, SearchState]]
 """Each state, with the name of its phase."""
@@ -33,6 +34,7 @@ class GeneticSearch:
         seeds: How many times it starts afresh.
         as_published: Follow Wu et al. (2019): no elitism, and no local search.
         runners_up: Also rank every design that is one filter away from the best.
+        beside: Jobs for another thread while it compiles. They end before its clock starts.
     """
 
     population: int = 5000
@@ -40,6 +42,7 @@ class GeneticSearch:
     seeds: int = 3
     as_published: bool = False
     runners_up: bool = True
+    beside: tuple[Callable[[], object], ...] = ()
 
     def __post_init__(self) -> None:
         within("population", self.population, 2, 1_000_000)
@@ -87,7 +90,7 @@ class GeneticSearch:
             states = evolve(key, objective, first, mutations, PAPER_RATES)
             return zip(itertools.repeat("evolve", generations + 1), states, strict=False)
 
-        with progress("Compiling the search"):
+        with progress("Compiling the search"), meanwhile(*self.beside):
             jax.block_until_ready(list(itertools.islice(steps(0, 0), 2)))
         started = time.perf_counter()
         seeds = np.random.default_rng(seed).integers(2**31, size=self.seeds).tolist()

@@ -20,7 +20,7 @@ def check_answerable(problem: Problem) -> None:
     """Refuse a task that the held-out spectra cannot test, before any search."""
     if (task := problem.task) and (held := spectra_for(task, problem.priors.split.test)):
         require(
-            not np.isnan(task.truth(held)).all(),
+            not np.isnan(np.asarray(task.truth(held))).all(),
             f"`task` {task.name}: no held-out sample has an answer that the others can teach. Each "
             "class needs two samples or more; a column headed sample says which spectra are one",
         )

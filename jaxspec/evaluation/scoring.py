@@ -16,9 +16,10 @@ from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, linearise
 from jaxspec.io.jpeg import simulate
 from jaxspec.reconstruct import System, Uncertainty, recover_strips
-from jaxspec.reconstruct.tiling import apply
+from jaxspec.reconstruct.tiling import apply, threads_for
 from jaxspec.spectra import Cube
 from jaxspec.tasks import Colour, Readout
+from jaxspec.threads import ahead
 
 type Scores = dict[str, float]
 
@@ -42,14 +43,16 @@ def trials(systems: Mapping[Any, System], scenes: Iterable[Scene]) -> Iterator[T
         name: KnownScenes(each.origin.test.values(), each.origin.sketches)
         for name, each in systems.items()
     }
-    for scene in scenes:
-        if not is_black(cube := scene.load()):
-            cube = jax.device_put(cube)
-            for name, system in systems.items():
-                stored = observe(
-                    system.camera, tested[name].recognise(scene), cube, system.origin.seed
-                )
-                yield Trial(name, scene, stored, cube, _recovered(system, stored))
+
+    def run(job: tuple[Any, Scene, Cube]) -> Trial:
+        (name, scene, cube), system = job, systems[job[0]]
+        stored = observe(system.camera, tested[name].recognise(scene), cube, system.origin.seed)
+        return Trial(name, scene, stored, cube, jax.block_until_ready(_recovered(system, stored)))
+
+    loaded = ahead(lambda scene: (scene, scene.load()), scenes, threads=1, spare=0)
+    lit = ((scene, jax.device_put(cube)) for scene, cube in loaded if not is_black(cube))
+    jobs = ((name, scene, cube) for scene, cube in lit for name in systems)
+    return ahead(run, jobs, threads_for(each.reconstructor for each in systems.values()), spare=0)
 
 
 def _recovered(system: System, stored: np.ndarray) -> Cube:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxspec.console import track
@@ -15,11 +16,12 @@ from jaxspec.errors import require
 from jaxspec.evaluation.scoring import trials
 from jaxspec.evaluation.tasks import score_on_spectra, spectra_for, with_task
 from jaxspec.imaging import Camera
+from jaxspec.metrics import rmse
 from jaxspec.names import METHODS, look_up
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct import Origin, System
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
-from jaxspec.tasks import Readout, Weights
+from jaxspec.tasks import Readout
 
 type Method = str | Callable[[PriorSource, Camera], Any]
 """A name in `names.METHODS`, or any function from priors and a camera to a reconstructor."""
@@ -95,7 +97,6 @@ def validate[K](
 
     For a `task`, their mean is that of its own error in dB, ``-20 log10(error)``.
     """
-    readout = task or Weights(np.ones(len(priors.split.wavelengths), np.float32))
     results: dict[K, list[float]] = {name: [] for name in entrants}
     folds = priors.folds(network=any(method == "network" for _, method in entrants.values()))
     for scenes, fitted in track(list(folds), "Validating"):
@@ -109,8 +110,14 @@ def validate[K](
                 results[name].append(score_on_spectra(tuned, library).error)
             continue
         for name, *_, truth, estimate in trials(systems, map(middle, scenes)):
-            results[name].append(readout.error(estimate, truth))
-    return {name: _decibels(errors, bool(readout.layers)) for name, errors in results.items()}
+            results[name].append(float((task.error if task else _rmse)(estimate, truth)))
+    about_mean = bool(task and task.layers)
+    return {name: _decibels(errors, about_mean) for name, errors in results.items()}
+
+
+@jax.jit
+def _rmse(estimate: Cube, truth: Cube) -> jax.Array:
+    return rmse(estimate.values.clip(0, 1), truth.values, truth.mask)
 
 
 def _decibels(errors: list[float], about_mean: bool) -> list[float]:

@@ -1,6 +1,7 @@
 """One type, and one forward model, for RGB cameras, filter wheels and filter arrays."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -136,11 +137,10 @@ def build_camera(
         illuminant is None or target != "radiance",
         "radiance already includes its illuminant; leave the illuminant out",
     )
-    light = jnp.asarray(1.0 if illuminant is None else illuminant)
-    responses = channel_responses(filters.values, light, jnp.asarray(sensor))
-    exposure = auto_exposure(responses.sum(axis=-1), max_exposure)
+    light = 1.0 if illuminant is None else illuminant
+    responses, exposure = _exposed(filters.values, light, sensor, max_exposure)
     return Camera(
-        responses=exposure * responses,
+        responses=responses,
         wavelengths=filters.wavelengths,
         names=filters.names,
         tile=np.array(tile) if isinstance(tile, list) else tile,
@@ -152,6 +152,13 @@ def build_camera(
         lit=illuminant is not None,
         spread=Spread.of(blur, crosstalk),
     )
+
+
+@jax.jit
+def _exposed(filters: Array, light: Any, sensor: Any, most: Array) -> tuple[AnyArray, Array]:
+    responses = channel_responses(filters, jnp.asarray(light), jnp.asarray(sensor))
+    exposure = auto_exposure(responses.sum(axis=-1), most)
+    return exposure * responses, exposure
 
 
 def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height width ..."]:

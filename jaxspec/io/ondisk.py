@@ -7,7 +7,9 @@ a file shrinks or a disk fills.
 import contextlib
 import dataclasses
 import io
+import itertools
 import math
+import operator
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -85,15 +87,14 @@ def _runs(
     values: np.ndarray, start: int, strides: list[int], gap: int
 ) -> Iterator[tuple[np.ndarray, int, int]]:
     """Split a box into parts that skip at most `gap` bytes at a time, each with its byte range."""
-    extent, skipped = values.itemsize, 0
+    extent, skipped, outer = values.itemsize, 0, values.ndim
     for side, stride in zip(values.shape[::-1], strides[::-1], strict=True):
-        skipped = max(skipped, (stride - extent) * (side > 1))
-        extent += (side - 1) * stride
-    if skipped <= gap and (not skipped or extent <= _LARGEST_READ):
-        yield values, start, extent
-        return
-    for index in range(len(values)):
-        yield from _runs(values[index, ...], start + index * strides[0], strides[1:], gap)
+        skipped, wider = max(skipped, (stride - extent) * (side > 1)), extent + (side - 1) * stride
+        if skipped > gap or (skipped and wider > _LARGEST_READ):
+            break
+        extent, outer = wider, outer - 1
+    for index in itertools.product(*map(range, values.shape[:outer])):
+        yield values[*index, ...], start + sum(map(operator.mul, index, strides)), extent
 
 
 def scratch_array(shape: Sequence[int], dtype: np.dtype) -> DiskArray:

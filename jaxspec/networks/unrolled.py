@@ -5,15 +5,23 @@ prior, and after each stage the Wiener estimator says what the new estimate fail
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
-from jax import Array, lax
-from jaxtyping import Float
+from jax import Array
 
-from jaxspec.networks.shapes import fold, unfold
+from jaxspec.networks.blocks import (
+    BLOCK,
+    Image,
+    Padding,
+    blurs,
+    from_blocks,
+    kept,
+    padded,
+    to_blocks,
+)
+from jaxspec.networks.shapes import unfold
 
 SPECTRA = 16
 """How many of the prior's leading spectra it corrects."""
@@ -22,10 +30,6 @@ CODE = 112
 PERIOD = 4
 """An image's sides are multiples of this."""
 
-type Padding = Literal["edge", "wrap"]
-type Image = Float[Array, "_height _width _channels"]
-
-_BLOCK = 2, 2
 _EMBEDDING = 48
 _DIMMEST = 0.04  # A brightness, where 1 is typical. Colours darker than this are mostly noise.
 _STEP = 0.2  # Of a pixel's level, so that a stage's output is near unit scale.
@@ -58,14 +62,14 @@ class Block(nnx.Module):
     def __call__(self, features: Image, camera: Array, padding: Padding) -> Image:
         scale, shift = jnp.split(self.modulation(camera), 2)
         active = nnx.relu(features * (1 + scale) + shift)
-        return self.conv(jnp.pad(active, [(1, 1), (1, 1), (0, 0)], padding))
+        return self.conv(padded(active, 1, padding))
 
 
 class Stage(nnx.Module):
     """Reshapes an estimate's detail, by blocks on 2x2 pixels as one around a block on 4x4."""
 
     def __init__(self, width: int, rngs: nnx.Rngs) -> None:
-        coarse, cells = 3 * width // 2, _BLOCK[0] * _BLOCK[1]
+        coarse, cells = 3 * width // 2, BLOCK[0] * BLOCK[1]
         self.stem = nnx.Linear(cells * 3 * SPECTRA, width, rngs=rngs)
         self.first, self.last = Block(width, rngs), Block(width, rngs)
         self.down = nnx.Linear(cells * width, coarse, rngs=rngs)
@@ -84,36 +88,34 @@ class Stage(nnx.Module):
         padding: Padding,
     ) -> tuple[Image, Image, Image]:
         """Return a new estimate, the trust to put in its feedback, and the features so far."""
-        along_rows, along_cols = (_smooth(estimate, axis, 1, padding) for axis in (1, 0))
-        smooth = _smooth(along_rows, 0, 1, padding)
-        smoother = _smooth(_smooth(smooth, 0, 2, padding), 1, 2, padding)
-        signed = (
-            smooth,
-            12 * (estimate - smooth),  # Detail is scaled to about the size of the rest.
-            8 * (smooth - smoother)[..., :6],
-            feedback.correction[..., :8] / _STEP,
-            feedback.shading * level**2 / _STEP,
+        along_rows, along_cols, smooth, smoother = blurs(estimate, padding)
+        scale, dimming = kept((1 / level, 1 / _brightness(smooth)))
+        hints = (
+            8 * scale * (smooth - smoother)[..., :6],
+            scale / _STEP * feedback.correction[..., :8],
+            feedback.shading * level / _STEP,
+            feedback.certainty,
         )
-        shown = jnp.concatenate([*(each / level for each in signed), feedback.certainty], axis=-1)
+        # Detail is scaled to about the size of the rest.
+        shown = scale * smooth, 12 * scale * (estimate - smooth), jnp.concatenate(hints, axis=-1)
 
-        features += self.stem(_fold(shown))
+        features += from_blocks(self.stem, shown)
         features += self.first(features, camera, padding)
-        coarse = self.down(_fold(features))
+        coarse = from_blocks(self.down, [features])
         coarse += self.middle(coarse, camera, padding)
-        features += _unfold(self.up(nnx.relu(coarse)))
+        features += to_blocks(self.up, nnx.relu(coarse))[0]
         features += self.last(features, camera, padding)
-        sizes = np.cumsum([SPECTRA, SPECTRA, SPECTRA, 1, 1])
-        output = jnp.split(_unfold(self.head(features)), sizes, axis=-1)
-        change, sharpening, edge_colour, gain, trust, gates = output
+        change, sharpening, edge_colour, scalars = to_blocks(self.head, features, [SPECTRA] * 3)
+        gain, trust, gates = jnp.split(scalars, [1, 2], axis=-1)
 
         # A gain on detail that is there is far quicker to learn than the detail itself.
-        detail, gates = estimate - smoother, jnp.tanh(gates)
-        colour = smooth / _brightness(smooth)
+        detail, gates = estimate - smoother, kept(jnp.tanh(gates))
         parts = estimate - along_rows, estimate - along_cols, smooth - smoother
         new = estimate + _STEP * (level * change + gain * estimate)
         new += jnp.tanh(sharpening) * detail + _STEP * jnp.tanh(edge_colour) * detail[..., :1]
-        for n, part in enumerate(parts):
-            new += gates[..., n, None] * part + gates[..., n + 3, None] * part[..., :1] * colour
+        new += sum(gates[..., n, None] * part for n, part in enumerate(parts))
+        in_brightness = sum(gates[..., n + 3, None] * part[..., :1] for n, part in enumerate(parts))
+        new += kept(in_brightness * dimming) * smooth
         return new, 1.5 * nnx.sigmoid(trust), features
 
 
@@ -156,27 +158,8 @@ class Unrolled(nnx.Module):
             estimate += trust * feedback.correction
         everywhere = jnp.broadcast_to(camera, (*features.shape[:2], _EMBEDDING))
         doubt = self.doubt(jnp.concatenate([features, everywhere], axis=-1))
-        return estimate, 5 * jnp.tanh(_unfold(doubt) / 5) + jnp.log(level)
+        return estimate, 5 * jnp.tanh(unfold(doubt[None], BLOCK)[0] / 5) + jnp.log(level)
 
 
 def _brightness(estimate: Image) -> Image:
     return jnp.sqrt(estimate[..., :1] ** 2 + _DIMMEST**2)
-
-
-def _smooth(image: Image, axis: int, step: int, padding: Padding) -> Image:
-    """Average each pixel with the two that lie `step` away along an axis, as 1 : 2 : 1."""
-    padded = jnp.pad(image, [(step, step) if n == axis else (0, 0) for n in range(3)], padding)
-    before, after = (
-        lax.slice_in_dim(padded, start, start + image.shape[axis], axis=axis)
-        for start in (0, 2 * step)
-    )
-    return (before + 2 * image + after) / 4
-
-
-def _fold(image: Image) -> Image:
-    # Fused into the transposition, the arithmetic before it would not be vectorised.
-    return fold(lax.optimization_barrier(image)[None], _BLOCK)[0]
-
-
-def _unfold(image: Image) -> Image:
-    return unfold(image[None], _BLOCK)[0]

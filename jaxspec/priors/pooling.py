@@ -18,8 +18,9 @@ from jaxspec.spectra import Cube
 SHARES = 0.0, 0.03, 0.1, 0.25, 0.5
 """The weights of synthetic scenes that validation chooses among."""
 
-_PATCHES = 128  # From each scene.
+_PATCHES, _BATCH = 128, 16  # From each scene, and at once.
 _COARSE_RINGS = 4  # Waves longer than about 18 pixels, which any mosaic resolves.
+_MOST_SPECTRA = 32
 _MOST_WEIGHT = 3  # Times that of the median scene.
 _PROBE_CHANNELS, _PROBE_NOISE = (3, 4, 8), 0.005
 
@@ -27,9 +28,11 @@ _PROBE_CHANNELS, _PROBE_NOISE = (3, 4, 8), 0.005
 def gaussian_of(cube: Cube) -> GaussianPrior:
     """Fit the Gaussian prior on one scene."""
     shape = gaussian.PATCH, gaussian.PATCH
-    return jax.device_get(
-        fit_gaussian(spread_patches(cube.values, shape, _PATCHES, mask=cube.mask))
+    batches = (
+        spread_patches(cube.values, shape, _BATCH, start, cube.mask)
+        for start in range(0, _PATCHES, _BATCH)
     )
+    return average(map(fit_gaussian, batches))
 
 
 def signal_of(cube: Cube) -> Signal:
@@ -37,6 +40,16 @@ def signal_of(cube: Cube) -> Signal:
     known = np.concatenate(cube.values) if cube.mask is None else cube.values[cube.mask]
     spectra = np.asarray(known, float)
     return Signal(spectra.mean(axis=0), spectra.T @ spectra / len(spectra))
+
+
+def leading_spectra(moment: AnyArray) -> np.ndarray:
+    """Give orthonormal rows that span nearly all of spectra with this second moment.
+
+    They are the bands themselves, unless those are many. So memory does not grow with the bands.
+    """
+    if len(moment) <= _MOST_SPECTRA:
+        return np.eye(len(moment), dtype=np.float32)
+    return np.float32(np.linalg.eigh(np.asarray(moment, float))[1][:, -_MOST_SPECTRA:].T)
 
 
 def average[T](parts: Iterable[T]) -> T:

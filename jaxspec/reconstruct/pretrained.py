@@ -192,9 +192,9 @@ def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:
     fitted = Pretrained(
         leading=_by_tile(wiener, slice(SPECTRA)),
         trailing=_by_tile(wiener, slice(SPECTRA, None)),
-        operator=seeing.operator,
+        operator=_by_cell(seeing.operator),
         noise=Noise(np.asarray(read), camera.noise.shot),
-        whites=np.abs(camera.operator.curves).sum(axis=-1),
+        whites=np.abs(_by_cell(camera.operator).curves).sum(axis=-1),
         code=_code(wiener, seeing, np.asarray(in_coordinates.mean), float(expected), gain),
         spectra=spectra,
         typical_error=np.array([prior.calibration * expected]),
@@ -202,6 +202,14 @@ def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:
         scenes=tuple((prior.fitted_on | prior.validated_on).items()),
     )
     return jax.tree.map(lambda x: np.asarray(x, "f4" if x.dtype.kind == "f" else "i4"), fitted)
+
+
+def _by_cell(operator: Operator) -> Operator:
+    """Give each cell a channel of its own, so that cameras of one tile share compiled code."""
+    if (tile := operator.tile) is None:
+        return operator
+    cells = np.arange(tile.size).reshape(tile.shape)
+    return Operator(operator.responses[tile.ravel()], cells, operator.spread)
 
 
 def _code(

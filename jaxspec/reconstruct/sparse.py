@@ -39,7 +39,8 @@ class Sparse:
         return window_footprint(self.rows, self.cols)
 
     def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
-        return map_windows(self._estimate, readings, self.rows, self.cols)
+        window_bytes = 8 * self.sparsity * len(self.atoms)
+        return map_windows(self._estimate, readings, self.rows, self.cols, window_bytes)
 
     def _estimate(self, windows: Array) -> Array:
         codes = omp(jnp.asarray(self.sensed), windows * self.weights, self.sparsity)

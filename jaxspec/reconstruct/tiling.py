@@ -1,9 +1,9 @@
 """Reconstructing a frame: whole, or in overlapping parts that hold little memory."""
 
-import collections
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from jaxspec.reconstruct.wiener import Wiener
 from jaxspec.reconstruct.wiener_strips import wiener_strips
 from jaxspec.reconstruct.windows import mirror
 from jaxspec.spectra import Cube
+from jaxspec.threads import ahead
 
 SIDE = 256
 """The least side of a part. A method that reaches far, or is not local, gets larger ones."""
@@ -44,6 +45,11 @@ def apply(reconstructor: Reconstructor, readings: Array) -> Array:
 @jax.jit
 def _compiled(reconstructor: Reconstructor, readings: Array) -> Array:
     return reconstructor(readings)
+
+
+def threads_for(reconstructors: Iterable[object]) -> int | None:
+    """Limit work to one thread if any of it is a user's function, which may not be safe on more."""
+    return 1 if any(isinstance(each, OwnFunction) for each in reconstructors) else None
 
 
 def recover(camera: Camera, reconstructor: Callable, stored: Float[AnyArray, "..."]) -> Cube:
@@ -74,39 +80,47 @@ def recover_strips(
     stored: np.ndarray,
     phase: tuple[int, int] = (0, 0),
     side: int = SIDE,
+    fitted: bool = False,
 ) -> Iterator[np.ndarray]:
     """The same values as `recover` for any local method, as strips of rows from the top.
 
     All parts have one size, so one compilation serves frames of any size. Only a frame narrower
     than twice the method's reach, or than a part that is larger than `side`, is compiled for.
-    `phase` is the cell of the tile at the frame's top left pixel.
+
+    Args:
+        camera: Says how the values are encoded.
+        reconstructor: With its `footprint`.
+        stored: A frame or an image.
+        phase: The cell of the tile at its top left pixel.
+        side: That of a part.
+        fitted: Fit the parts to this frame. That wastes less work, but compiles for its size.
     """
     check_shape(camera, stored.shape)
     if camera.pipeline and camera.pipeline.stretch:  # By the frame's extremes, not by a part's.
         black = float(stored.min())
         levels = Encoding(black=black, white=max(float(stored.max()), black + 1e-6))
         camera = dataclasses.replace(camera, encoding=levels, pipeline=None)
-    reconstructor, map_parts = (
-        jax.device_put(reconstructor),
-        functools.partial(_map_parts, camera, stored),
-    )
-    if isinstance(reconstructor, Wiener):
+    map_parts = functools.partial(_map_parts, camera, stored, threads_for([reconstructor]))
+    if isinstance(reconstructor := jax.device_put(reconstructor), Wiener):
+        side = min(side, max(stored.shape[:2])) if fitted else side
         return wiener_strips(reconstructor, map_parts, stored.shape[:2], phase, side)
     periods, reach, local = reconstructor.footprint
     fade = 0 if local else _FADE
     wanted, side = side, max(side if local else 2 * side, 4 * (reach + fade))
-    rows, cols = (
-        _parts(length, offset, cell, period, reach, fade, side, shrink=side > wanted)
-        for length, offset, cell, period in zip(
-            stored.shape[:2], phase, camera.tile_shape, periods, strict=True
-        )
-    )
 
+    def parts(axis: int) -> list[_Part]:
+        along = stored.shape[axis], phase[axis], camera.tile_shape[axis], periods[axis]
+        if not (fitted and local):
+            return _parts(*along, reach, fade, side, shrink=side > wanted)
+        total, margin = (_round_up(n, periods[axis]) for n in (along[0] + along[1], reach))
+        return _parts(*along, reach, fade, _fitted_side(total, 2 * margin, 3 * side // 2), True)
+
+    rows, cols = parts(0), parts(1)
     sources = [row.sources for row in rows], [col.sources for col in cols]
     estimates = map_parts(functools.partial(apply, reconstructor), *sources)
 
     def strip(row: _Part) -> np.ndarray:
-        parts = (np.asarray(next(estimates))[row.kept, col.kept].swapaxes(0, 1) for col in cols)
+        parts = (next(estimates)[row.kept, col.kept].swapaxes(0, 1) for col in cols)
         return _side_by_side(_blend(parts, fade), stored.shape[1])
 
     return _blend(map(strip, rows), fade)
@@ -115,20 +129,28 @@ def recover_strips(
 def _map_parts(
     camera: Camera,
     stored: np.ndarray,
+    threads: int | None,
     estimate: Callable[[Array], Array],
     rows: list[np.ndarray],
     cols: list[np.ndarray],
-) -> Iterator[Array]:
-    """The device works on the next strip while the host copies this one and its caller uses it."""
-    started = collections.deque[Array]()
-    for lines in (stored[row] for row in rows):
-        for col in cols:
-            part = lines.take(col, axis=1).astype(np.float32, copy=False)
-            started.append(estimate(linearise(camera, part)))
-            if len(started) > len(cols):
-                yield started.popleft()
-    while started:
-        yield started.popleft()
+) -> Iterator[np.ndarray]:
+    """Parts run side by side, as XLA keeps only one core busy with each. They also run ahead."""
+
+    def of_part(place: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        part = place[0].take(place[1], axis=1).astype(np.float32, copy=False)
+        return np.asarray(estimate(linearise(camera, part)))
+
+    places = ((lines, col) for lines in (stored[row] for row in rows) for col in cols)
+    if len(rows) == len(cols) == 1:
+        return map(of_part, places)
+    return ahead(of_part, places, threads, spare=len(cols) // 2 + 1)
+
+
+def _fitted_side(total: int, overlap: int, most: int) -> int:
+    """Give the least side with which as few parts as possible cover this length."""
+    return overlap + math.ceil(
+        (total - overlap) / max(math.ceil((total - overlap) / (most - overlap)), 1)
+    )
 
 
 def _side_by_side(transposed: Iterator[np.ndarray], width: int) -> np.ndarray:

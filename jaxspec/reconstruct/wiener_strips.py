@@ -17,7 +17,7 @@ from jaxspec.reconstruct.wiener import Wiener
 from jaxspec.reconstruct.windows import Span, mirror
 
 type Mapper = Callable[
-    [Callable[[Array], Array], list[np.ndarray], list[np.ndarray]], Iterator[Array]
+    [Callable[[Array], Array], list[np.ndarray], list[np.ndarray]], Iterator[np.ndarray]
 ]
 """Applies a function to the readings at each pair of lists of rows and columns, in row order."""
 
@@ -37,11 +37,11 @@ def wiener_strips(
     across, first = math.ceil((left + width) / wiener.cols.stride), 0
 
     def strip() -> np.ndarray:
-        tiles = np.asarray(next(parts))
+        tiles = next(parts)
         down, step = tiles.shape[:2]
         values = np.empty((down, tall, across, row_values), tiles.dtype)
         for start in range(0, across, step):
-            tiles = np.asarray(next(parts)) if start else tiles
+            tiles = next(parts) if start else tiles
             kept = tiles[:, : across - start, :, :row_values]
             values[:, :, start : start + step] = kept.swapaxes(1, 2)
         return values.reshape(down * tall, across * wiener.cols.stride, -1)

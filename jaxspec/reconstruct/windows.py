@@ -12,6 +12,7 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, product
+from jaxspec.devices import chunk_size
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct.base import Footprint
@@ -115,11 +116,16 @@ def pad(readings: Float[Array, "h w r"], rows: Span, cols: Span) -> Float[Array,
 
 
 def map_windows(
-    estimate: Callable[[Array], Array], readings: Float[Array, "h w r"], rows: Span, cols: Span
+    estimate: Callable[[Array], Array],
+    readings: Float[Array, "h w r"],
+    rows: Span,
+    cols: Span,
+    window_bytes: int = 2**16,
 ) -> Float[Array, "h w values"]:
     """Estimate a patch from every window, and average the patches where they overlap.
 
-    `estimate` takes a row of flattened windows to a row of flattened patches.
+    `estimate` takes a row of flattened windows to a row of flattened patches, with about
+    `window_bytes` of memory for each. A CPU takes one row at a time, and an accelerator many.
     """
     height, width, _ = readings.shape
     padded = pad(readings, rows, cols)
@@ -133,7 +139,10 @@ def map_windows(
         patches = estimate(windows.reshape(len(windows), -1)).reshape(len(windows), *patch, -1)
         return fuse(patches.swapaxes(1, 2), cols, width).swapaxes(0, 1)
 
-    return fuse(jax.lax.map(strip, members(rows, height)), rows, height)
+    lines = members(rows, height)
+    together = min(chunk_size(1, window_bytes * len(members(cols, width))), len(lines))
+    strips = jax.lax.map(strip, lines, batch_size=together if together > 1 else None)
+    return fuse(strips, rows, height)
 
 
 def fuse(

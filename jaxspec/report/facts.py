@@ -29,7 +29,7 @@ def facts(run: Run) -> dict[str, str]:
 
 def _design_facts(run: Run) -> dict[str, str]:
     camera, metrics, settings = run.camera, run.metrics, run.record["settings"]
-    exposure, names = np.max(camera.exposure), lights(run.record)
+    exposure, names = np.asarray(camera.exposure).max(), lights(run.record)
     capped = ", the longest allowed" if np.isclose(exposure, settings["max_exposure"]) else ""
     capped = ", fixed" if settings["exposure"] else capped
     noise = f"{np.asarray(camera.noise.read):.3g} of full scale"

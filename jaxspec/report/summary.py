@@ -198,7 +198,7 @@ def _of_the_cube(row: Mapping[str, float]) -> dict[str, float]:
 def channels(run: Run) -> Table:
     """Numbered from 0, as in camera.json. A rig's shots are counted from 1."""
     camera = run.camera
-    white = np.sum(camera.responses, axis=1)
+    white = np.asarray(camera.responses).sum(axis=1)
     if is_rig(run):
         by_shot = zip(chosen(run), white.reshape(camera.shots, -1), strict=True)
         shots = [

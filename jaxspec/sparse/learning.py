@@ -1,7 +1,8 @@
 """K-SVD dictionary learning (Aharon, Elad and Bruckstein, 2006): Eq. 4 of Wu et al. (2019)."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,11 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray, einsum, matmul
+from jaxspec.devices import chunk_size, device_memory
 from jaxspec.errors import require
 from jaxspec.sparse.pursuit import omp, synthesise
 
-_USERS = 32  # Signals read at once while an atom is refitted.
+_USERS, _MOST_USERS = 32, 512  # Signals read at once for an atom: on a CPU, and on any device.
 
 
 def ksvd(
@@ -89,39 +91,69 @@ def _refit_atoms(
     """Give each atom the best rank-one fit to what its users lack without it.
 
     One power iteration from the current coefficients stands in for the SVD, as in Rubinstein's
-    approximate K-SVD. Uses are sorted by atom, so a sweep touches each just twice, whether an
-    atom has ten users or every signal.
+    approximate K-SVD. Uses are sorted by atom and read in groups, so a sweep touches each just
+    twice, whether an atom has ten users or every signal.
     """
     # A zero coefficient is no use of its atom, so it sorts past the last one.
     uses = jnp.where(coefficients != 0, indices, len(atoms)).ravel()
     order = jnp.argsort(uses)
     bounds = jnp.searchsorted(uses[order], jnp.arange(len(atoms) + 1))
     users, weights = order // indices.shape[1], coefficients.ravel()[order]
+    size = min(chunk_size(_USERS, 16 * atoms.shape[1]), _MOST_USERS, len(residuals))
 
-    def refit(residuals: Array, item: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        old, start, stop = item
+    type State = tuple[Array, Array, Array]
 
-        def group(number: Array) -> tuple[Array, Array, Array]:
-            position = start + number * _USERS + jnp.arange(_USERS)
-            real = position < stop
-            return users[position], weights[position] * real, real
+    def visit(state: State, turn: _Visit) -> tuple[State, None]:
+        (residuals, fitted, total), old = state, atoms[turn.atom]
+        position = bounds[turn.atom] + turn.group * size + jnp.arange(size)
+        real = position < bounds[turn.atom + 1]
+        rows, weight = users[position], weights[position] * real
 
-        def gather(number: Array, total: Array) -> Array:
-            rows, weight, _ = group(number)
-            return total + matmul(weight, residuals[rows]) + jnp.sum(weight**2) * old
+        def gather(total: Array) -> Array:
+            gathered = matmul(weight, residuals[rows]) + jnp.sum(weight**2) * old
+            return jnp.where(turn.gathers, (turn.group > 0) * total + gathered, total)
 
-        groups = (stop - start + _USERS - 1) // _USERS
-        new = _unit(jax.lax.fori_loop(0, groups, gather, jnp.zeros_like(old)), old)
+        total = _if(turn.gathers, gather, total)
 
-        def update(number: Array, residuals: Array) -> Array:
-            rows, weight, real = group(number)
+        def update(both: tuple[Array, Array]) -> tuple[Array, Array]:
+            (residuals, fitted), new = both, _unit(total, old)
             refitted = (matmul(residuals[rows], new) + weight * matmul(old, new)) * real
-            return residuals.at[rows].add(weight[:, None] * old - refitted[:, None] * new)
+            change = turn.updates * (weight[:, None] * old - refitted[:, None] * new)
+            return residuals.at[rows].add(change), fitted.at[turn.atom].set(new)
 
-        return jax.lax.fori_loop(0, groups, update, residuals), new
+        return (*_if(turn.updates, update, (residuals, fitted)), total), None
 
-    residuals, atoms = jax.lax.scan(refit, residuals, (atoms, bounds[:-1], bounds[1:]))
+    visits = _visits(jnp.diff(bounds), size, uses.size)
+    (residuals, atoms, _), _ = jax.lax.scan(visit, (residuals, atoms, atoms[0]), visits)
     return atoms, residuals
+
+
+class _Visit(NamedTuple):
+    """A step of the sweep: one group of an atom's users, read to fit it or to update them."""
+
+    atom: Array
+    group: Array
+    gathers: Array
+    updates: Array
+
+
+def _visits(counts: Array, size: int, uses: int) -> _Visit:
+    """Plan a sweep of a fixed length. An accelerator asks its host at each turn of any other loop.
+
+    An atom's last group is read once for both ends. The spare steps at the end do nothing.
+    """
+    groups = jnp.maximum(-(-counts // size), 1)
+    ends, steps = jnp.cumsum(2 * groups - 1), jnp.arange(len(counts) + 2 * uses // size)
+    atom = jnp.searchsorted(ends[:-1], steps, side="right")
+    own, left = groups[atom], ends[atom] - steps
+    return _Visit(atom, (own - 1 - left) % own, left >= own, (left <= own) & (left > 0))
+
+
+def _if[T](needed: Array, step: Callable[[T], T], state: T) -> T:
+    """Take a step that changes nothing unless it is `needed`. Only a CPU gains by skipping it."""
+    if device_memory():
+        return step(state)
+    return jax.lax.fori_loop(0, needed.astype(int), lambda _, state: step(state), state)
 
 
 def _replace(atoms: Array, dead: Array, residuals: Array, errors: Array) -> Array:

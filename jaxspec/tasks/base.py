@@ -15,7 +15,7 @@ from jaxspec.datasets.library import Library
 from jaxspec.errors import require
 from jaxspec.spectra import Cube
 
-type Map = Float[AnyArray, "height width layers"]
+type Map = Float[AnyArray, "height #width layers"]
 
 
 @runtime_checkable

@@ -60,7 +60,8 @@ def fit_ridge(
     features: Features,
 ) -> Fit:
     """Fit with the penalty that best predicts samples which are left out, a fifth at a time."""
-    x, folds = features(np.float64(spectra)), np.unique(samples, return_inverse=True)[1] % _FOLDS
+    x = np.asarray(features(np.float64(spectra)))
+    folds = np.unique(samples, return_inverse=True)[1] % _FOLDS
     errors = np.zeros(len(_PENALTIES))
     for held in (folds == fold for fold in np.unique(folds)):
         weights, offsets = _solve(x[~held], targets[~held], _PENALTIES)

@@ -1,9 +1,7 @@
 """Batches of patches. A batch is a function of the seed and the step, and of nothing else."""
 
-import collections
 import dataclasses
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -12,8 +10,6 @@ from jax.sharding import Mesh
 from jaxspec.devices import by_rows
 from jaxspec.training.options import AugmentSettings
 from jaxspec.training.store import Sample, Stored
-
-_AHEAD = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,15 +39,23 @@ class Sampler:
         flips = (1 - 2 * self.augment.flips * random.integers(2, size=(self.size, 2))).tolist()
 
         first, rows = self.scenes[0], range(self.size) if rows is None else rows
-        batch = np.zeros((len(rows), self.patch, self.patch, first.planes.shape[-1]), np.float32)
-        for slot, row in zip(batch, rows, strict=True):
-            if row < self.size:
-                (top, left), (down, across) = corners[row], flips[row]
-                planes = sources[row].read(top, left, self.patch)[::down, ::across]
-                slot[: planes.shape[0], : planes.shape[1]] = planes
+        shape, readings = (
+            (len(rows), self.patch, self.patch),
+            first.planes.shape[-1] - first.bands - 1,
+        )
+        # Each is filled in place, as a slice of one array would be copied again for the device.
+        spectra, read = (np.zeros((*shape, depth), np.float32) for depth in (first.bands, readings))
+        batch = Sample(spectra, read, np.zeros(shape, bool))
+        for slot, row in enumerate(rows):
+            if row >= self.size:
+                continue
+            (top, left), (down, across) = corners[row], flips[row]
+            planes = sources[row].read(top, left, self.patch)[::down, ::across]
             if row < mixed_in:
-                slot[..., :-1] *= self.dimming
-        return Sample.of(batch, first.bands)
+                planes[..., :-1] *= self.dimming
+            for whole, part in zip(batch, Sample.of(planes, first.bands), strict=True):
+                whole[slot, : planes.shape[0], : planes.shape[1]] = part
+        return batch
 
     def _synthetic_before(self, step: int) -> int:
         """Counted over the run, so that even a batch of one gets its share in the end."""
@@ -73,14 +77,3 @@ def sharded_batch(sampler: Sampler, step: int, mesh: Mesh) -> Sample:
     places = [n for n, device in enumerate(mesh.devices) if device in local]
     own = sampler(step, [place * each + row for place in places for row in range(each)])
     return jax.make_array_from_process_local_data(by_rows(mesh), own)
-
-
-def prefetch[T](make: Callable[[int], T], steps: Iterable[int]) -> Generator[T]:
-    """`make` of each step, in order, with the next few made on a thread meanwhile."""
-    with ThreadPoolExecutor(1) as thread:
-        queue = collections.deque[Future[T]]()
-        for step in steps:
-            queue.append(thread.submit(make, step))
-            if len(queue) > _AHEAD:
-                yield queue.popleft().result()
-        yield from (future.result() for future in queue)

@@ -14,8 +14,8 @@ from jax.sharding import Mesh
 
 from jaxspec import cluster, console, devices
 from jaxspec.errors import InputError, require
+from jaxspec.threads import ahead
 from jaxspec.training import interrupts
-from jaxspec.training.batches import prefetch
 from jaxspec.training.checkpoints import Checkpoint, CheckpointManager, Progress
 from jaxspec.training.plan import Plan
 from jaxspec.training.step import TrainState
@@ -82,17 +82,22 @@ class Loop:
         if now.progress.step < plan.steps:
             with console.progress("Compiling"):
                 self._check_memory(now.last)
+            sizes = (getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves((now.last, now.best)))
+            console.say_disk_use(
+                "Checkpoints", 2 * sum(sizes)
+            )  # The old stays until the new is whole.
 
         steps, length = range(now.progress.step, plan.steps), 1
-        batches = prefetch(self.steps.batch, steps)
+        # On a CPU the steps need the cores themselves, and one loader keeps up with them.
+        batches = ahead(self.steps.batch, steps, None if devices.device_memory() else 1)
         with (
             interrupts.deferred() as asked_to_stop,
-            console.progress("Training", plan.steps, now.progress.step) as (bar, row),
+            console.progress("Training", plan.steps, now.progress.step) as bar,
             contextlib.closing(batches),
         ):
             while (before := now.progress).step < plan.steps:
                 now = self._record(self._advance(now, batches, length))
-                bar.update(row, completed=(step := now.progress.step))
+                bar.advance((step := now.progress.step) - before.step)
                 pace = (now.progress.seconds - before.seconds) / (step - before.step)
                 # Every process must take the same steps, and stop after the same one.
                 stop, pace = cluster.from_all(asked_to_stop(), pace).max(axis=0)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxspec.arrays import AnyArray
-from jaxspec.console import track
+from jaxspec.console import say_disk_use, track
 from jaxspec.datasets.scene import Scene
 from jaxspec.errors import InputError
 from jaxspec.io import cache, npy
@@ -86,6 +86,8 @@ def store(
                     f"{path.parent}: the training scenes cannot be stored there "
                     f"({error.strerror}); make room, or set JAXSPEC_CACHE to another folder"
                 ) from error
+        if not stored:
+            say_disk_use(f"The scenes in {path.parent}", len(scenes) * path.stat().st_size)
         array = npy.open_array(path)
         stored.append(Stored(array, (array.shape[0], array.shape[1]), bands))
     return stored

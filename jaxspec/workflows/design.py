@@ -1,8 +1,9 @@
 """`design`: from flags to a design problem, and from its result to a run folder."""
 
 import dataclasses
+import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ from jaxspec.design.space import Designs
 from jaxspec.design.strategies import GeneticSearch
 from jaxspec.design.tolerance import Tolerances
 from jaxspec.errors import InputError, require
+from jaxspec.evaluation.scoring import scores_of, trials
+from jaxspec.evaluation.validation import Method, build_system
 from jaxspec.imaging import Noise
 from jaxspec.io.folder import produce
 from jaxspec.io.run import new_record
@@ -57,17 +60,21 @@ def run_design(
     stored |= {"objective": "from the recipe"} if "objective" in recipe.objects else {}
     record = new_record("design", stored, data | problem.priors.split.record)
 
+    method = recipe.objects.get("method", str(own.reconstruct))
+
     def search() -> tuple[SearchResult, Designs | None]:
         """The part of a run that several processes share."""
-        found = searched(problem, search_of(own), own.seed)
+        beside = [functools.cache(lambda: _rehearse(problem, method))] * cluster.leads()
+        found = searched(problem, search_of(own, beside), own.seed)
         cluster.leave()
         return found
 
     def make(folder: Path) -> None:
         *levels, samples = dataclasses.astuple(own.tolerance)
-        method = recipe.objects.get("method", str(own.reconstruct))
-        evidence = own.thorough, Tolerances(*levels), samples, own.seed
-        DesignResult(problem, *search(), method, *evidence).write(folder, record)
+        found, plain = search()
+        DesignResult(
+            problem, found, plain, method, own.thorough, Tolerances(*levels), samples, own.seed
+        ).write(folder, record)
 
     sources = [Path(name).resolve().stem[:40] for name in problem.catalogue.sources[:3]]
     name = "-".join([*sources, "shots" if problem.rig else own.tile, *["paper"] * own.paper])
@@ -117,12 +124,24 @@ def problem_of(
     return Problem(catalogue, priors, own.tile_shape, own.count, acquisition, rules, goal, task)
 
 
-def search_of(settings: DesignSettings) -> Callable[[Problem, int], SearchResult]:
+def search_of(
+    settings: DesignSettings, beside: Sequence[Callable[[], object]] = ()
+) -> Callable[[Problem, int], SearchResult]:
     """Give the search that the flags ask for."""
     own = settings.resolved()
     if own.search == "exhaustive":
         return exhaustive_search
-    return GeneticSearch(own.population, own.generations, own.seeds, own.paper, own.thorough)
+    return GeneticSearch(
+        own.population, own.generations, own.seeds, own.paper, own.thorough, tuple(beside)
+    )
+
+
+def _rehearse(problem: Problem, method: Method) -> None:
+    """Measure any camera on one scene, so that the code for that is imported and compiled."""
+    camera, priors = problem.camera(problem.random_designs(1, 0)[0]), problem.priors
+    if method in ("best", "network") and "network" in priors.methods(camera):
+        for trial in trials({"": build_system(priors, camera, "network")}, priors.split.test[:1]):
+            scores_of(trial, "default")
 
 
 def _weights(text: str, grid: Grid, tables: TableReader) -> Weights:

@@ -40,14 +40,14 @@ def write_estimate(
     with (
         _task_map(live.system, ready.mask, target) as put_map,
         cube_writer(target, (height, width), camera.wavelengths, camera.target, ready.mask) as put,
-        progress(target.name, height, shown=height * width > _WORTH_A_BAR) as (bar, task),
+        progress(target.name, height, shown=height * width > _WORTH_A_BAR) as bar,
     ):
         for strip in ready.strips(reconstructor):
             require(np.isfinite(strip.sum()), "its estimate is not finite; is the model damaged?")
             put(top, strip)
             put_map(top, strip)
             top += len(strip)
-            bar.update(task, completed=top)
+            bar.advance(len(strip))
             del strip  # Or it would stay in memory while the next is made.
         if uncertainty:
             write_array(uncertainty, live.uncertainty(ready))

@@ -78,13 +78,13 @@ def write_strips(path: Path, source: CubeReader) -> int:
         cube_writer(path, source.size, source.wavelengths, source.contents.quantity, mask) as put,
         progress(
             path.name, len(mask), shown=math.prod(source.contents.array.shape) > _WORTH_A_BAR
-        ) as (bar, task),
+        ) as bar,
     ):
         for strip in source.strips():
             put(top, np.asarray(strip.values))
             mask[top : top + len(strip.values)] = strip.mask
             top += len(strip.values)
-            bar.update(task, completed=top)
+            bar.advance(len(strip.values))
     return mask.size - int(np.count_nonzero(mask))
 
 

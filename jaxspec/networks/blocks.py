@@ -1,0 +1,74 @@
+"""Padding, blurring and layers on blocks of pixels, in the forms that XLA runs fast on a CPU.
+
+There, a concatenation or a transposition along the channels costs as much as a convolution, and an
+array that several passes read is computed again in each, unless a barrier keeps it.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import Array, lax
+from jaxtyping import Float
+
+from jaxspec.networks.shapes import unfold
+
+type Padding = Literal["edge", "wrap"]
+type Image = Float[Array, "_height _width _channels"]
+
+BLOCK = 2, 2
+_AXES = "NHWC", "HWIO", "NHWC"
+
+kept = lax.optimization_barrier
+
+
+def padded(image: Image, margin: int, padding: Padding) -> Image:
+    """Extend an image on all four sides, as `jnp.pad` does."""
+    widths = [(margin, margin), (margin, margin), (0, 0)]
+    if padding == "wrap":
+        return jnp.pad(image, widths, padding)
+    wide = jnp.pad(image, widths)
+    for axis, length in enumerate(image.shape[:2]):
+        for start, source in ((0, margin), (margin + length, margin + length - 1)):
+            edge = lax.slice_in_dim(wide, source, source + 1, axis=axis).repeat(margin, axis)
+            wide = lax.dynamic_update_slice_in_dim(wide, kept(edge), start, axis)
+    return wide
+
+
+def blurs(image: Image, padding: Padding) -> tuple[Image, Image, Image, Image]:
+    """Blur by 1 : 2 : 1 along rows, along columns, along both, and that again at twice the step."""
+    wide = kept(padded(image, 1, padding))
+    smooth = kept(_blur(_blur(wide, 1, 1), 0, 1))
+    smoother = kept(_blur(_blur(kept(padded(smooth, 2, padding)), 0, 2), 1, 2))
+    return _blur(wide[1:-1], 1, 1), _blur(wide[:, 1:-1], 0, 1), smooth, smoother
+
+
+def _blur(image: Image, axis: int, step: int) -> Image:
+    length = image.shape[axis] - 2 * step
+    before, own, after = (
+        lax.slice_in_dim(image, n * step, n * step + length, axis=axis) for n in range(3)
+    )
+    return (before + 2 * own + after) / 4
+
+
+def from_blocks(layer: nnx.Linear, parts: Sequence[Image]) -> Image:
+    """Apply a layer to each block of pixels as one, given its channels in equal parts."""
+    kernel = layer.kernel[...].reshape(*BLOCK, -1, layer.out_features)
+    each = (
+        lax.conv_general_dilated(part[None], own, BLOCK, "VALID", dimension_numbers=_AXES)[0]
+        for part, own in zip(parts, jnp.split(kernel, len(parts), axis=2), strict=True)
+    )
+    return sum(each, jnp.asarray(layer.bias))
+
+
+def to_blocks(layer: nnx.Linear, features: Image, sizes: Sequence[int] = ()) -> list[Image]:
+    """Apply a layer whose output is a block of pixels, and split off channels of these sizes."""
+    cuts, cells = np.cumsum(sizes, dtype=int), BLOCK[0] * BLOCK[1]
+    kernels = jnp.split(layer.kernel[...].reshape(layer.in_features, cells, -1), cuts, axis=-1)
+    biases = jnp.split(jnp.asarray(layer.bias).reshape(cells, -1), cuts, axis=-1)
+    return [
+        unfold(features[None] @ kernel.reshape(len(kernel), -1) + bias.ravel(), BLOCK)[0]
+        for kernel, bias in zip(kernels, biases, strict=True)
+    ]
