@@ -192,7 +192,7 @@ def test_a_column_needs_a_library(capsys):
 
 @pytest.mark.slow
 def test_a_classifier_is_reported_stored_mapped_and_viewed(table, tmp_path):
-    model, shape = tmp_path / "run", ["--tile", "none", "--count", 2]
+    model, shape = tmp_path / "run", ["--tile", "none", "--count", 3]
     flags = ["--library", table, *FLAGS, "--task", "classify:kind", *shape, *TINY_SEARCH]
     run("design", *flags, "--out", model)
     task = read(model, "metrics")["task"]
@@ -210,7 +210,7 @@ def test_a_classifier_is_reported_stored_mapped_and_viewed(table, tmp_path):
     classes = json.loads((tmp_path / "cube.task.json").read_text())["classes"]
     found = np.load(tmp_path / "cube.task.npy")[10, 8::16, 0]
     assert [classes[int(n)] for n in found] == ["blue", "green", "red"]
-    run("view", tmp_path / "cube.h5")
+    run("view", tmp_path / "cube.h5", "--out", tmp_path / "cube.html")
     shown = browse(tmp_path / "cube.html", "return {text: document.body.innerText}", tmp_path)
     assert all(name in shown["text"] for name in ["classify:kind", *classes])
 

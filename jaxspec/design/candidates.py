@@ -21,6 +21,8 @@ MOST_CANDIDATES = 100_000
 SHUT = 0.01
 """The peak below which a filter is no candidate. Digitised plots have that much noise."""
 
+_SINGULAR = {"are": "is", "have": "has", "pass": "passes", "get": "gets"}
+
 
 @dataclasses.dataclass(frozen=True)
 class Requirements:
@@ -180,7 +182,8 @@ def _survivors(
         for index in required:
             require(not out[index], f"`require` {names[index]}: is among the filters that {reason}")
     kept = np.flatnonzero(~np.any(list(reasons.values()), axis=0))
-    ruled_out = "; ".join(f"{out.sum():,} {reason}" for reason, out in reasons.items() if out.any())
+    counts = {reason: int(out.sum()) for reason, out in reasons.items() if out.any()}
+    ruled_out = "; ".join(f"{n:,} {_singular(why) if n == 1 else why}" for why, n in counts.items())
     require(
         len(kept) >= count,
         f"`count` {count}: the catalogue has only {len(kept)} filters"
@@ -189,6 +192,11 @@ def _survivors(
     if ruled_out:
         say(f"{len(kept):,} candidates are left: {ruled_out}.")
     return kept
+
+
+def _singular(reason: str) -> str:
+    verb, rest = reason.split(" ", 1)
+    return f"{_SINGULAR.get(verb, verb)} {rest}"
 
 
 def _pattern(pattern: Any, tile: tuple[int, int] | None, count: int) -> np.ndarray | None:

@@ -124,13 +124,20 @@ def order_sheet(problem: Problem, design: Designs) -> list[Channel]:
 
 
 def custom_coating(problem: Problem, design: Designs) -> Coating:
-    """Fit band-passes on the design's own pattern, starting evenly spaced and in its order."""
+    """Fit band-passes on the design's own pattern, starting evenly spaced and in its order.
+
+    A task may need only part of the range, so then they also start from the design's own filters.
+    """
     (chosen, pattern), grid = problem.arrange(design), problem.grid
     width = (grid[-1] - grid[0]) / len(chosen)
-    places = np.argsort(np.argsort(centroids(problem, chosen)))
-    start = BandPasses(grid[0] + width * (places + 0.5), np.full(len(chosen), 1.5 * width))
+    places = np.argsort(np.argsort(centres := centroids(problem, chosen)))
+    starts = [BandPasses(grid[0] + width * (places + 0.5), np.full(len(chosen), 1.5 * width))]
+    if problem.task:
+        own = np.asarray(problem.candidates.filters.values)[chosen]
+        starts.append(BandPasses(centres, own @ np.gradient(grid) / own.max(axis=1)))
     slots, gains = problem.exposed(pattern)
-    best, mse = fit_coating(problem.model, problem.conditions, gains, slots, start, grid)
+    fits = (fit_coating(problem.model, problem.conditions, gains, slots, s, grid) for s in starts)
+    best, mse = min(fits, key=lambda fit: fit[1])
     curves = np.asarray(best.on(grid), float).round(4).tolist()
     return Coating(best.centres.tolist(), best.widths.tolist(), curves, mse**0.5)
 

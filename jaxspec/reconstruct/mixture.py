@@ -11,6 +11,7 @@ from jaxtyping import Float
 from jaxspec.arrays import AnyArray, einsum, in_float64, matmul, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors.mixture import COSINE_IMAGES, PATCH, MixturePrior, ring_correlations
+from jaxspec.priors.pooling import leading_spectra
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Footprint
 from jaxspec.reconstruct.windows import (
@@ -119,33 +120,43 @@ def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
     read = seen[*(window.sites - corner + spread.margin).T]
     estimated = COSINE_IMAGES[*(pixels(rows.output, cols.output) - corner).T]
 
-    deviations, responses = np.sqrt(window.variances)[:, None], curves[window.curves]
-    sensed = responses @ np.asarray(prior.covariances)
-    among = np.einsum("jnm,kjnm->nmk", ring_correlations(read, read), sensed @ responses.T)
-    whitened = window.among_readings(among).transpose(2, 0, 1) / deviations / deviations.T
-    powers, modes = np.linalg.eigh(whitened)
-    powers, modes = powers.clip(0), modes / deviations
-    by_site = ring_correlations(read, estimated).transpose(1, 2, 0) @ sensed.swapaxes(1, 2)
-    cross = window.mix(by_site.swapaxes(0, 1)).swapaxes(0, 1)
-    synthesis = (modes.mT @ cross.reshape(*powers.shape, -1)).reshape(cross.shape)
+    deviations, covariances = np.sqrt(window.variances)[:, None], np.asarray(prior.covariances)
+    among_sites, to_output = ring_correlations(read, read), ring_correlations(read, estimated)
+    basis = leading_spectra(covariances.sum(axis=(0, 1)))
 
-    weights = np.asarray(prior.weights, float)[:, None]
-    typical = (synthesis * np.sqrt(weights / (powers + 1))[..., None, None]).reshape(
-        -1, cross.shape[-1]
+    def diagonalise(rings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give one component's powers, its modes, and each mode's patch in the basis."""
+        sensed = curves @ rings
+        pairs = (sensed @ curves.T)[:, window.curves[:, None], window.curves]
+        among = window.among_readings(np.einsum("jnm,jnm->nm", among_sites, pairs))
+        powers, modes = np.linalg.eigh(among / deviations / deviations.T)
+        by_site = to_output.transpose(1, 2, 0) @ (sensed @ basis.T)[:, window.curves].swapaxes(0, 1)
+        patches = np.tensordot(modes / deviations, window.mix(by_site), (0, 0))
+        return powers.clip(0), modes / deviations, np.float32(patches)
+
+    each_powers, each_modes, patches = zip(*map(diagonalise, covariances), strict=True)
+    powers, weights = np.array(each_powers), np.asarray(prior.weights, float)[:, None]
+    sizes = np.float32(np.sqrt(weights / (powers + 1)))[..., None, None]
+    typical = (
+        (size * own).reshape(-1, len(basis)) for size, own in zip(sizes, patches, strict=True)
     )
-    spectra = np.linalg.eigh(typical.T @ typical)[1][:, -(channels + _SPARE_SPECTRA) :]
+    scatter = sum(np.float64(each.T @ each) for each in typical)
+    spectra = np.float32(np.linalg.eigh(scatter)[1][:, -(channels + _SPARE_SPECTRA) :])
     variances = _SCALES[:, None] * powers[:, None] + 1
     at_a_pixel = ring_correlations(estimated[:1], estimated[:1])[:, 0, 0]
-    power = np.einsum("j,kjbb->k", at_a_pixel, np.asarray(prior.covariances, float))
-    explained = (_SCALES[:, None] ** 2 / variances) @ np.sum(synthesis**2, axis=-1)
-    errors = ((power[:, None] * _SCALES)[..., None] - explained).clip(0) / len(spectra)
+    power = np.einsum("j,kjbb->k", at_a_pixel, covariances)
+    squares = np.array([np.einsum("mpb,mpb->mp", own, own, dtype=float) for own in patches])
+    explained = (_SCALES[:, None] ** 2 / variances) @ squares
+    errors = ((power[:, None] * _SCALES)[..., None] - explained).clip(0) / len(prior.mean)
     fitted = Mixture(
         log_weights=(np.log(weights) - np.log(variances).sum(axis=-1) / 2) / _TEMPERATURE,
-        analysis=modes.swapaxes(0, 1),
+        analysis=np.stack(each_modes, axis=1),
         precisions=1 / (variances * _TEMPERATURE),
         gains=_SCALES[:, None] / variances,
-        synthesis=(synthesis @ spectra).reshape(*powers.shape, -1),
-        spectra=spectra.T,
+        synthesis=np.array(
+            [np.tensordot(own, spectra, 1).reshape(len(own), -1) for own in patches]
+        ),
+        spectra=spectra.T @ basis,
         errors=errors,
         typical_error=_TYPICAL_ERROR * weights[:, 0] @ errors[:, _SCALES == 1].mean(axis=-1),
         rows=rows,
