@@ -158,6 +158,18 @@ class Problem:
         drawn = random_designs(jax.random.key(seed), number, size, self.count, self.cells)
         return satisfy(self.candidates.constraints.among_first(size), drawn, seed)
 
+    def evenly_lit_designs(self, number: int, seed: int, first: int) -> Designs:
+        """Draw designs whose filters pass about as much light as each other.
+
+        The brightest filter sets the exposure, so no single move can lead a design to dimmer ones.
+        """
+        order = np.argsort(self.candidates.filters.values[:first] @ self.gains[0]).astype(np.int32)
+        window = min(max(2 * self.count, first // 4), first)
+        drawn = random_designs(jax.random.key(seed), number, window, self.count, self.cells)
+        offsets = np.linspace(0, first - window, number).astype(int)[:, None]
+        designs = Designs(order[offsets + np.asarray(drawn.filters)], drawn.pattern)
+        return satisfy(self.candidates.constraints.among_first(first), designs, seed)
+
     def errors(self, tiles: np.ndarray, constraints: Constraints | None = None) -> np.ndarray:
         """Score any number of tiles, under these constraints alone."""
         if not len(tiles):

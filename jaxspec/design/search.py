@@ -22,10 +22,13 @@ from jaxspec.arrays import AnyArray, pytree
 from jaxspec.design.genetic import Rates, breed
 from jaxspec.design.objective import Objective, score
 from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells, swap_filters
+from jaxspec.io.options import MANY_CELLS
 
 _STARTS = 16  # Distinct sets of filters that the local search descends from.
 _START_ENTRIES = 4096  # Fewer for large tiles, whose neighbours are many and slow to score.
 _GROUPS = 4  # On a large tile the starts descend in so many groups, one after another.
+_COMBINED = 128  # On a tile of many cells, a step combines up to so many of the best moves.
+_LEAST_COMBINED_GAIN = 3e-3  # Its last steps would take as long as the rest, for 0.01 dB each.
 _LEAST_GAIN = 1e-6  # Relative. Equivalent designs differ by less, through rounding.
 
 
@@ -141,6 +144,7 @@ def polish(
     """
     population, errors = jax.device_get((state.population, state.errors))
     size = _starts(population, _GROUPS)
+    least_gain = _LEAST_COMBINED_GAIN if population.pattern.shape[1] > MANY_CELLS else _LEAST_GAIN
     starts = best_distinct(population, errors, size if brief else _starts(population, 1))
     for group in itertools.batched(starts, size):
         rows = np.resize(group, size)
@@ -148,7 +152,7 @@ def polish(
             jax.device_get(state), population=population[rows], errors=errors[rows]
         )
         state, before = _placed(host, objective), np.full(size, np.inf)
-        while np.any(np.asarray(state.errors) < before * (1 - _LEAST_GAIN)):
+        while np.any(np.asarray(state.errors) < before * (1 - least_gain)):
             before = np.asarray(state.errors)
             with objective.precision():
                 state = _descend(objective, state, replacements)
@@ -168,9 +172,31 @@ def _descend(objective: Objective, state: SearchState, replacements: Array | Non
     candidates = jax.vmap(around)(state.population)
     starts, moves, cells = candidates.pattern.shape
     errors = score(objective, candidates.tiles.reshape(-1, cells)).reshape(starts, moves)
+    scored = errors.size
+    if cells > MANY_CELLS:
+        best = jax.vmap(Designs.__getitem__)(candidates, jnp.argsort(errors)[:, :_COMBINED])
+        candidates = jax.vmap(_combined)(state.population, best)
+        errors = score(objective, candidates.tiles.reshape(-1, cells)).reshape(starts, -1)
+        scored += errors.size
     population = jax.vmap(Designs.__getitem__)(candidates, errors.argmin(axis=1))
-    moved = _advance(state, population, errors.min(axis=1), errors.size)
+    moved = _advance(state, population, errors.min(axis=1), scored)
     return devices.keep_whole(moved, objective.mesh)
+
+
+def _combined(start: Designs, neighbours: Designs) -> Designs:
+    """Make the first neighbour's move, then the second's too, and so on, unless they clash."""
+
+    def add(design: Designs, neighbour: Designs) -> tuple[Designs, Designs]:
+        was, now, to = (jnp.append(d.filters, d.pattern) for d in (start, design, neighbour))
+        clashes = jnp.any((to != was) & (now != was))
+        new = Designs(*jnp.split(jnp.where(to != was, to, now), [len(start.filters)]))
+        slots = jnp.arange(len(new.filters))
+        distinct = jnp.sum(new.filters[:, None] == new.filters) == len(slots)
+        fits = ~clashes & distinct & jnp.isin(slots, new.pattern).all()
+        design = jax.tree.map(functools.partial(jnp.where, fits), new, design)
+        return design, design
+
+    return jax.lax.scan(add, start, neighbours)[1]
 
 
 def _neighbourhood(design: Designs, replacements: Int[Array, "count near"]) -> Designs:

@@ -16,6 +16,7 @@ from jaxspec.design.problem import Problem
 from jaxspec.design.ranking import Ranked, SearchHistory, SearchResult, rank
 from jaxspec.design.search import SearchState, evolve, search
 from jaxspec.errors import within
+from jaxspec.io.options import MANY_CELLS, usual_population
 from jaxspec.threads import meanwhile
 
 type Steps = Iterator[tuple[str, SearchState]]
@@ -29,7 +30,7 @@ class GeneticSearch:
     """A genetic algorithm with local searches. Called on a problem, it returns the best designs.
 
     Attributes:
-        population: Designs in each generation.
+        population: Designs in each generation: 5000 unless given, or fewer on a tile past 5x5.
         generations: How many are bred.
         seeds: How many times it starts afresh.
         as_published: Follow Wu et al. (2019): no elitism, and no local search.
@@ -37,7 +38,7 @@ class GeneticSearch:
         beside: Jobs for another thread while it compiles. They end before its clock starts.
     """
 
-    population: int = 5000
+    population: int | None = None
     generations: int = 30
     seeds: int = 3
     as_published: bool = False
@@ -81,7 +82,10 @@ class GeneticSearch:
         replacements = near if size > _LARGE else None
 
         def steps(seed: int, generations: int) -> Steps:
-            first = problem.random_designs(self.population, seed, size)
+            population = self.population or usual_population(problem.tile)
+            sparing = problem.tile and problem.cells > MANY_CELLS and not self.as_published
+            draw = problem.evenly_lit_designs if sparing else problem.random_designs
+            first = draw(population, seed, size)
             if start:
                 first = jax.tree.map(lambda a, b: np.vstack([a, b])[: len(b)], start.designs, first)
             key = jax.random.fold_in(jax.random.key(seed), 1)

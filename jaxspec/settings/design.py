@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Literal
 
 from jaxspec.datasets.options import DictionarySettings
 from jaxspec.errors import InputError, require, within
-from jaxspec.io.options import DEFAULT_NOISE, MAX_TILE_SIDE, CubeSettings, TableSettings, Unit
+from jaxspec.io.options import (
+    DEFAULT_NOISE,
+    MAX_TILE_SIDE,
+    CubeSettings,
+    TableSettings,
+    Unit,
+    usual_population,
+)
 from jaxspec.names import INDICES, METHODS, OBJECTIVES
 from jaxspec.settings.common import (
     DEFAULT_WAVELENGTHS,
@@ -156,8 +163,9 @@ class MethodFlags:
     """Follow Wu et al. (2019): sparse objective and reconstruction, and no local search."""
     search: Literal["genetic", "exhaustive"] = "genetic"
     """exhaustive scores every design, and so proves the optimum, if that takes under an hour."""
-    population: int = 5000
-    """How many designs each generation of the genetic search has."""
+    population: int | None = None
+    """How many designs each generation of the genetic search has: 5000 unless given, or fewer on a
+    tile past 5x5."""
     generations: int = 30
     """How many generations the genetic search breeds."""
     seeds: int = 3
@@ -291,6 +299,7 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
         return dataclasses.replace(
             self,
             count=max(map(max, layout)) + 1 if layout else self.count,
+            population=self.population or usual_population(shape),
             seeds=self.seeds if self.thorough else 1,
             filters=tuple(
                 dict.fromkeys(n if Path(n).exists() else n.lower() for n in self.filters)

@@ -10,6 +10,8 @@ from jaxtyping import Float, Int
 from jaxspec.arrays import AnyArray, namespace, product, pytree
 
 _PENALTIES = 10.0 ** np.arange(-7, 0, 0.5)  # Of the features' largest variance.
+# With less, a camera's few readings become a wild polynomial, which errs on the purest spectra.
+_LEAST_FOR_LOGARITHMS = 3e-5
 _FOLDS = 5
 _FLOOR = 0.02  # Added before a logarithm, which would magnify the noise in dark bands.
 _WORTH_BRIGHTNESS = 0.03  # Of the variance. Shading misleads a model that reads brightness.
@@ -62,11 +64,12 @@ def fit_ridge(
     """Fit with the penalty that best predicts samples which are left out, a fifth at a time."""
     x = np.asarray(features(np.float64(spectra)))
     folds = np.unique(samples, return_inverse=True)[1] % _FOLDS
-    errors = np.zeros(len(_PENALTIES))
+    penalties = _PENALTIES[features.logarithm * _LEAST_FOR_LOGARITHMS <= _PENALTIES]
+    errors = np.zeros(len(penalties))
     for held in (folds == fold for fold in np.unique(folds)):
-        weights, offsets = _solve(x[~held], targets[~held], _PENALTIES)
+        weights, offsets = _solve(x[~held], targets[~held], penalties)
         errors += np.sum((x[held] @ weights + offsets[:, None] - targets[held]) ** 2, axis=(1, 2))
-    [weights], [offset] = _solve(x, targets, _PENALTIES[[errors.argmin()]])
+    [weights], [offset] = _solve(x, targets, penalties[[errors.argmin()]])
     total = np.sum((targets - targets.mean(axis=0)) ** 2)
     return Fit(Ridge(features, weights, offset), float(errors.min() / total))
 
