@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+import jax
 import numpy as np
 from scipy import ndimage
 from scipy.sparse import csr_array
@@ -95,6 +96,11 @@ class LiveSystem:
     def __repr__(self) -> str:
         return f"LiveSystem({self.system!r})"
 
+    @functools.cached_property
+    def reconstructor(self) -> Reconstructor:
+        """The system's, with its arrays moved to the device once for all frames."""
+        return jax.device_put(self.system.reconstructor)
+
     @property
     def stores(self) -> Camera:
         """The camera as whose files frames are read: ratios have no codes and no black level."""
@@ -109,13 +115,13 @@ class LiveSystem:
         read, camera = frame_of(frame, self.stores, self.settings), self.system.camera
         self.check(read, first=read.values.shape not in self._sizes)
         ready = self.prepare(read)
-        values = np.concatenate(list(ready.strips(self.system.reconstructor)))
+        values = np.concatenate(list(ready.strips(self.reconstructor)))
         mask = None if ready.mask.all() else ready.mask
         return Cube(values, camera.wavelengths, camera.target, mask)
 
     def uncertainty(self, ready: Prepared) -> np.ndarray:
         """Give each pixel's expected RMS error, and NaN where its cube is masked."""
-        strips = ready.strips(Uncertainty(self.system.reconstructor))
+        strips = ready.strips(Uncertainty(self.reconstructor))
         return np.where(ready.mask, np.concatenate(list(strips))[..., 0], np.nan)
 
     def check(self, frame: Frame, first: bool = True) -> None:
@@ -219,11 +225,7 @@ def set_up(
     if flat and flat.white is not None:
         good, wanted = ~(flat.defects | flat.unlit), _tiled(whites, flat.dark.shape, phase)
         gain = np.divide(wanted, flat.white, np.zeros_like(wanted), where=good)
-        if relighting:
-            own = camera.noise
-            read = math.sqrt(np.square(own.read) + camera.encoding.rounding_variance)
-            noise = flat.noise(Noise(read, own.shot), gain, float(whites.mean()))
-            camera = dataclasses.replace(camera, noise=noise, encoding=Encoding(), clips=False)
+        camera = _flat_fielded(camera, flat, gain, whites) if relighting else camera
     if relighting and light is not None:
         system = dataclasses.replace(relighting.system(camera, system.origin), task=system.task)
     if levels is not None or start.holds == "ratio":
@@ -236,6 +238,13 @@ def set_up(
     named = None if light is None else Curves(light[None] / light.max(), grid, ("light",))
     found = {"light": named, "flat": flat, "gain": gain, "whites": whites, "fill": fill}
     return dataclasses.replace(start, system=system, misfit=misfit, **found)
+
+
+def _flat_fielded(camera: Camera, flat: FlatField, gain: np.ndarray, whites: np.ndarray) -> Camera:
+    """Give a camera the noise of its corrected readings, which have no codes and no ceiling."""
+    read = math.sqrt(np.square(camera.noise.read) + camera.encoding.rounding_variance)
+    noise = flat.noise(Noise(read, camera.noise.shot), gain, float(whites.mean()))
+    return dataclasses.replace(camera, noise=noise, encoding=Encoding(), clips=False)
 
 
 def _matched(camera: Camera, levels: np.ndarray, white: np.ndarray, fixed: bool) -> Camera:

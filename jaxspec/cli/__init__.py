@@ -33,7 +33,7 @@ def program(*command: str) -> NoReturn:
     arguments = [*command, *sys.argv[1:]]
     if arguments and not {"-h", "--help", "--version"} & set(arguments):
         runtime.use_wide_vectors()
-        runtime.rest_idle_threads()
+        runtime.use_one_blas_thread()
         runtime.keep_compiled_code()
         if arguments[0] in ("train", "pretrain", "reconstruct"):
             runtime.keep_freed_memory()

@@ -22,9 +22,9 @@ def use_wide_vectors() -> None:
     os.environ["XLA_FLAGS"] = f"{_WIDE_VECTORS} {os.environ.get('XLA_FLAGS', '')}".strip()
 
 
-def rest_idle_threads() -> None:
-    """Have OpenBLAS's threads sleep between calls. They would spin on cores that XLA needs."""
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+def use_one_blas_thread() -> None:
+    """Keep OpenBLAS's idle threads from spinning on the cores. Its products here are small."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def keep_freed_memory() -> None:

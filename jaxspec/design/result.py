@@ -28,7 +28,6 @@ from jaxspec.reconstruct.coverage import outside_training
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.report.order import order_spreadsheet
 from jaxspec.spectra import Curves
-from jaxspec.threads import meanwhile
 
 _RANDOM_DESIGNS = 3
 
@@ -193,8 +192,6 @@ class DesignResult(Result):
     def facts(self) -> dict[str, Any]:
         """Give the search, the order sheet and the rest of the evidence."""
         problem, found, as_json = self.problem, self.problem.candidates, dataclasses.asdict
-        with meanwhile(lambda: self.thorough and self.tolerance):
-            self.evaluation  # noqa: B018
         tiles = [np.take(design.filters, design.pattern) for design in self._designs.values()]
         estimates = np.sqrt(problem.errors(np.array(tiles))).tolist()
         cut = problem.acquisition.cut(problem.grid, found.leaks[self._chosen])

@@ -40,9 +40,7 @@ class SpectraScore:
     confusion: list[list[float]] | None
 
 
-def library_behind(
-    scenes: Sequence[Scene],
-) -> Library | None:
+def library_behind(scenes: Sequence[Scene]) -> Library | None:
     """Give the spectra that these scenes were painted from, if they are a library's."""
     if not (parts := {id(scene.library): scene.library for scene in scenes if scene.library}):
         return None

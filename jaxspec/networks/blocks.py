@@ -13,6 +13,7 @@ from flax import nnx
 from jax import Array, lax
 from jaxtyping import Float
 
+from jaxspec.devices import device_memory
 from jaxspec.networks.shapes import unfold
 
 type Padding = Literal["edge", "wrap"]
@@ -20,6 +21,23 @@ type Image = Float[Array, "_height _width _channels"]
 
 BLOCK = 2, 2
 _AXES = "NHWC", "HWIO", "NHWC"
+_WORTH_WINOGRAD = 48  # Rows.
+
+# The transforms for the points 0, 1, -1, 2, -2 and infinity (Lavin and Gray, 2016).
+_INPUT = (
+    (4, 0, -5, 0, 1, 0),
+    (0, -4, -4, 1, 1, 0),
+    (0, 4, -4, -1, 1, 0),
+    (0, -2, -1, 2, 1, 0),
+    (0, 2, -1, -2, 1, 0),
+    (0, 4, 0, -5, 0, 1),
+)
+_KERNEL = (
+    np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], "f") / 24
+)
+_OUTPUT = np.array(
+    [[1, 0, 0, 0], [1, 1, 1, 1], [1, -1, 1, -1], [1, 2, 4, 8], [1, -2, 4, -8], [0, 0, 0, 1]], "f"
+)
 
 kept = lax.optimization_barrier
 
@@ -35,6 +53,22 @@ def padded(image: Image, margin: int, padding: Padding) -> Image:
             edge = lax.slice_in_dim(wide, source, source + 1, axis=axis).repeat(margin, axis)
             wide = lax.dynamic_update_slice_in_dim(wide, kept(edge), start, axis)
     return wide
+
+
+def convolved(layer: nnx.Conv, image: Image, padding: Padding) -> Image:
+    """Apply a 3x3 convolution. On a CPU, Winograd's F(4, 3) along one axis halves its work."""
+    wide, (height, width, depth) = padded(image, 1, padding), image.shape
+    if padding == "wrap" or height < _WORTH_WINOGRAD or device_memory():
+        return layer(wide)
+    lines = jnp.pad(wide.reshape(height + 2, -1), [(0, -height % 4), (0, 0)])
+    rows = [lax.slice_in_dim(lines, n, len(lines) - 5 + n, 4) for n in range(6)]
+    kernels, total = jnp.tensordot(_KERNEL, layer.kernel[...], 1), jnp.zeros(())
+    for of_rows, kernel, to_rows in zip(_INPUT, kernels, _OUTPUT, strict=True):
+        terms = [share * row for share, row in zip(of_rows, rows, strict=True) if share]
+        mixed = sum(terms[1:], terms[0]).reshape(1, -1, width + 2, depth)
+        [part] = lax.conv_general_dilated(mixed, kernel[None], (1, 1), "VALID", None, None, _AXES)
+        total += part.reshape(len(part), 1, -1) * to_rows[:, None]
+    return total.reshape(-1, width, layer.out_features)[:height] + jnp.asarray(layer.bias)
 
 
 def blurs(image: Image, padding: Padding) -> tuple[Image, Image, Image, Image]:

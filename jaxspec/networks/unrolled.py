@@ -16,9 +16,9 @@ from jaxspec.networks.blocks import (
     Image,
     Padding,
     blurs,
+    convolved,
     from_blocks,
     kept,
-    padded,
     to_blocks,
 )
 from jaxspec.networks.shapes import unfold
@@ -62,7 +62,7 @@ class Block(nnx.Module):
     def __call__(self, features: Image, camera: Array, padding: Padding) -> Image:
         scale, shift = jnp.split(self.modulation(camera), 2)
         active = nnx.relu(features * (1 + scale) + shift)
-        return self.conv(padded(active, 1, padding))
+        return convolved(self.conv, active, padding)
 
 
 class Stage(nnx.Module):

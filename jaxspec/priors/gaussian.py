@@ -5,12 +5,10 @@ frequencies. It holds second moments, not central ones, so estimators built on i
 keep black black.
 """
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxspec.arrays import AnyArray, einsum, product, pytree
+from jaxspec.arrays import AnyArray, namespace, product, pytree
 from jaxspec.imaging import Signal
 
 PATCH = 64
@@ -46,23 +44,24 @@ class GaussianPrior:
         return GaussianPrior(matrix @ self.mean, matrix @ self.rings @ matrix.T)
 
 
-@jax.jit
 def fit_gaussian(patches: Float[AnyArray, "n 64 64 bands"]) -> GaussianPrior:
-    """Welch's estimate. Priors of several scenes combine by averaging their fields."""
-    # The window, and taking out each patch's mean, keep low frequencies from leaking upwards.
-    taper = np.sin(np.pi * (np.arange(PATCH) + 0.5) / PATCH)
-    window = np.outer(taper, taper) / np.sum(taper**2)
-    means = einsum("nhwb,hw->nb", patches, window**2)
-    detail = (patches - means[:, None, None]) * window[..., None]
-    waves = jnp.fft.rfft2(detail.transpose(0, 3, 1, 2), norm="ortho")
-    parts = jnp.concatenate([waves.real, waves.imag])
-    power = einsum("nauv,nbuv->uvab", parts, parts)
+    """Make Welch's estimate. Priors of several scenes combine by averaging their fields.
 
-    half = waves.shape[-1]
-    mirrored = np.where(np.arange(half) % (PATCH // 2) == 0, 1, 2)
-    rings = einsum("juv,uvab->jab", _MEMBERS[..., :half] * mirrored, power)
-    rings = rings.at[0].add(einsum("na,nb->ab", means, means))
-    return GaussianPrior(means.mean(axis=0), rings / len(patches))
+    It works under `jit`. On NumPy arrays it runs on the host.
+    """
+    xp, (count, *_, bands) = namespace(patches), patches.shape
+    # The window, and taking out each patch's mean, keep low frequencies from leaking upwards.
+    taper = np.sin(np.pi * (np.arange(PATCH) + 0.5) / PATCH) / np.sqrt(PATCH / 2)
+    shares = np.outer(taper**2, taper**2).astype(patches.dtype).ravel()
+    means = product(shares, patches.reshape(count, -1, bands))
+    # Hartley's real transform gives each ring the same power as Fourier's.
+    angles = 2 * np.pi * np.outer(CYCLES, range(PATCH))
+    hartley = ((np.cos(angles) + np.sin(angles)) * taper / np.sqrt(PATCH)).astype(patches.dtype)
+    along_rows = product(hartley, patches - means[:, None, None])
+    waves = product(hartley, along_rows.reshape(count, PATCH, -1)).reshape(count, -1, bands)
+    rings = [xp.take(waves, np.flatnonzero(ring), axis=1).reshape(-1, bands) for ring in _MEMBERS]
+    rings[0] = xp.concatenate([rings[0], means])
+    return GaussianPrior(means.mean(axis=0), xp.stack([product(r.T, r) for r in rings]) / count)
 
 
 def by_lag(

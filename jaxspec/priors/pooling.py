@@ -18,7 +18,7 @@ from jaxspec.spectra import Cube
 SHARES = 0.0, 0.03, 0.1, 0.25, 0.5
 """The weights of synthetic scenes that validation chooses among."""
 
-_PATCHES, _BATCH = 128, 16  # From each scene, and at once.
+_PATCHES, _BATCH = 128, 8  # From each scene, and at once.
 _COARSE_RINGS = 4  # Waves longer than about 18 pixels, which any mosaic resolves.
 _MOST_SPECTRA = 32
 _MOST_WEIGHT = 3  # Times that of the median scene.
@@ -27,7 +27,7 @@ _PROBE_CHANNELS, _PROBE_NOISE = (3, 4, 8), 0.005
 
 def gaussian_of(cube: Cube) -> GaussianPrior:
     """Fit the Gaussian prior on one scene."""
-    shape = gaussian.PATCH, gaussian.PATCH
+    cube, shape = jax.device_get(cube), (gaussian.PATCH, gaussian.PATCH)
     batches = (
         spread_patches(cube.values, shape, _BATCH, start, cube.mask)
         for start in range(0, _PATCHES, _BATCH)

@@ -16,8 +16,15 @@ from jaxspec.arrays import AnyArray
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, linearise
 from jaxspec.imaging.camera import check_shape
+from jaxspec.networks.architecture import Architecture
 from jaxspec.reconstruct.base import Reconstructor
+from jaxspec.reconstruct.bilinear import Demosaiced
+from jaxspec.reconstruct.linear import Linear
+from jaxspec.reconstruct.mixture import Mixture
+from jaxspec.reconstruct.network import Network
 from jaxspec.reconstruct.own import OwnFunction, as_reconstructor
+from jaxspec.reconstruct.pretrained import Pretrained
+from jaxspec.reconstruct.uncertainty import Uncertainty
 from jaxspec.reconstruct.wiener import Wiener
 from jaxspec.reconstruct.wiener_strips import wiener_strips
 from jaxspec.reconstruct.windows import mirror
@@ -27,6 +34,7 @@ from jaxspec.threads import ahead
 SIDE = 256
 """The least side of a part. A method that reaches far, or is not local, gets larger ones."""
 
+_THREAD_SAFE = Linear, Mixture, Pretrained, Uncertainty, Wiener
 _FADE = 64  # Pixels over which the parts of a method that is not local blend into each other.
 
 
@@ -48,8 +56,19 @@ def _compiled(reconstructor: Reconstructor, readings: Array) -> Array:
 
 
 def threads_for(reconstructors: Iterable[object]) -> int | None:
-    """Limit work to one thread if any of it is a user's function, which may not be safe on more."""
-    return 1 if any(isinstance(each, OwnFunction) for each in reconstructors) else None
+    """Limit work to one thread, unless all these are known to be safe on more.
+
+    A user's code may not be. Nor is every XLA program: two FFTs at once can deadlock on a CPU.
+    """
+
+    def is_safe(method: object) -> bool:
+        if isinstance(method, Network):
+            return isinstance(method.architecture, Architecture) and is_safe(method.front)
+        if isinstance(method, Demosaiced):
+            return is_safe(method.then)
+        return method is None or isinstance(method, _THREAD_SAFE)
+
+    return None if all(map(is_safe, reconstructors)) else 1
 
 
 def recover(camera: Camera, reconstructor: Callable, stored: Float[AnyArray, "..."]) -> Cube:
@@ -113,7 +132,7 @@ def recover_strips(
         if not (fitted and local):
             return _parts(*along, reach, fade, side, shrink=side > wanted)
         total, margin = (_round_up(n, periods[axis]) for n in (along[0] + along[1], reach))
-        return _parts(*along, reach, fade, _fitted_side(total, 2 * margin, 3 * side // 2), True)
+        return _parts(*along, reach, fade, _fitted_side(total, 2 * margin, 2 * side), True)
 
     rows, cols = parts(0), parts(1)
     sources = [row.sources for row in rows], [col.sources for col in cols]

@@ -1,5 +1,6 @@
 """Where in a scene an estimate errs, at a size fit for a page."""
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ from jaxspec.metrics import MRAE_FLOOR
 from jaxspec.report.colour import picture
 from jaxspec.spectra import Cube
 
-_LARGEST_SIDE = 600
+_LARGEST_SIDE, _MOST_VALUES = 600, 12_000_000
 
 
 class ErrorMaps(NamedTuple):
@@ -21,9 +22,10 @@ class ErrorMaps(NamedTuple):
 
 
 def thinned(cube: Cube, side: int = _LARGEST_SIDE) -> Cube:
-    """Keep every so many pixels, so that the cube is under `side` a side."""
+    """Keep every so many pixels, so that the cube is under `side` a side and small in memory."""
+    side = min(side, math.isqrt(_MOST_VALUES // len(cube.wavelengths)))
     every = slice(None, None, max(cube.values.shape[:2]) // side + 1)
-    return jax.device_get(cube).crop(every, every)
+    return jax.tree.map(np.ascontiguousarray, jax.device_get(cube).crop(every, every))
 
 
 def error_maps(estimate: Cube, truth: Cube, side: int = _LARGEST_SIDE) -> ErrorMaps:

@@ -36,13 +36,13 @@ def write_estimate(
     live: LiveSystem, ready: Prepared, target: Path, uncertainty: Path | None
 ) -> None:
     """Write a frame's cube, its task's map, and its uncertainty if a file is named for that."""
-    (camera, reconstructor), (height, width), top = live.system, ready.mask.shape, 0
+    camera, (height, width), top = live.system.camera, ready.mask.shape, 0
     with (
         _task_map(live.system, ready.mask, target) as put_map,
         cube_writer(target, (height, width), camera.wavelengths, camera.target, ready.mask) as put,
         progress(target.name, height, shown=height * width > _WORTH_A_BAR) as bar,
     ):
-        for strip in ready.strips(reconstructor):
+        for strip in ready.strips(live.reconstructor):
             require(np.isfinite(strip.sum()), "its estimate is not finite; is the model damaged?")
             put(top, strip)
             put_map(top, strip)
