@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 
 import tyro
 
-from benchmarks.speed import checks, growth, networks, objectives, search, sparse, wiener
+from benchmarks.speed import checks, growth, loader, networks, objectives, search, sparse, wiener
 from benchmarks.speed.inputs import POPULATION, Inputs, load_inputs
 from benchmarks.speed.measure import Row, machine
 from jaxspec.cli import runtime
@@ -20,7 +20,9 @@ from jaxspec.console import say
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_table
 
-Part = Literal["checks", "objectives", "search", "omp", "ksvd", "wiener", "networks", "growth"]
+Part = Literal[
+    "checks", "objectives", "search", "omp", "ksvd", "wiener", "networks", "loader", "growth"
+]
 
 _RACES: dict[str, list[tuple]] = {
     "objectives": [
@@ -34,7 +36,7 @@ _RACES: dict[str, list[tuple]] = {
 }
 
 # The commands that do this work keep their freed memory.
-_AS_IN_COMMANDS = networks.measure, wiener.measure, growth.image
+_AS_IN_COMMANDS = loader.measure, networks.measure, wiener.measure, growth.image
 
 
 def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -120,6 +122,8 @@ def main(
         print_table(Table(["Against float64", "Results"], list(found.items())))
     if _RACES.keys() & parts:
         print_table(_ratios(inputs, parts))
+    if "loader" in parts:
+        print_table(Table(["Loader's threads", "Batches a second"], _apart(loader.measure, inputs)))
     if "growth" in parts:
         print_table(_growth(inputs))
 

@@ -9,8 +9,8 @@ from jaxspec.datasets.catalogues import load_catalogue
 from jaxspec.datasets.priors import ScenePriors
 from jaxspec.datasets.scenes import load_scenes
 from jaxspec.design.objective import Model
+from jaxspec.io.options import DEFAULT_NOISE
 from jaxspec.priors import DictionaryPrior, GaussianPrior, spread_patches
-from jaxspec.settings.design import DEFAULT_NOISE
 from jaxspec.spectra import VISIBLE, Curves
 
 POPULATION, PATCH, NOISE = 5000, 8, imaging.Noise(DEFAULT_NOISE)

@@ -89,11 +89,6 @@ def packaged_priors(grid: Grid) -> Priors:
     )
 
 
-def default_priors(grid: Grid) -> Priors | None:
-    """Give the priors for a run with no scenes: the packaged ones, if they cover the grid."""
-    return packaged_priors(grid) if covers(VISIBLE, grid) else None
-
-
 @functools.cache
 def _spatial_statistics() -> GaussianPrior:
     return packaged_priors(VISIBLE).gaussian

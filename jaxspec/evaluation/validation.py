@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxspec.console import track
 from jaxspec.datasets.network import objection
-from jaxspec.datasets.priors import Prior, ScenePriors, default_priors
+from jaxspec.datasets.priors import Prior, ScenePriors, packaged_priors
 from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import Scenes, split_scenes, training_scenes
 from jaxspec.errors import require
@@ -20,7 +20,7 @@ from jaxspec.metrics import rmse
 from jaxspec.names import METHODS, look_up
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct import Origin, System
-from jaxspec.spectra import Cube, Grid
+from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 from jaxspec.tasks import Readout
 
 type Method = str | Callable[[PriorSource, Camera], Any]
@@ -55,7 +55,8 @@ def fit_reconstructor(
 def find_priors(scenes: Scenes | None, grid: Grid, prior: Prior | None = None) -> ScenePriors:
     """Gather the priors of these scenes, or else the packaged ones if they cover the grid."""
     if scenes is None:
-        return ScenePriors(split_scenes("synthetic", grid), prior or default_priors(grid))
+        packaged = packaged_priors(grid) if covers(VISIBLE, grid) and not prior else None
+        return ScenePriors(split_scenes("synthetic", grid), prior or packaged)
     return ScenePriors(training_scenes(scenes, grid), prior)
 
 

@@ -21,14 +21,14 @@ class ErrorMaps(NamedTuple):
     mrae: np.ndarray
 
 
-def thinned(cube: Cube, side: int = _LARGEST_SIDE) -> Cube:
-    """Keep every so many pixels, so that the cube is under `side` a side and small in memory."""
-    side = min(side, math.isqrt(_MOST_VALUES // len(cube.wavelengths)))
+def thinned(cube: Cube, side: int | None = None) -> Cube:
+    """Keep every so many pixels, so that the cube is under `side` a side, or else fits a page."""
+    side = side or min(_LARGEST_SIDE, math.isqrt(_MOST_VALUES // len(cube.wavelengths)))
     every = slice(None, None, max(cube.values.shape[:2]) // side + 1)
     return jax.tree.map(np.ascontiguousarray, jax.device_get(cube).crop(every, every))
 
 
-def error_maps(estimate: Cube, truth: Cube, side: int = _LARGEST_SIDE) -> ErrorMaps:
+def error_maps(estimate: Cube, truth: Cube, side: int | None = None) -> ErrorMaps:
     """Compute each pixel's errors, with the estimate clipped to [0, 1]."""
     truth = thinned(truth, side)
     errors = np.abs(thinned(estimate, side).values.clip(0, 1) - truth.values)

@@ -4,15 +4,13 @@ from pathlib import Path
 
 from jaxspec.datasets.libraries import near_infrared
 from jaxspec.datasets.library import Library
-from jaxspec.datasets.priors import Priors, ScenePriors, default_priors, packaged_priors
+from jaxspec.datasets.priors import Priors, ScenePriors, packaged_priors
 from jaxspec.datasets.reflectances import MODELLED
 from jaxspec.datasets.scenes import Scenes, split_scenes
 from jaxspec.io import hdf5
 from jaxspec.priors.reflectance import fit_reflectances
 from jaxspec.settings import DesignSettings, parse_wavelengths
-from jaxspec.spectra import VISIBLE, Grid
-
-__all__ = ["find_priors", "packaged_priors", "run_fit_prior", "run_fit_reflectances"]
+from jaxspec.spectra import VISIBLE, Grid, covers
 
 
 def find_priors(
@@ -38,7 +36,7 @@ def find_priors(
         assume_grid=bool(settings.wavelengths),
     )
     unfitted = scenes is prior is library is None and not only_sparse
-    packaged = default_priors(grid) if unfitted else None
+    packaged = packaged_priors(grid) if unfitted and covers(VISIBLE, grid) else None
     return ScenePriors(split, prior or packaged, own.dictionary, seed)  # type: ignore[arg-type]
 
 
