@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,7 +27,11 @@ def test_the_readmes_python_runs(real_data, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", ["architecture.md", pytest.param("library.md", marks=pytest.mark.slow)]
+    "page",
+    [
+        "architecture.md",
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("library.md", "tasks.md")),
+    ],
 )
 def test_a_pages_python_runs_and_its_assertions_hold(page):
     program = "\n".join(blocks("python", PAGES[ROOT / "docs" / page]))
@@ -52,9 +58,16 @@ def test_every_command_line_is_accepted(monkeypatch):
         assert main(command) == 130, command
 
 
+def test_the_reference_follows_the_docstrings():
+    """In a new process, as the tests' type checks wrap every function."""
+    program = "import runpy; print(runpy.run_path('docs/reference.py')['render'](), end='')"
+    made = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True)
+    assert made == PAGES[ROOT / "docs/api.md"], "run python docs/reference.py"
+
+
 def test_links_lead_to_pages_and_their_headings():
     for page, text in PAGES.items():
-        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        for name, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)', text):
             target = (page.parent / name).resolve() if name else page
             assert target.exists(), (page, name)
             headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
