@@ -186,6 +186,20 @@ def test_a_task_that_cannot_be_done_is_refused(task, cause, table, tmp_path, cap
     assert not (tmp_path / "run").exists()
 
 
+def test_an_index_that_nothing_sees_is_refused(priors, capsys):
+    lamps = js.load_lights(js.band_passes([450, 500, 550], 30, GRID), GRID)
+    with pytest.raises(js.InputError, match="no candidate sees 670 nm"):
+        js.design_camera(lamps, priors.split, count=2, task="index:670,550")
+    assert "near infrared" in refused(capsys, "design", "--task", "ndvi", "--behind", "nikon5100")
+
+
+@pytest.mark.parametrize("task", [FORMULAS["index"][0], FORMULAS["unmix"][0], Predict("Pigment")])
+def test_a_map_has_no_answer_where_the_scene_is_black(task, priors):
+    cube = js.Cube(np.float32([[PURE[0], PURE[0] / 200]]), GRID)
+    answers = task.fit(library_behind(priors.scenes)).answers(cube)
+    assert np.isnan(answers[0]).all(axis=-1).tolist() == [False, True]
+
+
 def test_a_column_needs_a_library(capsys):
     assert "--library" in refused(capsys, "design", "--task", "classify:kind")
 

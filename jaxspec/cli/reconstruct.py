@@ -161,7 +161,10 @@ def _open(flags: Reconstruct) -> "LiveSystem":
     )
     flat, told = live.flat, flags.illuminant or names or flags.holds == "ratio"
     pedestal = flags.dark or flags.frames.black_level is not None or live.sensor.encoding.black
+    shots = map(live.sensor.shot, range(live.sensor.shots)) if live.sensor.shots > 1 else ()
+    order = ", ".join(shot.parts[0][0] for shot in shots if shot.parts)
     notes = {
+        f"Each scene's shots are read as: {order}.": order,
         "No map is written: its task is your own code, which --config supplies.": (
             record["data"].get("task") and not live.system.task
         ),

@@ -64,8 +64,7 @@ class Library:
         ]
         require(
             self.columns,
-            "needs a `library`, without `scenes`, whose table has a row for each spectrum and that "
-            "column",
+            "needs a `library` whose table has that label for each spectrum, in place of `scenes`",
         )
         require(
             len(found) == 1,

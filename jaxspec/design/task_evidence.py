@@ -10,14 +10,27 @@ from jaxspec.errors import require
 from jaxspec.evaluation.comparison import Evaluation
 from jaxspec.evaluation.tasks import score_on_spectra, spectra_for
 from jaxspec.reconstruct import System
-from jaxspec.tasks import Readout
+from jaxspec.tasks import Index, Readout
 from jaxspec.tasks.learned import Classifier, Learned
 
 PLOTTED = "result", "cube", "bayer", "spectrometer"
 
+_BLIND = 0.005  # Of the largest response.
+
 
 def check_answerable(problem: Problem) -> None:
-    """Refuse a task that the held-out spectra cannot test, before any search."""
+    """Refuse a task that no candidate can see or no held-out spectrum can test, before a search."""
+    if isinstance(index := problem.task, Index):
+        channels = problem.acquisition.channels(problem.grid).max(axis=0)
+        seen = (
+            np.max(problem.candidates.filters.values, axis=0) * problem.gains.max(axis=0) * channels
+        )
+        for nm in (index.first, index.second):
+            require(
+                np.interp(nm, problem.grid, seen) > _BLIND * seen.max(),
+                f"`task` {index.name}: with this camera and light, no candidate sees {nm:g} nm, so "
+                "the index would be a guess; give parts that reach it",
+            )
     if (task := problem.task) and (held := spectra_for(task, problem.priors.split.test)):
         require(
             not np.isnan(np.asarray(task.truth(held))).all(),
@@ -36,6 +49,7 @@ def task_facts(
         scores = {name: score_on_spectra(system, held) for name, system in systems.items()}
         errors = {name: score.error for name, score in scores.items()}
         facts |= {"spectra": scores[own].spectra, "samples": len(set(held.samples))}
+        facts["library"] = held.source
         if isinstance(task, Classifier):
             facts |= {"accuracy": 1 - errors[own], "classes": task.classes}
             facts["confusion"] = scores[own].confusion

@@ -39,7 +39,7 @@ def sweep(
     for number, problem in enumerate(problems):
         tile = "x".join(map(str, problem.tile or ())) or ("shots" if problem.rig else "none")
         noise = np.asarray(problem.acquisition.sensor_noise.read).item()
-        say(f"{number + 1} of {len(problems)}: {problem.count} filters on {tile}, noise {noise:g}")
+        say(f"{number + 1} of {len(problems)}: count {problem.count}, {tile}, noise {noise:g}")
         designs, errors = search(problem, seed).ranked
         entrants |= {(number, k): (problem.camera(designs[0], k), "wiener") for k in lights}
         rmse = float(errors[0]) ** 0.5

@@ -6,14 +6,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from jaxspec.console import track
+from jaxspec.console import say, track
 from jaxspec.datasets.identity import KnownScenes, sketches
 from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import AS_STATED, Scenes, list_scenes
 from jaxspec.errors import require
 from jaxspec.evaluation.scoring import Scores, say_if_black, scores_of, trials
+from jaxspec.io.digests import array_digest
 from jaxspec.io.files import write_text
 from jaxspec.metrics import PROTOCOLS, mean_scores
 from jaxspec.reconstruct import System
@@ -203,6 +205,8 @@ def compare(
         scenes, own = unseen if unseen_only else scenes, _on_grid(systems, grid)
         rows: dict[str, dict[str, Scores]] = {name: {} for name in own}
         task = _shared_task(own.values())
+        if by_camera and not task and any(each.task for each in own.values()):
+            say("No task is scored, as it needs a library's labels, or the models' tasks differ.")
         for trial in trials(own, track(scenes, "Simulating and reconstructing")):
             name, scene, _, truth, estimate = trial
             rows[name][scene.name] = scores_of(
@@ -225,9 +229,11 @@ def compare(
 
 def _shared_task(systems: Iterable[System]) -> Readout | None:
     """Find the one task that systems were designed for, if a true cube has its answer."""
-    tasks = {each.task.name: each.task for each in systems if each.task}
-    task = tasks.popitem()[1] if len(tasks) == 1 else None
-    return None if isinstance(task, Learned) else task
+    tasks = [each.task for each in systems if each.task]
+    if any(isinstance(task, Learned) for task in tasks):
+        return None
+    distinct = {(task.name, array_digest(jax.tree.leaves(task))) for task in tasks}
+    return tasks[0] if len(distinct) == 1 else None
 
 
 def _on_grid(systems: Mapping[str, System], grid: Grid) -> dict[str, System]:

@@ -10,6 +10,12 @@ from jaxspec.report.table import Table
 
 _SAME = 1.001  # In mean squared error.
 _REDDEST_GEL = 740  # In nm.
+_CLEARLY = 1.05  # As a ratio of errors.
+_SIMPLER = {
+    "cube": "the design for the cube",
+    "unfiltered": "plain shots",
+    "evenly_spaced": "evenly spaced filters",
+}
 _RIVALS = {
     "cube": "the design for the cube",
     "unfiltered": "as many plain shots",
@@ -32,7 +38,19 @@ def recommendation(run: Run) -> str:
     sentences = (
         [_on_the_task(run), _order(run)] if "task" in run.metrics else [_order(run), _psnr(run)]
     )
-    return " ".join([*sentences, _within_tolerances(run)]).strip()
+    return " ".join(filter(None, [*sentences, _outdone(run), _within_tolerances(run)]))
+
+
+def _outdone(run: Run) -> str:
+    """Warn if a simpler choice answers the task clearly better."""
+    if not (task := run.metrics.get("task")):
+        return ""
+    errors = {name: task["baselines"].get(name, np.inf) for name in _SIMPLER}
+    if _CLEARLY * errors[best := min(errors, key=errors.__getitem__)] >= task["error"]:
+        return ""
+    return (
+        f"Warning: on this test, {_SIMPLER[best]} did better, so this design is not shown to help."
+    )
 
 
 def _order(run: Run) -> str:
@@ -78,6 +96,7 @@ def _on_the_task(run: Run) -> str:
     held = "the test scenes"
     if "spectra" in task:
         held = f"{task['spectra']:,} held-out spectra of {task['samples']:,} samples"
+        held += f" ({task['library']})"
     others = (
         f"{shown(task['baselines'][n])} for {r}"
         for n, r in _RIVALS.items()

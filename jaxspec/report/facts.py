@@ -43,15 +43,20 @@ def _design_facts(run: Run) -> dict[str, str]:
         "sparse": "Eq. 9, which counts noise alone and so lies below the test error",
     }.get(settings["objective"], f"your own objective, {settings['objective']}")
     objective += f"; weighted by {settings.get('weights')}" * bool(settings.get("weights"))
-    objective += "; for the task, linearised" * bool(settings.get("task"))
+    task = metrics.get("task", {})
+    unit = "its scores for the classes" if "classes" in task else "its own unit"
+    objective += f"; for the task, linearised and in {unit}" * bool(task)
+    rows = zip(task.get("classes", ()), task.get("confusion", ()), strict=True)
+    untested = [name for name, row in rows if not sum(row)]
     brightness = {
         True: "ignores brightness, so shading does not mislead it",
         False: "needs each pixel's brightness, so light the scene evenly and give --white",
-    }.get(metrics.get("task", {}).get("ignores_brightness"))
+    }.get(task.get("ignores_brightness"))
     several = "; the estimate is the worst's, and `reconstruct --illuminant` picks one"
     unstacked = metrics["search"].get("unstacked_rmse")
     lines = {
         "Read-out": brightness,
+        "Untested": untested and f"{listed(untested)}: too few samples to hold any out",
         "Cut filter": _cut_filter(chosen(run), metrics["cut_filter"]),
         "Light": ", ".join(names) + several * (len(names) > 1) if names != ["flat"] else None,
         "Sensor": settings["sensor"] and PurePath(settings["sensor"]).stem,

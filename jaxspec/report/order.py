@@ -75,7 +75,7 @@ def order_spreadsheet(run: Run) -> list[list[str | float]]:
             )
             rows.append(
                 [
-                    n,
+                    n + is_rig(run),
                     part["number"],
                     part["name"],
                     " ".join(_cells(run, channel)),

@@ -46,7 +46,7 @@ def against_truth(task: Mapping[str, Any]) -> Figure:
 
 def error_maps(example: summary.Example, task: Any) -> Figure:
     """Draw a scene, and the task's error at each pixel of each estimate, on one scale."""
-    truth = task.true_map(example.truth)
+    truth = task.answers(example.truth)
     errors = {
         name: np.asarray(task.errors(each, truth)) for name, each in example.estimates.items()
     }

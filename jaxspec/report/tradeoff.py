@@ -22,6 +22,10 @@ def _heading(rows: Rows) -> str:
     return f"Validation: {rows[0]['measure']}" if rows[0]["measure"] else "Validation PSNR dB"
 
 
+def _counted(rows: Rows) -> str:
+    return "Shots" if rows[0]["tile"] == "shots" else "Filters"
+
+
 def table(rows: Rows, named: bool = False) -> Table:
     """Tabulate each combination's best design, with its filters if `named`."""
     lines = [
@@ -35,9 +39,10 @@ def table(rows: Rows, named: bool = False) -> Table:
         ]
         for row in rows
     ]
-    return Table(
-        ["Tile", "Filters", "Noise", "Est. RMSE", _heading(rows), *["Design"] * named], lines
-    )
+    estimate = "Est. RMS, linearised" if rows[0]["measure"] else "Est. RMSE"
+    header = ["Tile", _counted(rows), "Noise", estimate, _heading(rows), *["Design"] * named]
+    first = int(_counted(rows) == "Shots")  # A rig has no tile to choose.
+    return Table(header[first:], [line[first:] for line in lines])
 
 
 def spreadsheet(rows: Rows) -> list[list[str | float]]:
@@ -78,7 +83,9 @@ def _figure(rows: Rows) -> Figure:
             points = sorted((row["count"], _score(row)) for row in own)
             axes.plot(*zip(*points, strict=True), "o-", label="Wheel" if tile == "none" else tile)
         axes.set(
-            title=f"Noise {noise:g}", xlabel="Filters", xticks=sorted({r["count"] for r in rows})
+            title=f"Noise {noise:g}",
+            xlabel=_counted(rows),
+            xticks=sorted({r["count"] for r in rows}),
         )
         axes.grid(axis="y", color="0.9")
     panels[0].set_ylabel(_heading(rows))

@@ -17,6 +17,8 @@ from jaxspec.spectra import Cube
 
 type Map = Float[AnyArray, "height #width layers"]
 
+_DARKEST = 0.01  # Of full scale, as a mean over the bands.
+
 
 @runtime_checkable
 class Task(Protocol):
@@ -67,13 +69,13 @@ class Readout(abc.ABC):
 
     def truth(self, library: Library) -> Map:
         """Give the true answer for each spectrum, as a map one pixel wide. NaN is none."""
-        return self.true_map(library.as_cube())
+        return self.answers(library.as_cube())
 
     @jax.jit
-    def true_map(self, truth: Cube) -> Map:
-        """Read a true cube, with NaN where it is masked or the question has no answer."""
-        known = self.counts(truth) & (True if truth.mask is None else truth.mask)
-        return jnp.where(known[..., None], self(truth), jnp.nan)
+    def answers(self, cube: Cube) -> Map:
+        """Read a cube, with NaN where it is masked or too dark to have an answer."""
+        known = self.counts(cube) & (True if cube.mask is None else cube.mask)
+        return jnp.where(known[..., None], self(cube), jnp.nan)
 
     @jax.jit
     def errors(self, estimate: Cube, truth: Map) -> Float[Array, "height width"]:
@@ -84,7 +86,7 @@ class Readout(abc.ABC):
     def error(self, estimate: Cube, truth: Cube | Map) -> float:
         """Pool the errors of an estimate against a true cube or map. It is NaN with no answers."""
         errors = np.asarray(
-            self.errors(estimate, self.true_map(truth) if isinstance(truth, Cube) else truth)
+            self.errors(estimate, self.answers(truth) if isinstance(truth, Cube) else truth)
         )
         known = errors[~np.isnan(errors)]
         return float(np.mean(known**self.power) ** (1 / self.power)) if known.size else np.nan
@@ -99,6 +101,11 @@ class Readout(abc.ABC):
         )
         powers, axes = np.linalg.eigh(np.float64(gram) / count)
         return (axes * np.sqrt(powers.clip(0))).T[powers > 1e-7 * powers[-1]]
+
+
+def is_lit(cube: Cube) -> Bool[AnyArray, "height width"]:
+    """Mark the pixels that are bright enough for their spectra to have a shape."""
+    return cube.values.mean(axis=-1) >= _DARKEST
 
 
 @jax.jit

@@ -6,13 +6,13 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.datasets.library import Library
 from jaxspec.errors import blame, require
 from jaxspec.spectra import Cube, check_bands
-from jaxspec.tasks.base import Map, Readout
+from jaxspec.tasks.base import Map, Readout, is_lit
 from jaxspec.tasks.ridge import Features, Ridge, best_ridge, fit_ridge
 
 MOST_CLASSES = 256
@@ -82,6 +82,10 @@ class Learned(Readout):
     def ignores_brightness(self) -> bool:
         """Whether shading leaves its answer as it is."""
         return bool(self.model and self.model.features.relative)
+
+    def counts(self, truth: Cube) -> Bool[AnyArray, "height width"]:
+        """Leave out the pixels that are nearly black."""
+        return is_lit(truth)
 
     def refit(self, seen: Cube, library: Library) -> "Learned":
         """Fit it on estimates of the library's spectra: a row of pixels for each."""

@@ -10,10 +10,9 @@ from jaxspec.arrays import AnyArray, matmul, pytree, static
 from jaxspec.datasets.library import Library
 from jaxspec.errors import blame, require
 from jaxspec.spectra import Cube, Curves, Grid, check_bands
-from jaxspec.tasks.base import Map, Readout
+from jaxspec.tasks.base import Map, Readout, is_lit
 
 _MIXTURES = 600
-_DARKEST = 0.01  # Of full scale, as a mean over the bands.
 _MOST_ALIKE = 1e4  # The endmembers' condition number.
 
 
@@ -85,4 +84,4 @@ class Abundances(Readout):
 
     def counts(self, truth: Cube) -> Bool[AnyArray, "height width"]:
         """Leave out the pixels that are nearly black."""
-        return truth.values.mean(axis=-1) >= _DARKEST
+        return is_lit(truth)

@@ -27,12 +27,12 @@ from jaxspec.design.tolerance import Tolerances
 from jaxspec.errors import InputError, require
 from jaxspec.evaluation.scoring import scores_of, trials
 from jaxspec.evaluation.validation import Method, build_system
-from jaxspec.imaging import Noise
+from jaxspec.imaging import Camera, Noise
 from jaxspec.io.folder import produce
 from jaxspec.io.run import new_record
 from jaxspec.recipes import NO_RECIPE, Recipe
 from jaxspec.settings import DesignSettings, parse_wavelengths
-from jaxspec.spectra import Grid
+from jaxspec.spectra import VISIBLE, Grid
 from jaxspec.tasks import Unmix, Weights
 from jaxspec.tasks.lookup import as_task
 from jaxspec.workflows.cameras import find_camera
@@ -87,7 +87,7 @@ def problem_of(
     """Read the files that the flags name. Problems may share their `priors`."""
     own, objects = settings.resolved(), recipe.objects
     grid, tables = parse_wavelengths(str(own.wavelengths)), TableReader(own.tables, own.unit)
-    behind = find_camera(own.behind, grid, tables, flag="--behind") if own.behind else None
+    behind = _behind(own.behind, grid, tables, bool(settings.wavelengths)) if own.behind else None
     acquisition = Acquisition(
         [tables.named(name) if Path(name).is_file() else name for name in own.illuminant],
         tables.named(own.sensor) if own.sensor else None,
@@ -142,6 +142,20 @@ def _rehearse(problem: Problem, method: Method) -> None:
     if method in ("best", "network") and "network" in priors.methods(camera):
         for trial in trials({"": build_system(priors, camera, "network")}, priors.split.test[:1]):
             scores_of(trial, "default")
+
+
+def _behind(name: str, grid: Grid, tables: TableReader, stated: bool) -> Camera:
+    """Find a rig's camera. Advice to narrow the bands is no use if an index widened them."""
+    try:
+        return find_camera(name, grid, tables, flag="--behind")
+    except InputError as error:
+        if stated or grid == VISIBLE:
+            raise
+        find_camera(name, VISIBLE, tables, flag="--behind")
+        raise InputError(
+            f"--behind {name}: is not measured in the near infrared, which --task needs; give the "
+            f"curves of a camera that sees {grid[0]:g}-{grid[-1]:g} nm, or other --wavelengths"
+        ) from error
 
 
 def _weights(text: str, grid: Grid, tables: TableReader) -> Weights:

@@ -76,12 +76,7 @@ def _task_map(
 
         def put(top: int, strip: np.ndarray) -> None:
             rows = slice(top, top + len(strip))
-            answers = _read_out(task, Cube(strip, grid, quantity))
+            answers = task.answers(Cube(strip, grid, quantity))
             values[rows] = np.where(mask[rows, :, None], answers, np.nan)
 
         yield put
-
-
-@jax.jit
-def _read_out(task: Any, cube: Cube) -> jax.Array:
-    return task(cube)
