@@ -59,7 +59,7 @@ def over_all_species() -> None:
         for row, found in zip(squares, own, strict=True):
             systems = found.system, with_task(plain.system, found.problem.task, scenes.train)
             row += [held.sum() * score_on_spectra(each, test).error ** 2 for each in systems]
-        count += held.sum()
+        count += len(test.samples)
     pooled = zip(LEAF_TASKS, np.sqrt(squares / count), strict=True)
     rows = [[task, *(f"{error:.3g}" for error in errors)] for task, errors in pooled]
     print_table(Table([f"{count} leaves, by Wiener", "This design", "cube"], rows))
@@ -96,7 +96,7 @@ def main(parts: tuple[Part, ...] = get_args(Part), samson: Path | None = None) -
         "leaves": lambda: on_a_wheel("angers", *LEAF_TASKS),
         "species": over_all_species,
         "materials": lambda: on_a_wheel("usgs", "classify:chapter"),
-        "samson": lambda: samson and unmixing(samson),
+        "samson": lambda: unmixing(samson) if samson else None,
         "colour": lambda: show({"CAVE": js.design_camera("roscolux", "cave", task="colour")}),
         "gels": gels,
     }

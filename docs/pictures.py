@@ -32,7 +32,7 @@ def overview(run: Path) -> None:
     js.plot.cube(cube, colour).set_title("Its 31 bands, shown in colour")
     for n, (row, col) in enumerate(_PIXELS):
         colour.plot(col, row, "o", color=f"C{n}", markeredgecolor="white")
-    js.plot.spectra({"true": truth, "recovered": cube}, _PIXELS, spectra).get_legend().remove()
+    js.plot.spectra({"true": truth, "recovered": cube}, _PIXELS, spectra).legend([], frameon=False)
     spectra.set(title="Spectra: true, and recovered (dashed)", ylabel="Reflectance")
     figure.savefig(HERE / "overview.jpg", dpi=110, pil_kwargs={"quality": 88})
 

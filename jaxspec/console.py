@@ -95,8 +95,9 @@ def say_disk_use(what: str, size: float) -> None:
 class Bar:
     """The progress of one piece of work. If it is long, it says so early, also in a log."""
 
-    def __init__(self, shown: Progress, description: str, total: float | None, done: float) -> None:
-        self._shown, self._description, self._total, self._done = shown, description, total, done
+    def __init__(self, shown: Progress, description: str, total: float | None, done: int) -> None:
+        self._shown, self._description, self._total = shown, description, total
+        self._done: float = done
         self._row = shown.add_task(printable(description), total=total, completed=done)
         self._first: tuple[float, float] | None = None
         self._told = not total

@@ -150,8 +150,8 @@ def score(
         found["sam"] = _angles(prepared(own, "sam"), true)
         found["mrae"] = _relative_errors(prepared(own, "mrae"), true, protocol.floor)
         if responses is not None:
-            read = (matmul(each, responses.T) for each in (prepared(own, "backprojection"), true))
-            found["backprojection"] = _relative_errors(*read, floor=protocol.floor)
+            seen, read = (matmul(x, responses.T) for x in (prepared(own, "backprojection"), true))
+            found["backprojection"] = _relative_errors(seen, read, protocol.floor)
         return jax.tree.map(lambda term: jnp.broadcast_to(term, true.shape[:2]), found)
 
     means = {name: each.mean(mask) for name, each in _in_strips(terms, estimate, truth).items()}

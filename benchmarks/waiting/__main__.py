@@ -125,7 +125,7 @@ def main(only: tuple[str, ...] = ("",), against: Path | None = None, limit: floa
         for name in ("ours", "older"):
             (inputs / name).mkdir()
         ours = Version(Path(jaxspec.__file__).parents[1], inputs / "ours")
-        older = against and Version(against.resolve(), inputs / "older")
+        older = Version(against.resolve(), inputs / "older") if against else None
         commands, functions = [], []
         for name in (name for name in cases.COMMANDS if name.startswith(only)):
             commands.append(command_row(name, ours, older, limit))

@@ -29,7 +29,7 @@ def write_inputs(folder: Path) -> None:
     chart = standards.colour_checker().resample(js.VISIBLE).values.reshape(4, 6, -1)
     nikon = np.asarray(js.load_camera("nikon5100").responses).T
     for name, image in ("chart", chart.repeat(40, 0).repeat(40, 1)), ("pair", scene):
-        imagecodecs.imwrite(folder / f"{name}.png", np.uint16(60_000 * image @ nikon))
+        imagecodecs.imwrite(folder / f"{name}.png", np.asarray(60_000 * image @ nikon, "u2"))
     imagecodecs.imwrite(folder / "photo.jpg", np.tile(np.uint8(255 * colours**0.45), (4, 4, 1)))
 
 

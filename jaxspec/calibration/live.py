@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -97,7 +97,7 @@ class LiveSystem:
         return f"LiveSystem({self.system!r})"
 
     @functools.cached_property
-    def reconstructor(self) -> Reconstructor:
+    def reconstructor(self) -> Any:
         """The system's, with its arrays moved to the device once for all frames."""
         return jax.device_put(self.system.reconstructor)
 

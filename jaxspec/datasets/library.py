@@ -104,7 +104,8 @@ class Library:
         for n in small[:: min(_HELD_OUT, len(samples) // 2 + 1)]:
             held[n] = all(np.sum((each == each[n]) & ~held) > 1 for each in classes)
         held[small[0]] |= not held.any()
-        rest = samples[order[~held[order]]]
+        kept: np.ndarray = ~held[order]
+        rest = samples.take(order.compress(kept))
         dealt = [rest[n::groups] for n in range(groups)] if len(rest) >= 2 * groups else [rest]
         *parts, test = (
             self.take(np.flatnonzero(np.isin(self.samples, own))) for own in (*dealt, samples[held])

@@ -94,7 +94,7 @@ def reflectances(grid: Grid) -> np.ndarray:
         values = np.concatenate([_curves(table).resample(MEASURED).values for table in tables])
         return Curves(values, MEASURED, ("",) * len(values))
 
-    return np.float32(_kept("reflectances", read).resample(grid).values.clip(0, 1))
+    return np.asarray(_kept("reflectances", read).resample(grid).values, np.float32).clip(0, 1)
 
 
 def is_visible(grid: Grid) -> bool:

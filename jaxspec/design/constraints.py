@@ -70,7 +70,8 @@ def satisfy(constraints: Constraints, designs: Designs, seed: int) -> Designs:
         order = np.argsort(prices)
         for _ in range(_BARGAINS if len(required) < count else 0):
             slots = random.integers(len(required), count, number)
-            cheaper = np.searchsorted(prices[order], prices[filters[everyone, slots]])
+            replaced: np.ndarray = filters[everyone, slots]
+            cheaper = np.searchsorted(prices.take(order), prices.take(replaced))
             shares: np.ndarray = random.random(number)
             places = shares * cheaper
             new = order[places.astype(int)]

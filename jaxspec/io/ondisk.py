@@ -94,7 +94,8 @@ def _runs(
             break
         extent, outer = wider, outer - 1
     for index in itertools.product(*map(range, values.shape[:outer])):
-        yield values[*index, ...], start + sum(map(operator.mul, index, strides)), extent
+        part: Any = (*index, ...)
+        yield values[part], start + sum(map(operator.mul, index, strides)), extent
 
 
 def scratch_array(shape: Sequence[int], dtype: np.dtype) -> DiskArray:

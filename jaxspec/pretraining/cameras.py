@@ -146,7 +146,9 @@ def _filter_bank(random: np.random.Generator, count: int, grid: np.ndarray) -> n
     inset = random.uniform(0, 0.2, 2) * np.ptp(grid) * (random.random() < 0.5)
     centres, step = np.linspace(grid[0] + inset[0], grid[-1] - inset[1], count, retstep=True)
     if random.random() < 0.3:
-        return np.eye(len(grid))[np.abs(grid - centres[:, None]).argmin(axis=1)]
+        distances: np.ndarray = abs(grid - centres[:, None])
+        nearest: np.ndarray = distances.argmin(axis=1)
+        return np.eye(len(grid))[nearest]
     centres += random.normal(0, 0.1 * step, count)
     width = max(float(step) * math.exp(random.uniform(-1, 1)), 10)
     curves = _band_passes(grid, centres, width, int(random.choice([2, 4])))

@@ -81,8 +81,9 @@ def by_lag(
     Returns:
         The covariance at each distinct lag, and the lag of each pair of pixels.
     """
-    down, across = np.abs(first.T[:, :, None] - second.T[:, None])
-    side = int(max(down.max(), across.max())) + 1
+    lags: np.ndarray = abs(first.T[:, :, None] - second.T[:, None])
+    down, across = lags
+    side = max(int(down.max()), int(across.max())) + 1
     cycles = np.outer(range(side), CYCLES)
     waves = np.cos(2 * np.pi * cycles)
     correlations = product(product(waves, RING_SHARES * gain), waves.T).reshape(len(rings), -1)

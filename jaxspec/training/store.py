@@ -71,7 +71,7 @@ def store(
     read: Callable[[Scene], Sample],
 ) -> list[Stored]:
     """Store each scene unless it is there and whole. `inputs` gives all else that `read` uses."""
-    stored = []
+    stored: list[Stored] = []
     for scene in track(scenes, "Storing the scenes") if scenes else ():
         path = cache.entry_path("scenes", [scene.key, inputs(scene)])
         if not cache.is_whole(path):

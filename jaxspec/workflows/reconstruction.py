@@ -76,7 +76,7 @@ def _task_map(
 
         def put(top: int, strip: np.ndarray) -> None:
             rows = slice(top, top + len(strip))
-            answers = task.answers(Cube(strip, grid, quantity))
-            values[rows] = np.where(mask[rows, :, None], answers, np.nan)
+            answers = task.answers(Cube(strip, grid, quantity, mask[rows]))
+            values[rows] = answers
 
         yield put
