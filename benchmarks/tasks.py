@@ -79,8 +79,13 @@ def unmixing(path: Path) -> None:
     print(f"From the true cube, the abundances are {apart:.3f} RMS from the published ones.")
 
 
+def colour() -> None:
+    problems = {"generic": None, "roscolux": "cave"}
+    show({name: js.design_camera(name, scenes, task="colour") for name, scenes in problems.items()})
+
+
 def gels() -> None:
-    found = js.design_camera("roscolux", "cave", count=2, behind="nikon5100", thorough=False)
+    found = js.design_camera("roscolux", "cave", count=2, behind="nikon5100")
     rows = [[name, f"{each['psnr']:.2f}"] for name, each in found.evaluation.items()]
     print_table(Table([" and ".join(found.filters.names), "PSNR dB"], rows))
 
@@ -97,7 +102,7 @@ def main(parts: tuple[Part, ...] = get_args(Part), samson: Path | None = None) -
         "species": over_all_species,
         "materials": lambda: on_a_wheel("usgs", "classify:chapter"),
         "samson": lambda: unmixing(samson) if samson else None,
-        "colour": lambda: show({"CAVE": js.design_camera("roscolux", "cave", task="colour")}),
+        "colour": colour,
         "gels": gels,
     }
     for part in parts:

@@ -14,7 +14,7 @@ import matplotlib.pyplot as plt
 import jaxspec as js
 
 HERE = Path(__file__).parent
-_PIXELS = (130, 250), (300, 330), (380, 130)
+_PIXELS = (380, 130), (220, 290), (130, 250)
 
 
 def overview(run: Path) -> None:
@@ -27,7 +27,7 @@ def overview(run: Path) -> None:
     )
     raw.imshow(frame.clip(0) ** 0.5, cmap="gray")
     inset = raw.inset_axes((0.6, 0.02, 0.38, 0.38), xticks=[], yticks=[])
-    inset.imshow(frame[292:308, 322:338], cmap="gray")
+    inset.imshow(frame[200:216, 372:388], cmap="gray")
     raw.set(title="One raw frame, through four gels", xticks=[], yticks=[])
     js.plot.cube(cube, colour).set_title("Its 31 bands, shown in colour")
     for n, (row, col) in enumerate(_PIXELS):
