@@ -226,7 +226,7 @@ def test_a_classifier_is_reported_stored_mapped_and_viewed(table, tmp_path):
     assert [classes[int(n)] for n in found] == ["blue", "green", "red"]
     run("view", tmp_path / "cube.h5", "--out", tmp_path / "cube.html")
     shown = browse(tmp_path / "cube.html", "return {text: document.body.innerText}", tmp_path)
-    assert all(name in shown["text"] for name in ["classify:kind", *classes])
+    assert all(name in shown["text"] for name in ["kind: green", *classes])
 
 
 @pytest.mark.slow

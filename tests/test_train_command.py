@@ -345,5 +345,6 @@ def test_without_the_data_a_recipe_prints_a_command_that_runs(
         capsys, "train", "--config", recipe, *TINY, "--training.patch", 16, "--out", tmp_path
     )
     assert advice in line
+    assert line.count("--training.patch") == line.count("--training.learning-rate") == 1
     run(*shlex.split(line.partition("now: jaxspec ")[2]))
     assert read(tmp_path, "camera")["encoding"]["jpeg"] == 80

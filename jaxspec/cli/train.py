@@ -1,6 +1,7 @@
 """`jaxspec train`."""
 
 import dataclasses
+import itertools
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,10 +36,15 @@ _OPTIMISER = (
     "epsilon",
     "clip",
 )
-_BRIEFLY = (
-    "--network.width 8 --network.depth 1 --training.patch 32 --training.batch 8 "
-    "--training.epochs 5 --training.steps-per-epoch 200 --training.learning-rate 0.002"
-)
+_BRIEFLY = {
+    "--network.width": "8",
+    "--network.depth": "1",
+    "--training.patch": "32",
+    "--training.batch": "8",
+    "--training.epochs": "5",
+    "--training.steps-per-epoch": "200",
+    "--training.learning-rate": "0.002",
+}
 _REPLACES = {
     "network": ("--network.", "--input."),
     "front": ("--input.demosaic",),
@@ -78,9 +84,10 @@ def main(arguments: Sequence[str]) -> None:
             flags.settings, Path(flags.config).stem, flags.out, flags.overwrite, recipe
         )
     except NotAtHandError as error:
-        trial = [*arguments, *_at_hand(flags.settings), *_BRIEFLY.split()]
+        small = (pair for pair in _BRIEFLY.items() if not was_typed(pair[0], arguments))
+        trial = [*arguments, *_at_hand(flags.settings), *itertools.chain(*small)]
         command = shlex.join(["jaxspec", "train", *trial])
-        advice = f"To try the recipe now, with a small network for a few minutes: {command}"
+        advice = f"With a small network it takes a few minutes. To run it so now: {command}"
         raise InputError(f"{error}. {advice}") from error
     if cluster.leads():
         print_run(folder)

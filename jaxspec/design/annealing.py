@@ -31,9 +31,9 @@ def anneal(
 def _anneal(
     keys: Array, objective: Objective, chains: Designs, neighbours: Array
 ) -> tuple[Designs, Array]:
-    type State = tuple[Designs, Array]
+    type Chains = tuple[Designs, Array]
 
-    def step(state: State, item: tuple[Array, Array]) -> tuple[State, None]:
+    def step(state: Chains, item: tuple[Array, Array]) -> tuple[Chains, None]:
         (designs, errors), (key, temperature) = state, item
         move_key, accept_key = jax.random.split(key)
         moves = jax.random.split(move_key, len(errors))

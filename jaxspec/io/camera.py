@@ -19,7 +19,6 @@ def camera_to_json(camera: Camera) -> dict[str, Any]:
         "responses": np.asarray(camera.responses).tolist(),
         "tile": None if camera.tile is None else camera.tile.tolist(),
         "exposure": np.asarray(camera.exposure).tolist(),
-        "shots": camera.shots,
         "parts": camera.parts,
         "noise": {name: np.asarray(level).item() for name, level in vars(camera.noise).items()},
         "encoding": dataclasses.asdict(camera.encoding),
@@ -31,6 +30,7 @@ def camera_to_json(camera: Camera) -> dict[str, Any]:
         "crosstalk": np.asarray(camera.spread.crosstalk or 0.0).item(),
         "clips": camera.clips,
         "active_area": camera.active_area and dataclasses.asdict(camera.active_area),
+        "shots": camera.shots,
     }
 
 

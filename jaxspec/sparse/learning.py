@@ -101,9 +101,9 @@ def _refit_atoms(
     users, weights = order // indices.shape[1], coefficients.ravel()[order]
     size = min(chunk_size(_USERS, 16 * atoms.shape[1]), _MOST_USERS, len(residuals))
 
-    type State = tuple[Array, Array, Array]
+    type Sweep = tuple[Array, Array, Array]
 
-    def visit(state: State, turn: _Visit) -> tuple[State, None]:
+    def visit(state: Sweep, turn: _Visit) -> tuple[Sweep, None]:
         (residuals, fitted, total), old = state, atoms[turn.atom]
         position = bounds[turn.atom] + turn.group * size + jnp.arange(size)
         real = position < bounds[turn.atom + 1]
