@@ -3,18 +3,18 @@
 python -m benchmarks.waiting [--only design view ...] [--against CHECKOUT]
 """
 
+import contextlib
 import dataclasses
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 import tyro
 
 import jaxspec
@@ -26,7 +26,8 @@ from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_table
 
 _PATIENCE = 5  # The older version is stopped once it has taken so many times as long.
-_GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024  # In the unit of ru_maxrss.
+_WORTH_REPEATING = 45  # Seconds. Caches spare a longer command little.
+_SAMPLING = 0.02  # Seconds.
 _TWO_CALLS = """
 import shutil, time, jaxspec as js
 {}
@@ -62,16 +63,21 @@ class Version:
         started, log = time.perf_counter(), self.folder / "log.txt"
         with log.open("w") as file:
             command, environment = [sys.executable, *arguments], os.environ | own
-            process = subprocess.Popen(
+            process = psutil.Popen(
                 command, stdout=file, stderr=file, cwd=self.folder, env=environment
             )
-        (timer := threading.Timer(limit, process.kill)).start()
-        _, status, usage = os.wait4(process.pid, 0)
-        timer.cancel()
+        peak = cpu = 0.0
+        # It is sampled, as the system's own peak for a child starts from that of its parent.
+        with contextlib.suppress(psutil.Error):
+            while process.poll() is None and time.perf_counter() - started < limit:
+                peak, cpu = max(peak, process.memory_info().rss / 1e9), sum(process.cpu_times()[:2])
+                time.sleep(_SAMPLING)
         seconds = time.perf_counter() - started
+        if seconds >= limit:
+            process.kill()
+        status = process.wait()
         if status and seconds < limit:
             raise SystemExit(f"{shlex.join(arguments)} failed:\n{log.read_text()}")
-        cpu, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / _GIGABYTE
         return Cost(seconds, cpu, peak, bool(status), log.read_text())
 
     def command(self, name: str, cold: bool, limit: float = 3600) -> Cost:
@@ -92,8 +98,8 @@ def command_row(name: str, ours: Version, older: Version | None, limit: float) -
     cold = name != cases.WARM_ONLY
     first = ours.command(name, cold)
     row = [name, f"{first.seconds:.1f}", f"{first.cpu_seconds:.1f}", f"{first.gigabytes:.2f}"]
-    # A warm `design` is the next row's.
-    row.append(f"{ours.command(name, False).seconds:.1f}" if cold and name != "design" else "")
+    again = cold and name != "design" and first.seconds < _WORTH_REPEATING
+    row.append(f"{ours.command(name, False).seconds:.1f}" if again else "")
     if not (older and name in cases.COMPARED):
         return [*row, "", "", ""]
     old = older.command(name, cold, min(_PATIENCE * first.seconds, limit))

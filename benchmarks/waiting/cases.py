@@ -1,6 +1,9 @@
 """The work that is timed. It runs in a folder beside the inputs, where `model` is a design."""
 
-_CAVE = "design --filters roscolux --scenes cave"
+from jaxspec.datasets.cave import TEST_SCENES
+
+# They are named, as an older version would test on fewer.
+_CAVE = f"design --filters roscolux --scenes cave --test {' '.join(TEST_SCENES)}"
 
 COMPARED = {
     "design": "design --out model",

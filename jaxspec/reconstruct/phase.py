@@ -13,6 +13,7 @@ from jaxspec.reconstruct.windows import Span
 _MOST_EVIDENCE = 10.0  # In nats, for one window, so that a few odd ones cannot decide.
 _DOUBT = 8  # Colours that count as undecided. One colour alone always suits some other phase.
 _CLEAR_LEAD = 2.2  # In nats for each colour.
+_SMALL_FRAME, _CLEAR_IF_SMALL = 128**2, 4.0  # Fewer pixels may hold only a few odd colours.
 _HUES = 5  # Steps of each cell's reading, by which windows are sorted into colours.
 _DARKEST = 0.04  # Of full scale. Darker windows hold mostly noise.
 _WORST_FIT = 4.0  # Times the expected squared residual. No phase explains a frame that is past it.
@@ -51,7 +52,8 @@ def better_phases(model: Mixture, stored: np.ndarray, encoding: Encoding) -> lis
     _, colour, sizes = np.unique(hues, axis=1, return_inverse=True, return_counts=True)
     lead = leads @ (1 / sizes[colour.ravel()]) / (len(sizes) + _DOUBT)
     best = int(lead.argmax())
-    if lead[best] <= _CLEAR_LEAD or np.median(misfit[best]) >= _WORST_FIT:
+    clear = _CLEAR_IF_SMALL if stored.size < _SMALL_FRAME else _CLEAR_LEAD
+    if lead[best] <= clear or np.median(misfit[best]) >= _WORST_FIT:
         return []
     return [phases[n] for n in np.argsort(-lead) if lead[n] > lead[best] - _CLEAR_LEAD]
 
