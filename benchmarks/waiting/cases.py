@@ -60,7 +60,7 @@ FUNCTIONS = {
     "build_camera, band_passes": ("", "js.build_camera(js.band_passes([450, 550, 650], 80))"),
     "design_camera": ("", "js.design_camera('generic')"),
     "fit_reconstructor": (_SYSTEM, "js.fit_reconstructor(system.camera)"),
-    "calibrate_camera": ("", "js.calibrate_camera('../channels.csv', tile='0 1/2 3')"),
+    "calibrate_camera": ("", "js.calibrate_camera('../channels.csv', [[0, 1], [2, 3]])"),
     "flat_field": ("", "js.flat_field('model', illuminant='3200K')"),
     "train, 200 steps": ("", "js.train('compact', js.load_camera('srgb'), 'synthetic', steps=200)"),
     "evaluate, 64 x 64": (_SYSTEM, "js.evaluate(system, '../small.hdr')"),

@@ -60,7 +60,8 @@ class Sensor:
         if tile is not None:
             used, cells = np.unique(tile, return_inverse=True)
             require(
-                0 <= used[0] <= used[-1] < len(channels), "`tile`: names a channel with no curve"
+                used.dtype.kind in "iu" and 0 <= used[0] <= used[-1] < len(channels),
+                "`tile`: names a channel with no curve; give rows of indices from 0",
             )
             channels, tile = [channels[n] for n in used], cells.reshape(tile.shape)
         require(len(channels) <= MAX_CHANNELS, f"a camera has at most {MAX_CHANNELS} channels")
