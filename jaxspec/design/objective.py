@@ -190,7 +190,9 @@ def _score_on_one_device(objective: Objective, tiles: Array) -> Array:
         def under(tables: Tables, levels: Levels) -> Array:
             rows = objective.rows(chunk.T)
             of_cells = jax.tree.map(lambda level: level[rows], levels)
-            return tables.mse(rows, objective.conditions.variance(of_cells))
+            # Without the barrier, XLA computes it again for each entry of a design's systems.
+            variance = jax.lax.optimization_barrier(objective.conditions.variance(of_cells))
+            return tables.mse(rows, variance)
 
         worst = functools.reduce(jnp.maximum, map(under, objective.tables, objective.levels))
         return jnp.where(objective.constraints.allows(chunk), worst, jnp.inf)

@@ -267,11 +267,11 @@ class PosteriorTables:
         sensed, explained = einsum("psk,pdtk->tpsd", mixing, pairs)
         diagonal = (rows == cols)[:, None, None]
         if self.unmixing is None:
-            noise = jnp.where(diagonal, variance[rows, None], 0)
+            sensed += jnp.where(diagonal, variance[rows, None] + RELATIVE_FLOOR * sensed, 0)
         else:
             unmixing = jnp.kron(np.eye(shots), self.unmixing)
             noise = einsum("spc,cd->psd", unmixing[:, rows] * unmixing[:, cols], variance)
-        sensed += noise + jnp.where(diagonal, RELATIVE_FLOOR * sensed, 0)
+            sensed += noise + jnp.where(diagonal, RELATIVE_FLOOR * sensed, 0)
         gained = einsum("s,sd->d", self.weights, trace_of_solve(sensed, explained))
         return jnp.maximum(self.total - gained, 0)
 
