@@ -11,7 +11,7 @@ from jaxspec.arrays import AnyArray, pytree
 from jaxspec.design.space import Designs
 from jaxspec.errors import require
 
-_ROUNDING = 1 + 1e-6  # So that prices which add up to the budget are within it, in float32 too.
+_ROUNDING = 1 + 1e-9  # So that prices which add up to the budget are within it.
 _BARGAINS = 64  # Tries at a cheaper filter, before a design falls back on the cheapest ones.
 
 
@@ -42,7 +42,8 @@ class Constraints:
             allowed &= (same == (self.pattern[:, None] == self.pattern)).all(axis=(1, 2))
         if self.prices is not None and self.budget is not None:
             cost = jnp.sum(jnp.asarray(self.prices)[tiles] / same.sum(axis=2), axis=1)
-            allowed &= cost <= self.budget * _ROUNDING
+            rounding = max(_ROUNDING, 1 + 8 * float(jnp.finfo(cost.dtype).eps))  # For float32.
+            allowed &= cost <= self.budget * rounding
         return allowed
 
 

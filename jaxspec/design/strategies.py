@@ -82,8 +82,8 @@ class GeneticSearch:
         replacements = near if size > _LARGE else None
 
         def steps(seed: int, generations: int) -> Steps:
-            population = self.population or usual_population(problem.tile)
             sparing = problem.tile and problem.cells > MANY_CELLS and not self.as_published
+            population = self.population or usual_population(problem.tile if sparing else None)
             draw = problem.evenly_lit_designs if sparing else problem.random_designs
             first = draw(population, seed, size)
             if start:

@@ -50,13 +50,14 @@ def fit_gaussian(patches: Float[AnyArray, "n 64 64 bands"]) -> GaussianPrior:
     It works under `jit`. On NumPy arrays it runs on the host.
     """
     xp, (count, *_, bands) = namespace(patches), patches.shape
+    dtype = np.promote_types(patches.dtype, np.float32)
     # The window, and taking out each patch's mean, keep low frequencies from leaking upwards.
     taper = np.sin(np.pi * (np.arange(PATCH) + 0.5) / PATCH) / np.sqrt(PATCH / 2)
-    shares = np.outer(taper**2, taper**2).astype(patches.dtype).ravel()
+    shares = np.outer(taper**2, taper**2).astype(dtype).ravel()
     means = product(shares, patches.reshape(count, -1, bands))
     # Hartley's real transform gives each ring the same power as Fourier's.
     angles = 2 * np.pi * np.outer(CYCLES, range(PATCH))
-    hartley = ((np.cos(angles) + np.sin(angles)) * taper / np.sqrt(PATCH)).astype(patches.dtype)
+    hartley = ((np.cos(angles) + np.sin(angles)) * taper / np.sqrt(PATCH)).astype(dtype)
     along_rows = product(hartley, patches - means[:, None, None])
     waves = product(hartley, along_rows.reshape(count, PATCH, -1)).reshape(count, -1, bands)
     rings = [xp.take(waves, np.flatnonzero(ring), axis=1).reshape(-1, bands) for ring in _MEMBERS]

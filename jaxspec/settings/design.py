@@ -299,7 +299,7 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
         return dataclasses.replace(
             self,
             count=max(map(max, layout)) + 1 if layout else self.count,
-            population=self.population or usual_population(shape),
+            population=self.population or usual_population(None if self.paper else shape),
             seeds=self.seeds if self.thorough else 1,
             filters=tuple(
                 dict.fromkeys(n if Path(n).exists() else n.lower() for n in self.filters)
