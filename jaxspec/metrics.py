@@ -222,10 +222,12 @@ def _in_strips[T](
     starts = np.arange(0, height, size).clip(max=height - size)
 
     def of_strip(start: Array) -> T:
+        # XLA vectorises the copy only if it is flat.
         own, true = (
-            jax.lax.dynamic_slice_in_dim(x, start, size + overlap) for x in (estimate, truth)
+            jax.lax.dynamic_slice(x.ravel(), [start * row], [(size + overlap) * row])
+            for x in (estimate, truth)
         )
-        return function(own, true)
+        return function(*(x.reshape(-1, *truth.shape[1:]) for x in (own, true)))
 
     strip = np.arange(height) // size
     places = strip, np.arange(height) - starts[strip]

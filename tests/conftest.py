@@ -29,6 +29,7 @@ pytest.register_assert_rewrite("tests.commands")
 # The workers that start after this share the cores, and BLAS's idle threads would spin on them.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 runtime.use_wide_vectors()  # As a command does, so that both round alike.
+runtime.compile_quickly()
 
 REAL_DATA = os.environ.get("JAXSPEC_DATA")
 

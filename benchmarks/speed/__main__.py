@@ -112,6 +112,7 @@ def main(
         torch_python: An interpreter that has PyTorch and NumPy.
     """
     runtime.use_wide_vectors()
+    runtime.compile_quickly()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch needs room too.
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
     # This process never touches the device, which a child may need all of.

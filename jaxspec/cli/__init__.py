@@ -1,5 +1,6 @@
 """The `jaxspec` command. Each subcommand is a module that imports JAX only once it has work."""
 
+import gc
 import importlib
 import importlib.metadata
 import sys
@@ -26,6 +27,7 @@ _COMMANDS = {
     "fit-prior": "Refit the packaged prior",
     "pretrain": "Retrain the packaged network",
 }
+_WITHOUT_XLA = "inspect", "convert", "view"
 
 
 def program(*command: str) -> NoReturn:
@@ -33,14 +35,18 @@ def program(*command: str) -> NoReturn:
     arguments = [*command, *sys.argv[1:]]
     if arguments and not {"-h", "--help", "--version"} & set(arguments):
         runtime.use_wide_vectors()
+        runtime.compile_quickly()
         runtime.use_one_blas_thread()
+        runtime.collect_garbage_rarely()
         runtime.keep_compiled_code()
-        if arguments[0] in ("train", "pretrain", "reconstruct"):
+        if arguments[0] not in _WITHOUT_XLA:
             runtime.keep_freed_memory()
     warnings.filterwarnings("ignore", "Glyph .* missing")  # Tables spell out what a figure cannot.
     # Code that cannot be read from the cache, or written to it, is compiled as usual.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    sys.exit(main(arguments))
+    status = main(arguments)
+    gc.freeze()  # Or Python would spend half a second on garbage as it exits.
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -5,6 +5,7 @@ JAX's go through the environment, so they are made before it is imported and the
 
 import contextlib
 import ctypes
+import gc
 import os
 import platform
 import stat
@@ -13,18 +14,37 @@ from pathlib import Path
 from jaxspec.io.places import cache_folder
 
 _WIDE_VECTORS = "--xla_cpu_prefer_vector_width=512"  # XLA stops at 256 bits on any CPU.
+_SLOW_PASSES = "loop_unrolling", "slp_vectorizer"
 _CACHE_BYTES = 2**30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 
 def use_wide_vectors() -> None:
     """Let XLA use a CPU's 512-bit registers."""
-    os.environ["XLA_FLAGS"] = f"{_WIDE_VECTORS} {os.environ.get('XLA_FLAGS', '')}".strip()
+    _add_xla_flag(_WIDE_VECTORS)
+
+
+def compile_quickly() -> None:
+    """Skip the passes that take two thirds of XLA's compile time on a CPU, and gain little here.
+
+    XLA ignores these names on other devices, and in a version that lacks the passes.
+    """
+    skipped = ",".join(f"xla_cpu_disable_{name}" for name in _SLOW_PASSES)
+    _add_xla_flag(f"--xla_backend_extra_options={skipped}")
+
+
+def _add_xla_flag(flag: str) -> None:
+    os.environ["XLA_FLAGS"] = f"{flag} {os.environ.get('XLA_FLAGS', '')}".strip()
 
 
 def use_one_blas_thread() -> None:
     """Keep OpenBLAS's idle threads from spinning on the cores. Its products here are small."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def collect_garbage_rarely() -> None:
+    """Space out Python's full collections, each of which visits every object of JAX and SciPy."""
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
 
 
 def keep_freed_memory() -> None:

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ from jaxspec.priors import (
     mixture,
     spread_patches,
 )
-from jaxspec.priors.pooling import Pooled, average, gaussian_of, leading_spectra, pool, signal_of
+from jaxspec.priors.pooling import SHARES, Pooled, average, gaussian_of, leading_spectra, pool, signal_of
 from jaxspec.priors.reflectance import with_spectra
 from jaxspec.spectra import VISIBLE, Curves, Grid, covers, describe, resampling_matrix
 from jaxspec.threads import ahead
@@ -70,6 +70,7 @@ type Prior = Priors | GaussianPrior | MixturePrior | DictionaryPrior | NetworkPr
 class _Sample(NamedTuple):
     """What priors need of a scene. Its `patches` hold coordinates in its own `basis`."""
 
+    signal: Signal
     gaussian: Any
     patches: np.ndarray
     basis: np.ndarray
@@ -112,7 +113,7 @@ class ScenePriors:
         seed: int = 0,
     ) -> None:
         self.split, self.given, self._size, self._seed = split, given, size, seed
-        self._scenes, self._sample = split.train, functools.cache(self._read)
+        self._scenes, self._samples = split.train, dict[Scene, _Sample]()
         parts = [given.gaussian, given.mixture] if isinstance(given, Priors) else [given]
         self._given: dict[Any, Any] = {type(part): part for part in parts if part}
         self._fitted: dict[Any, Any] = {}
@@ -159,11 +160,7 @@ class ScenePriors:
         """How bright the scenes are."""
         scenes = self._unseen or self._scenes
         inputs = ["signal", self.split.wavelengths, keys(scenes)]
-        return cached(
-            inputs,
-            [Signal],
-            lambda: average(ahead(lambda s: signal_of(s.load()), scenes, _READERS, 0)),
-        )
+        return cached(inputs, [Signal], lambda: average(_each(self._signal_of, scenes)))
 
     @property
     def scenes(self) -> Sequence[Scene]:
@@ -242,9 +239,12 @@ class ScenePriors:
 
     def _pooled(self) -> Pooled:
         kinds = self._scenes, self.split.synthetic
-        own, painted = (ahead(self._gaussian_of, scenes, _READERS, 0) for scenes in kinds)
+        own, painted = (_each(self._gaussian_of, scenes) for scenes in kinds)
         equally = all(scene.palette is not None for scene in self._scenes)
         return pool(own, painted, self.split.synthetic_share, equally)
+
+    def _signal_of(self, scene: Scene) -> Signal:
+        return self._samples[scene].signal if scene in self._samples else signal_of(scene.load())
 
     def _gaussian_of(self, scene: Scene) -> GaussianPrior:
         if scene.palette is None:
@@ -257,22 +257,34 @@ class ScenePriors:
         patches = np.empty((_MIXTURE_PATCHES, mixture.PATCH, mixture.PATCH, len(basis)), "f4")
         own, painted = np.split(patches, [_MIXTURE_PATCHES - round(share * _MIXTURE_PATCHES)])
         for scenes, part, level in (self._scenes, own, 1), (self.split.synthetic, painted, gain):
-            for first, sample in enumerate(self._samples(scenes if len(part) else ())):
+            for first, sample in enumerate(_each(self._sample, scenes if len(part) else ())):
                 dealt, turn = part[first :: len(scenes)], np.float32(level * sample.basis @ basis.T)
                 dealt[:] = np.tensordot(sample.patches[: len(dealt)], turn, 1)
         return jax.device_get(mixture.fit_mixture(jax.random.key(0), patches)).transform(basis.T)
 
-    def _samples(self, scenes: Sequence[Scene]) -> Iterator[_Sample]:
-        return ahead(self._sample, scenes, _READERS, 0)
+    def _sample(self, scene: Scene) -> _Sample:
+        if scene not in self._samples:
+            self._samples[scene] = _sample_of(scene, self._most_patches(scene))
+        return self._samples[scene]
 
-    def _read(self, scene: Scene) -> _Sample:
-        cube, shape = scene.load(), (mixture.PATCH, mixture.PATCH)
-        peers = self.split.synthetic if scene in self.split.synthetic else self.split.train
-        left_out = len(peers) // 4 if scene.library else math.ceil(len(peers) / _MOST_FOLDS)
-        fewest = max(len(peers) - left_out, 1)  # In any one fit.
-        count = math.ceil(_MIXTURE_PATCHES / fewest)
-        patches = np.asarray(spread_patches(cube.values, shape, count, mask=cube.mask))
-        spectra = patches.reshape(-1, patches.shape[-1])
-        basis = leading_spectra(spectra.T @ spectra)
-        gaussian = gaussian_of(cube) if scene.palette is None else None
-        return _Sample(gaussian, np.tensordot(patches, basis.T, 1), basis)
+    def _most_patches(self, scene: Scene) -> int:
+        """Count the patches that any one fit of the mixture may take from a scene."""
+        if scene in self.split.synthetic:
+            share = self.split.synthetic_share or max(SHARES)
+            return math.ceil(share * _MIXTURE_PATCHES / len(self.split.synthetic))
+        peers = len(self.split.train)
+        left_out = peers // 4 if scene.library else math.ceil(peers / _MOST_FOLDS)
+        return math.ceil(_MIXTURE_PATCHES / max(peers - left_out, 1))
+
+
+def _sample_of(scene: Scene, count: int) -> _Sample:
+    cube, shape = scene.load(), (mixture.PATCH, mixture.PATCH)
+    patches = np.asarray(spread_patches(cube.values, shape, count, mask=cube.mask))
+    spectra = patches.reshape(-1, patches.shape[-1])
+    basis = leading_spectra(spectra.T @ spectra)
+    gaussian = gaussian_of(cube) if scene.palette is None else None
+    return _Sample(signal_of(cube), gaussian, np.tensordot(patches, basis.T, 1), basis)
+
+
+def _each[T](measure: Callable[[Scene], T], scenes: Sequence[Scene]) -> Iterator[T]:
+    return ahead(measure, scenes, _READERS, spare=0)

@@ -44,7 +44,9 @@ def dead_leaves(seed: int, palette: np.ndarray, size: int = SIZE) -> np.ndarray:
         level = random.uniform(np.log(_DARKEST), 0) + tilt[0] * down + tilt[1] * across
         shading[box][inside] = np.exp(level + random.exponential(0.08) * grain[box])[inside]
         colour[box][inside] = random.integers(len(palette))
-    return gaussian_filter((palette[colour] * shading[..., None]).clip(0, 1), (_BLUR, _BLUR, 0))
+    values = palette[colour]
+    values *= shading[..., None]
+    return gaussian_filter(values.clip(0, 1, out=values), (_BLUR, _BLUR, 0), output=values)
 
 
 def painted_signal(palette: np.ndarray) -> Signal:

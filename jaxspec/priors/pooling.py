@@ -19,6 +19,7 @@ SHARES = 0.0, 0.03, 0.1, 0.25, 0.5
 """The weights of synthetic scenes that validation chooses among."""
 
 _PATCHES, _BATCH = 128, 8  # From each scene, and at once.
+_ROWS = 16  # That are held in float64 at once.
 _COARSE_RINGS = 4  # Waves longer than about 18 pixels, which any mosaic resolves.
 _MOST_SPECTRA = 32
 _MOST_WEIGHT = 3  # Times that of the median scene.
@@ -37,9 +38,16 @@ def gaussian_of(cube: Cube) -> GaussianPrior:
 
 def signal_of(cube: Cube) -> Signal:
     """Measure the mean and the second moment of one scene's spectra."""
-    known = np.concatenate(cube.values) if cube.mask is None else cube.values[cube.mask]
-    spectra = np.asarray(known, float)
-    return Signal(spectra.mean(axis=0), spectra.T @ spectra / len(spectra))
+    cube, bands = jax.device_get(cube), len(cube.wavelengths)
+    count, total, moment = 0, np.zeros(bands), np.zeros((bands, bands))
+    for top in range(0, len(cube.values), _ROWS):
+        strip = cube.crop(slice(top, top + _ROWS), slice(None))
+        known = strip.values.reshape(-1, bands) if strip.mask is None else strip.values[strip.mask]
+        spectra = np.asarray(known, float)
+        count += len(spectra)
+        total += spectra.sum(axis=0)
+        moment += spectra.T @ spectra
+    return Signal(total / count, moment / count)
 
 
 def leading_spectra(moment: AnyArray) -> np.ndarray:

@@ -101,7 +101,7 @@ def scene(example: Example) -> Figure:
     figure = Figure((WIDTH, 5.0))
     above = {"left": 0.01, "right": 0.89, "bottom": 0.44, "top": 0.95, "wspace": 0.03}
     below = {"left": 0.05, "right": 0.98, "bottom": 0.15, "top": 0.37, "wspace": 0.12}
-    picture, *maps = figure.subplots(1, 1 + len(estimates), gridspec_kw=above)
+    picture, *maps = figure.subplots(1, 1 + len(estimates), subplot_kw=BARE, gridspec_kw=above)
     plots = figure.subplots(1, _SAMPLES, sharey=True, gridspec_kw=below)
 
     picture.imshow(next(iter(found.values())).picture)
@@ -113,8 +113,6 @@ def scene(example: Example) -> Figure:
         axes.set_title(f"Error of {name}", size=9)
     scale = figure.add_axes((0.9, 0.46, 0.015, 0.47))
     figure.colorbar(image, cax=scale, label="RMSE over bands", extend="max")
-    for axes in (picture, *maps):
-        axes.set_axis_off()
 
     for letter, axes, (row, col) in zip("ABCD", plots, _varied_pixels(cube), strict=True):
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white"}
@@ -123,6 +121,7 @@ def scene(example: Example) -> Figure:
         for colour, (name, values) in zip(_ESTIMATES, estimates.items(), strict=False):
             axes.plot(grid, values[row, col], color=colour, linewidth=1.2, label=name)
         axes.set(title=letter, xlabel="nm")
+        axes.locator_params(nbins=4)
     plots[0].set_ylim(bottom=0)
     figure.legend(*plots[0].get_legend_handles_labels(), loc="lower center", ncols=4)
     return figure

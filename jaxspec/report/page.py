@@ -96,5 +96,5 @@ def render(template: str, **content: Any) -> str:
 def embed(figure: Figure) -> str:
     """Encode a figure as the address of an inline PNG."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=120)
+    figure.savefig(buffer, format="png", dpi=120, pil_kwargs={"compress_level": 2})
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
