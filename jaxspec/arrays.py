@@ -52,7 +52,7 @@ def pytree[T](cls: type[T]) -> type[T]:
 
 
 def safe_sqrt(values: AnyArray) -> jax.Array:
-    """A square root whose gradient at zero is zero, not NaN. A NaN given stays one."""
+    """Take a square root whose gradient at zero is zero, not NaN. A NaN given stays one."""
     return jnp.where(values <= 0, 0, jnp.sqrt(jnp.where(values <= 0, 1, values)))
 
 

@@ -20,7 +20,7 @@ class Pairs(NamedTuple):
 
 
 def compress(*parts: Pairs) -> Pairs:
-    """A few rows with the same singular vectors and least-squares fits as all the rows given.
+    """Reduce pairs to a few rows with the same singular vectors and least-squares fits.
 
     Fold scenes in one at a time to fit a data set of any size in one pass. It is a QR
     factorisation, because forming Eq. 11's normal equations would square their condition number.
@@ -45,17 +45,17 @@ def svd_basis(spectra: Float[AnyArray, "n bands"], size: int) -> Float[Array, "b
 
 
 def estimate_response(pairs: Pairs) -> tuple[Float[Array, "channels bands"], Int[Array, ""]]:
-    """Eq. 11, ``W = (S S')^-1 S Y'``, transposed; and the rank of the spectra.
+    """Estimate a camera's response by Eq. 11, and also return the rank of the spectra.
 
-    If the rank is less than the band count, the pairs do not determine the response, and the one
-    returned is the smallest that fits them.
+    It is the transpose of ``W = (S S')^-1 S Y'``. If the rank is less than the band count, the
+    pairs do not determine the response, and the one returned is the smallest that fits them.
     """
     solution, _, rank, _ = jnp.linalg.lstsq(pairs.spectra, pairs.readings, rcond=_RANK_TOLERANCE)
     return solution.T, rank
 
 
 def regress(pairs: Pairs) -> Float[Array, "channels bands"]:
-    """The least-squares matrix from readings to spectra."""
+    """Fit the least-squares matrix from readings to spectra."""
     return jnp.linalg.lstsq(pairs.readings, pairs.spectra, rcond=_RANK_TOLERANCE)[0]
 
 
@@ -64,5 +64,8 @@ def recover_coefficients(
     basis: Float[AnyArray, "bands size"],
     readings: Float[AnyArray, "*pixels channels"],
 ) -> Float[Array, "*pixels size"]:
-    """Eq. 5, ``c = pinv(W' U) y``. The spectra of Eq. 3 are then ``c @ basis.T``."""
+    """Recover basis coefficients by Eq. 5, ``c = pinv(W' U) y``.
+
+    The spectra of Eq. 3 are then ``c @ basis.T``.
+    """
     return matmul(readings, jnp.linalg.pinv(matmul(responses, basis), rtol=_RANK_TOLERANCE).T)

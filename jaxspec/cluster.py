@@ -67,7 +67,7 @@ def leave() -> None:
 
 
 def _abandon() -> None:
-    """This process is ending in the middle of the shared work.
+    """Exit at once, as this process is ending in the middle of the shared work.
 
     JAX would wait for the others, which are waiting for it. Vanishing makes them fail at once.
     """
@@ -82,11 +82,11 @@ def leads() -> bool:
 
 
 def from_leader[T](tree: T) -> T:
-    """The leader's arrays. The others' give only their shapes."""
+    """Give every process the leader's arrays. The others' own supply only their shapes."""
     return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
 
 
 def from_all(*values: float) -> np.ndarray:
-    """A row of float32 from each process. No process goes on until all have given theirs."""
+    """Gather a row of float32 from each process. No process goes on until all have given theirs."""
     row = np.array(values, np.float32)
     return row[None] if jax.process_count() == 1 else multihost_utils.process_allgather(row)

@@ -17,7 +17,7 @@ _LARGEST_CHUNK = 2**16  # It fills any accelerator, and more would only be paddi
 
 
 def device_memory() -> int | None:
-    """The bytes on an accelerator, or None for a CPU."""
+    """Give an accelerator's memory in bytes, or None for a CPU."""
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
 
 
@@ -27,24 +27,24 @@ def has_float64() -> bool:
 
 
 def chunk_size(in_cache: int, bytes_each: int) -> int:
-    """How many items to work on at once: `in_cache` on a CPU, and else as many as fit."""
+    """Choose how many items to work on at once: `in_cache` on a CPU, and else as many as fit."""
     if (memory := device_memory()) is None:
         return in_cache
     return min(2 ** int(math.log2(max(memory / _SHARE / bytes_each, 1))), _LARGEST_CHUNK)
 
 
 def batch_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
-    """These devices in a line, or else every device of every process."""
+    """Make a mesh of one axis, from these devices or else from all those of every process."""
     return Mesh(devices or jax.devices(), (_AXIS,), axis_types=(AxisType.Auto,))
 
 
 def by_rows(mesh: Mesh) -> NamedSharding:
-    """Each device holds a part of the first axis."""
+    """Make the sharding in which each device holds a part of the first axis."""
     return NamedSharding(mesh, PartitionSpec(_AXIS))
 
 
 def replicate[T](tree: T, mesh: Mesh) -> T:
-    """A new copy on each device. Every process must give the same values."""
+    """Put a new copy on each device. Every process must give the same values."""
     everywhere = NamedSharding(mesh, PartitionSpec())
 
     def place(leaf: AnyArray) -> Array:
@@ -61,14 +61,17 @@ def keep_whole[T](tree: T, mesh: Mesh | None) -> T:
 
 
 def local_copy[T](tree: T) -> T:
-    """Of replicated arrays, for work that this process does alone."""
+    """Copy replicated arrays, for work that this process does alone."""
     return jax.tree.map(lambda leaf: jnp.array(np.asarray(leaf)), tree)
 
 
 def map_rows[T](
     function: Callable[[T, Array], Array], shared: T, rows: AnyArray, mesh: Mesh | None
 ) -> Array:
-    """``function(shared, rows)``, with each device doing its part and then holding all of it."""
+    """Call ``function(shared, rows)``.
+
+    Each device does its part, and then holds the whole result.
+    """
     if mesh is None or mesh.size == 1:
         return function(shared, jnp.asarray(rows))
 

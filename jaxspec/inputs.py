@@ -43,9 +43,9 @@ def coefficients(
 
 
 def whitened(readings: Float[AnyArray, "rows channels"], pixels: int, size: int) -> InputStage:
-    """The leading principal components, each with a mean square of 1. Black stays zero.
+    """Make the stage that gives the leading principal components, each with a mean square of 1.
 
-    `readings` are those of so many pixels, or their `basis.compress`.
+    Black stays zero. `readings` are those of so many pixels, or their `basis.compress`.
     """
     axes = svd_basis(readings, size)
     spreads = jnp.linalg.norm(matmul(readings, axes), axis=0) / pixels**0.5

@@ -110,7 +110,7 @@ def flat_field(
 
 
 def _light_of(relighting: Relighting, stored: Camera) -> np.ndarray:
-    """A run keeps its further lights only within their cameras, and their tables may be gone."""
+    """Recover the light that is built into a run's camera, as its table may be gone."""
     if stored.wavelengths != relighting.camera.wavelengths or relighting.camera.lit:
         return relighting.light
     lit, unlit = (np.abs(each.responses).sum(axis=0) for each in (stored, relighting.camera))
@@ -120,7 +120,7 @@ def _light_of(relighting: Relighting, stored: Camera) -> np.ndarray:
 def _measured(
     camera: Camera, white: Any, dark: Any, settings: FrameSettings
 ) -> tuple[FlatField, tuple[int, int] | None]:
-    """Also returns the phase that the frames or the user state."""
+    """Measure the white and dark frames, and give the phase that they or the user state."""
     with blame("`white`"):
         whites = average(camera, _frames(white, camera, settings))
     with blame("`dark`"):

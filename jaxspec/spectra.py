@@ -28,7 +28,7 @@ def as_grid(wavelengths: Iterable[float]) -> Grid:
 
 
 def even_grid(first: float, last: float, step: float) -> Grid:
-    """Band centres from `first` to `last` nm, both included."""
+    """Make band centres from `first` to `last` nm, both included."""
     return as_grid(np.linspace(first, last, round((last - first) / step) + 1))
 
 
@@ -36,7 +36,7 @@ VISIBLE = even_grid(400.0, 700.0, 10.0)
 
 
 def band_edges(grid: Grid) -> Float[np.ndarray, " edges"]:
-    """Where one band ends and the next begins: half way between their centres."""
+    """Find where one band ends and the next begins: half way between their centres."""
     centres = np.pad(grid, 1, mode="reflect", reflect_type="odd")
     return (centres[1:] + centres[:-1]) / 2
 
@@ -47,13 +47,13 @@ def describe(grid: Grid) -> str:
 
 
 def covers(source: Grid, target: Grid) -> bool:
-    """Whether every band of `target` reaches the range measured on `source`."""
+    """Check whether every band of `target` reaches the range measured on `source`."""
     edges = band_edges(target)
     return bool(edges[1] >= source[0] and edges[-2] <= source[-1])
 
 
 def resampling_matrix(source: Grid, target: Grid) -> Float[np.ndarray, "target source"]:
-    """The linear map from spectra on `source` to spectra on `target`.
+    """Build the linear map from spectra on `source` to spectra on `target`.
 
     Each band is the average over its width, or over the source's spacing if that is wider. That
     averages fine data, interpolates coarse data linearly and leaves an equal grid alone. A band
@@ -93,7 +93,7 @@ def values_on(curve: "Curves", grid: Grid) -> Float[np.ndarray, " bands"]:
 
 
 def most_alike(wanted: AnyArray, offered: AnyArray) -> np.ndarray:
-    """For each wanted curve in turn, index the offered one of the nearest shape that is left."""
+    """Index, for each wanted curve in turn, the most similar offered one that is left."""
     lengths, chosen = np.maximum(np.linalg.norm(offered, axis=1), 1e-30), list[int]()
     for likeness in np.asarray(wanted, float) @ np.asarray(offered).T / lengths:
         likeness[chosen] = -np.inf

@@ -15,6 +15,7 @@ from jaxspec.design import Conditions, Constraints, exhaustive, genetic, posteri
 from jaxspec.design.coating import BandPasses, fit_coating
 from jaxspec.design.patterns import binary_tree
 from jaxspec.imaging import Noise, channel_responses
+from jaxspec.settings import DesignSettings
 
 KEY, NOISE, FILTERS = jax.random.key(0), Noise(0.005, 1e-4), 7
 PRICES = np.array([1.0, 9.0, 2.0, 5.0, 3.5, 7.0, 4.0])
@@ -220,3 +221,17 @@ def test_perturbations_have_their_stated_size(grid):
     assert np.std(filters[:, 0] @ grid / gains) == pytest.approx(3, rel=0.05)
     assert np.std(gains) == pytest.approx(0.04, rel=0.05)
     assert (crosstalk.mean(), crosstalk.max()) == pytest.approx((0.1, 0.2), rel=0.05)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_prices_may_add_up_to_the_budget_but_not_a_cent_more(wide):
+    scale = 100_000 if wide else 1
+    with jax.enable_x64(wide):
+        prices = scale * np.array([0.1, 0.2, 0.2 + 0.01 / scale])
+        rules = Constraints(prices=prices, budget=np.asarray(0.3 * scale))
+        assert rules.allows(np.array([[0, 1, 1, 1], [0, 2, 2, 2]])).tolist() == [True, False]
+
+
+def test_only_our_search_has_a_smaller_population_on_a_large_tile():
+    ours, published = (DesignSettings(tile="8x8", paper=each).resolved() for each in (False, True))
+    assert (ours.population, published.population) == (298, 5000)

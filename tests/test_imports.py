@@ -13,6 +13,8 @@ ROOT = Path(jaxspec.__file__).parent
 CORE = [
     "errors",
     "names",
+    "defaults",
+    "prose",
     "arrays",
     "threads",
     "devices",

@@ -10,6 +10,7 @@ from jaxspec.io import hdf5
 from jaxspec.io.run import STORED_TYPES
 from jaxspec.names import NETWORKS
 from jaxspec.networks import functional, layers, mst
+from jaxspec.networks.blocks import convolved
 from jaxspec.reconstruct import Network
 from jaxspec.reconstruct.tiling import apply
 from jaxspec.settings import Architecture, AugmentSettings, TrainingSettings
@@ -126,3 +127,14 @@ def test_whitening_decorrelates_but_leaves_a_dead_channel_alone():
     white = inputs.whitened(readings, 500, 3)(jnp.asarray(readings))
     np.testing.assert_allclose(white.T @ white / 500, np.eye(3), atol=1e-4)
     assert np.abs(inputs.whitened(readings * [1, 1, 0], 500, 3).matrix).max() < 20
+
+
+@pytest.mark.parametrize("height", [48, 51])
+def test_the_fast_convolution_matches_the_plain_one(height):
+    layer = nnx.Conv(3, 5, (3, 3), padding="VALID", rngs=nnx.Rngs(0))
+    layer.bias[...] = jnp.arange(5.0)
+    image = np.random.default_rng(0).random((height, 9, 3), np.float32)
+    wide = np.pad(np.float64(image), [(1, 1), (1, 1), (0, 0)], "edge")
+    windows = np.lib.stride_tricks.sliding_window_view(wide, (3, 3), (0, 1))
+    plain = np.einsum("hwcyx,yxco->hwo", windows, np.float64(layer.kernel[...])) + np.arange(5)
+    np.testing.assert_allclose(convolved(layer, jnp.asarray(image), "edge"), plain, atol=2e-5)

@@ -21,7 +21,7 @@ from jaxspec.priors import (
     mixture,
     spread_patches,
 )
-from jaxspec.priors.pooling import best_share, pool
+from jaxspec.priors.pooling import best_share, pool, signal_of
 from jaxspec.spectra import VISIBLE, Cube, even_grid
 
 
@@ -141,3 +141,18 @@ def test_a_busy_scene_does_not_rule_the_prior_and_nor_does_a_flat_one():
     rings = pool(scenes).prior.rings
     np.testing.assert_allclose(np.diag(rings[20])[:3], rings[20, 0, 0], rtol=1e-5)
     assert rings[0, 3, 3] == pytest.approx(3 * rings[0, 0, 0])
+
+
+def test_integer_patches_give_the_same_gaussian_as_floats():
+    patches = np.random.default_rng(0).integers(0, 255, (2, 64, 64, 3), np.uint8)
+    chex.assert_trees_all_close(fit_gaussian(patches), fit_gaussian(np.float32(patches)))
+
+
+def test_a_tall_scenes_signal_is_that_of_its_unmasked_spectra():
+    rng = np.random.default_rng(0)
+    values, mask = rng.random((301, 5, 3), np.float32), rng.random((301, 5)) < 0.7
+    mask[:150] = False
+    signal = signal_of(Cube(values, even_grid(400, 600, 100), mask=mask))
+    spectra = np.float64(values[mask])
+    np.testing.assert_allclose(signal.mean, spectra.mean(axis=0))
+    np.testing.assert_allclose(signal.moment, spectra.T @ spectra / len(spectra))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from jaxspec import design
 from jaxspec.design import Designs, genetic
+from jaxspec.design.search import _combined
 from jaxspec.imaging import Noise
 
 # Catalogue, filters, cells. The corners: one for each cell, the whole catalogue, one filter.
@@ -134,3 +135,16 @@ def test_a_generation_compiles_once(small, caplog):
     with jax.log_compiles():
         list(itertools.islice(states, 3))
     assert caplog.text.count("Finished XLA compilation of jit(_generation)") == 1
+
+
+def test_moves_are_combined_unless_they_clash_or_repeat_or_drop_a_filter():
+    start = Designs(np.array([0, 1, 2]), np.array([0, 1, 2, 2]))
+    moves = [
+        ([5, 1, 2], [0, 1, 2, 2]),
+        ([6, 1, 2], [0, 1, 2, 2]),  # The same slot again.
+        ([0, 5, 2], [0, 1, 2, 2]),  # Filter 5 a second time.
+        ([0, 1, 2], [0, 1, 0, 2]),
+        ([0, 1, 2], [0, 1, 2, 1]),  # Slot 2 would have no cell left.
+    ]
+    made = _combined(start, Designs(*map(np.array, zip(*moves, strict=True))))
+    assert made.tiles.tolist() == 3 * [[5, 1, 2, 2]] + 2 * [[5, 1, 5, 2]]

@@ -10,8 +10,8 @@ from benchmarks import dense
 from benchmarks.speed.inputs import PATCH, Inputs
 from benchmarks.speed.measure import differ_by
 from jaxspec import basis, design, metrics
+from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.design.posterior import periodic_density
-from jaxspec.settings.design import DEFAULT_NOISE
 from jaxspec.sparse import omp
 
 

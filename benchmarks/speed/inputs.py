@@ -8,8 +8,8 @@ from jaxspec import design, imaging
 from jaxspec.datasets.catalogues import load_catalogue
 from jaxspec.datasets.priors import ScenePriors
 from jaxspec.datasets.scenes import load_scenes
+from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.design.objective import Model
-from jaxspec.io.options import DEFAULT_NOISE
 from jaxspec.priors import DictionaryPrior, GaussianPrior, spread_patches
 from jaxspec.spectra import VISIBLE, Curves
 

@@ -11,9 +11,9 @@ from benchmarks import dense
 from benchmarks.speed.inputs import COUNTS, PATCH, POPULATION, Inputs
 from benchmarks.speed.measure import Row, Work, differ_by, race, warm_up
 from jaxspec import design
+from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.design.posterior import periodic_density
 from jaxspec.imaging import MAX_EXPOSURE
-from jaxspec.settings.design import DEFAULT_NOISE
 
 _SAMPLE = 100  # Designs that the peers score on a CPU. Their time is scaled to all of them.
 _REPEATS = 10

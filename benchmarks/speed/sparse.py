@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks.speed.inputs import PATCH, Inputs
 from benchmarks.speed.measure import Row, differ_by, race, timed, warm_up
 from jaxspec.datasets.dictionary import TWIN
+from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.settings import DictionarySettings
-from jaxspec.settings.design import DEFAULT_NOISE
 from jaxspec.sparse import initial_dictionary, ksvd, ksvd_step, omp, synthesise
 
 _SPARSITY, _ATOMS = 10, 3000

@@ -56,7 +56,7 @@ def read_patches(
     brightness: Float[np.ndarray, "rows cols"],
     corners: Float[np.ndarray, "4 2"] | None = None,
 ) -> Float[np.ndarray, "patches channels"]:
-    """Each patch's median reading, row by row.
+    """Take each patch's median reading, row by row.
 
     `corners` are the (x, y) of the four corner patches' centres, in any order; without them the
     chart is taken to fill the photo. Of the ways that it could lie, the one kept is that whose
@@ -87,7 +87,7 @@ def read_patches(
 
 
 def _homography(sources: np.ndarray, targets: np.ndarray) -> Homography:
-    """The one that takes four points to four others."""
+    """Solve for the homography that takes four points to four others."""
 
     def from_basis(points: np.ndarray) -> np.ndarray:
         columns = np.vstack([points.T, np.ones(4)])

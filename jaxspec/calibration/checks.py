@@ -7,12 +7,12 @@ import numpy as np
 
 from jaxspec.calibration.light import cell_responses, estimate_light
 from jaxspec.datasets.priors import packaged_priors
+from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera, Encoding, Noise
 from jaxspec.io.cache import cached
 from jaxspec.io.camera import camera_to_json
 from jaxspec.io.frames import Frame
-from jaxspec.io.options import DEFAULT_NOISE
 from jaxspec.io.run import STORED_TYPES
 from jaxspec.reconstruct import Mixture, build_mixture
 from jaxspec.reconstruct.phase import better_phases, better_swap, lead_with_gains
@@ -82,7 +82,8 @@ def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: boo
     better = [phase for phase in phases if _FAR_BETTER * shifted[phase] < cost]
     _refuse_phases(sorted(better, key=shifted.__getitem__))
     turned = [levels[::-1], levels[:, ::-1], levels[::-1, ::-1]]
-    turned += [levels.swapaxes(0, 1)] * (len(levels) == levels.shape[1])
+    if len(levels) == levels.shape[1]:
+        turned.append(levels.swapaxes(0, 1))
     rolled = (np.roll(each, by, (0, 1)) for each in turned for by in np.ndindex(camera.tile_shape))
     require(
         all(_FAR_BETTER * cost_of(each) >= cost for each in rolled),

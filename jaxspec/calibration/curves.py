@@ -9,11 +9,11 @@ import numpy as np
 
 from jaxspec.datasets import standards
 from jaxspec.datasets.reflectances import MODELLED
+from jaxspec.defaults import DEFAULT_NOISE, MAX_CHANNELS
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, build_camera
 from jaxspec.imaging.mosaic import ActiveArea
 from jaxspec.io.imec import Correction, ImecSensor
-from jaxspec.io.options import DEFAULT_NOISE, MAX_CHANNELS
 from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid, band_edges, covers, even_grid, values_on
 
 USUAL_NOISE = Noise(DEFAULT_NOISE)
@@ -176,7 +176,7 @@ def _at(nm: np.ndarray, curve: Curves) -> np.ndarray:
 
 
 def _outside(curves: Sequence[Curves], grid: Grid, kelvin: float | None = None) -> np.ndarray:
-    """The share of each curve below the grid, and above it."""
+    """Measure the share of each curve below the grid, and above it."""
     (low, *_, high), shares = band_edges(grid), []
     for curve in curves:
         nm = np.array(curve.wavelengths)

@@ -158,7 +158,7 @@ def _pair(scene: Scene, cube: Cube, image: np.ndarray, camera: Camera, folder: P
 
 
 def _residuals(pair: _Pair, responses: np.ndarray) -> dict[str, float]:
-    """How well the response explains one pair, and the gain that would explain it best."""
+    """Measure how well the response explains one pair, and the gain that would explain it best."""
     spectra, readings = basis.compress(*pair.sharp)
     predicted = spectra @ responses.T
     return {

@@ -49,7 +49,10 @@ def require_extra() -> None:
 def register(
     photo: Image, cube: Image, mask: Bool[np.ndarray, "h w"] | None = None
 ) -> Registration:
-    """Both are linear. The cube may be mirrored, as a line scanner's often is."""
+    """Find where a cube lies in its photo.
+
+    Both are linear. The cube may be mirrored, as a line scanner's often is.
+    """
     require_extra()
     from skimage import feature, measure, transform
 
@@ -97,7 +100,10 @@ def register(
 def warp(
     photo: Image, homography: Homography, size: tuple[int, ...], order: int = 3
 ) -> tuple[Image, Bool[np.ndarray, "h w"]]:
-    """The photo on the cube's pixels, averaged down if it is finer; and where it covers them."""
+    """Resample a photo to the cube's pixels, and mark those that it covers.
+
+    A finer photo is averaged down first.
+    """
     small, homography = _matched(photo, homography, size)
     where = project(homography, _points(size))
     inside = np.all((where >= 0) & (where <= np.array(small.shape[1::-1]) - 1), axis=-1)
@@ -118,14 +124,14 @@ def _shrink(image: Image, factor: int) -> Image:
 
 
 def _enlarging(factor: int) -> Homography:
-    """From the pixels of an image that was shrunk by this factor to those of the original."""
+    """Map the pixels of an image that was shrunk by this factor to those of the original."""
     return np.array([[factor, 0, (factor - 1) / 2], [0, factor, (factor - 1) / 2], [0, 0, 1.0]])
 
 
 def _matched(
     photo: Image, homography: Homography, size: tuple[int, ...]
 ) -> tuple[Image, Homography]:
-    """The photo at about the cube's resolution, and the homography to that."""
+    """Shrink the photo to about the cube's resolution, and give the homography to that."""
     centre = np.array(size[1::-1]) / 2
     origin, *steps = project(homography, centre + np.array([[0, 0], [1, 0], [0, 1]]))
     factor = max(int(abs(np.linalg.det(steps - origin)) ** 0.5 + 0.25), 1)
@@ -151,7 +157,10 @@ def _refine(
     centred = np.array([[1 / half, 0, -1], [0, 1 / half, -1], [0, 0, 1]])
 
     def nudge(steps: np.ndarray) -> Homography:
-        """Each of its eight steps moves a corner by about that many pixels."""
+        """Make a small homography.
+
+        Each of the eight steps moves a corner by about that many pixels.
+        """
         return np.linalg.solve(
             centred, (np.eye(3) + np.append(steps, 0).reshape(3, 3) / half) @ centred
         )

@@ -12,7 +12,10 @@ from jaxspec.errors import InputError, one_line, printable, require
 def output_paths(
     inputs: Sequence[Path], out: Path, suffixes: Collection[str], suffix: str
 ) -> list[Path]:
-    """`out` is a file for one input, or a folder in which results take their inputs' names."""
+    """Name each input's result.
+
+    `out` is a file for one input, or a folder in which results take their inputs' names.
+    """
     if out.suffix.lower() in suffixes and not out.is_dir():
         require(len(inputs) == 1, f"--out {out}: several inputs need a folder, not one file")
         return [out]
@@ -30,7 +33,7 @@ def output_paths(
 
 
 def check_folder(out: Path | None, names: Iterable[str], overwrite: bool) -> None:
-    """For a command that writes files of these names into `out`."""
+    """Refuse an `out` folder into which files of these names cannot safely be written."""
     if out:
         require(out.is_dir() or not out.exists(), f"--out {out}: name a folder")
         Guard((), overwrite).check(out / name for name in names)

@@ -52,7 +52,7 @@ def was_typed(flag: str, arguments: Sequence[str]) -> bool:
 
 
 def _unbox(panel: str) -> str:
-    """The words of tyro's error panel, without its frame, title and footer."""
+    """Extract the words of tyro's error panel, without its frame, title and footer."""
     plain = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f]|-{4,}", " ", panel.partition("\n")[2])
     words = " ".join(plain.partition("For full helptext")[0].split())
     words = re.sub(r"^Error parsing settings\S*: ", "", words)

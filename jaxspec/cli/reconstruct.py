@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -63,22 +63,12 @@ def main(arguments: Sequence[str]) -> None:
     require(flags.inputs, "name at least one image, frame or folder, before --white and --dark")
     from jaxspec.console import progress, say_disk_use
     from jaxspec.io.cubes import WRITABLE, written_files
-    from jaxspec.io.frames import frame_files
     from jaxspec.io.maps import map_files
     from jaxspec.io.run import MODEL, RELIGHTING, find_model
-    from jaxspec.io.shots import by_number, open_scenes, scene_files
-    from jaxspec.spectra import describe
+    from jaxspec.io.shots import open_scenes, scene_files
     from jaxspec.workflows.reconstruction import has_map, write_estimate
 
-    references = [file for path in flags.white + flags.dark for file in frame_files(path)]
-    named = {path.resolve() for path in references} - {path.resolve() for path in flags.inputs}
-    inputs = [
-        file
-        for path in flags.inputs
-        for file in sorted(frame_files(path), key=by_number)
-        if file.resolve() not in named
-    ]
-    require(inputs, "there are no frames besides --white and --dark")
+    inputs, references = _files(flags)
     live, folder = _open(flags), find_model(flags.model)
     groups = {files[0]: files for files in scene_files(inputs, live.stores, live.settings)}
     outputs = output_paths(list(groups), flags.out, WRITABLE, f".{flags.format or 'npy'}")
@@ -93,8 +83,8 @@ def main(arguments: Sequence[str]) -> None:
         return cube.with_suffix(".uncertainty.npy") if flags.uncertainty else None
 
     def files_of(cube: Path) -> list[Path]:
-        extra = [beside(cube), *map_files(cube) * mapped]
-        return [*written_files(cube), *filter(None, extra)]
+        maps = map_files(cube) if mapped else []
+        return [*written_files(cube), *maps, *filter(None, [beside(cube)])]
 
     def job(source: Path, target: Path) -> str:
         recording = open_scenes(groups[source], live.stores, live.settings)
@@ -116,19 +106,46 @@ def main(arguments: Sequence[str]) -> None:
                     write_estimate(live, ready := live.prepare(frame), cube, beside(cube))
                 clipped += ready.clipped
                 bar.advance()
-        several = f"{count:,} cubes, {cubes[0].name} to {cubes[-1].name}, of " * (count > 1)
-        masked = f"; {clipped:,} pixels are masked, as they rest on saturated (clipped) readings"
-        size, bands = (
-            " x ".join(map(str, ready.mask.shape)),
-            describe(live.system.camera.wavelengths),
-        )
-        shots = f", from {', '.join(file.name for file in groups[source])}" * len(
-            groups[source][1:2]
-        )
-        task_map = f"; its map is {map_files(cubes[0])[0].name}" * mapped
-        return f"{several}{size}, {bands}{shots}{task_map}{masked if clipped else ''}"
+        return _summary(live, groups[source], cubes, ready.mask.shape, clipped)
 
     for_each(job, list(groups), outputs)
+
+
+def _files(flags: Reconstruct) -> tuple[list[Path], list[Path]]:
+    """List the scenes' frames, and the white and dark ones, which may share their folder."""
+    from jaxspec.io.frames import frame_files
+    from jaxspec.io.shots import by_number
+
+    references = [file for path in flags.white + flags.dark for file in frame_files(path)]
+    named = {path.resolve() for path in references} - {path.resolve() for path in flags.inputs}
+    inputs = [
+        file
+        for path in flags.inputs
+        for file in sorted(frame_files(path), key=by_number)
+        if file.resolve() not in named
+    ]
+    require(inputs, "there are no frames besides --white and --dark")
+    return inputs, references
+
+
+def _summary(
+    live: "LiveSystem", shots: Sequence[Path], cubes: list[Path], size: Sequence[int], clipped: int
+) -> str:
+    """Say what was written for one input."""
+    from jaxspec.io.maps import map_files
+    from jaxspec.spectra import describe
+    from jaxspec.workflows.reconstruction import has_map
+
+    text = f"{' x '.join(map(str, size))}, {describe(live.system.camera.wavelengths)}"
+    if len(cubes) > 1:
+        text = f"{len(cubes):,} cubes, {cubes[0].name} to {cubes[-1].name}, of {text}"
+    if len(shots) > 1:
+        text += f", from {', '.join(file.name for file in shots)}"
+    if has_map(live.system):
+        text += f"; its map is {map_files(cubes[0])[0].name}"
+    if clipped:
+        text += f"; {clipped:,} pixels are masked, as they rest on saturated (clipped) readings"
+    return text
 
 
 def _open(flags: Reconstruct) -> "LiveSystem":
@@ -159,32 +176,39 @@ def _open(flags: Reconstruct) -> "LiveSystem":
         not flags.uncertainty or states_uncertainty(live.system.reconstructor),
         f"--uncertainty: {flags.model} states none; the network, mixture and Wiener do",
     )
-    flat, told = live.flat, flags.illuminant or names or flags.holds == "ratio"
-    pedestal = flags.dark or flags.frames.black_level is not None or live.sensor.encoding.black
-    shots = map(live.sensor.shot, range(live.sensor.shots)) if live.sensor.shots > 1 else ()
-    order = ", ".join(shot.parts[0][0] for shot in shots if shot.parts)
-    notes = {
-        f"Each scene's shots are read as: {order}.": order,
-        "No map is written: its task is your own code, which --config supplies.": (
-            record["data"].get("task") and not live.system.task
-        ),
-        "With no --white, each shot must have had the exposure that the report gives.": (
-            live.sensor.shots > 1 and not flags.white
-        ),
-        "The light is estimated from --white.": live.light and not flags.illuminant,
-        "No smooth light explains --white. Unless it is a lamp with narrow lines, which "
-        "--illuminant can name, check that the model is this camera's.": live.misfit,
-        f"{flat and flat.defects.sum()} dead or hot pixels are left out.": flat
-        and flat.defects.any(),
-        "Parts of --white are unlit, and the cubes are masked there.": flat and flat.unlit.any(),
-        "With no --dark or --black-level, black is taken to read 0.": flags.white and not pedestal,
-        "With no --white, the cubes still hold the light, the exposure and any vignetting.": (
-            live.sensor.active_area and not (flags.white or told)
-        ),
-    }
-    for note in filter(notes.get, notes):
+    if record["data"].get("task") and not live.system.task:
+        print("No map is written: its task is your own code, which --config supplies.")
+    for note in _notes(flags, live, made_for_a_light=bool(names)):
         print(note)
     return live
+
+
+def _notes(flags: Reconstruct, live: "LiveSystem", made_for_a_light: bool) -> Iterator[str]:
+    """Tell what was assumed of the frames, and what was found in the white and dark ones."""
+    sensor, flat = live.sensor, live.flat
+    if sensor.shots > 1:
+        shots = map(sensor.shot, range(sensor.shots))
+        if order := [shot.parts[0][0] for shot in shots if shot.parts]:
+            yield f"Each scene's shots are read as: {', '.join(order)}."
+        if not flags.white:
+            yield "With no --white, each shot must have had the exposure that the report gives."
+    if live.light and not flags.illuminant:
+        yield "The light is estimated from --white."
+    if live.misfit:
+        yield (
+            "No smooth light explains --white. Unless it is a lamp with narrow lines, which "
+            "--illuminant can name, check that the model is this camera's."
+        )
+    if flat and flat.defects.any():
+        yield f"{flat.defects.sum()} dead or hot pixels are left out."
+    if flat and flat.unlit.any():
+        yield "Parts of --white are unlit, and the cubes are masked there."
+    knows_black = flags.dark or flags.frames.black_level is not None or sensor.encoding.black
+    if flags.white and not knows_black:
+        yield "With no --dark or --black-level, black is taken to read 0."
+    knows_light = flags.white or flags.illuminant or made_for_a_light or flags.holds == "ratio"
+    if sensor.active_area and not knows_light:
+        yield "With no --white, the cubes still hold the light, the exposure and any vignetting."
 
 
 def _number_or_file(text: str) -> float | str:

@@ -48,10 +48,11 @@ def collect_garbage_rarely() -> None:
 
 
 def keep_freed_memory() -> None:
-    """On a CPU, XLA allocates its workspace for each call, and the system must clear every page.
+    """Have glibc keep the memory that is freed, for the next allocation.
 
-    That takes a quarter of a large network's step. The price is slower compilation, as its threads
-    then share one heap.
+    On a CPU, XLA allocates its workspace for each call, and the system must clear every page. That
+    takes a quarter of a large network's step. The price is slower compilation, as its threads then
+    share one heap.
     """
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1)):

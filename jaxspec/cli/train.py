@@ -94,14 +94,14 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _at_hand(settings: TrainSettings) -> list[str]:
-    """Flags that put scenes which need no download in place of the recipe's."""
+    """List the flags that replace the recipe's scenes with some that need no download."""
     from jaxspec.datasets.published import NTIRE2022
     from jaxspec.io.places import data_folder
 
     undownloaded = settings.camera == "ntire2022" and not (data_folder() / NTIRE2022.path).exists()
-    camera = ["--camera", "ntire-real"] * (settings.camera == "paired" or undownloaded)
+    camera = ["--camera", "ntire-real"] if settings.camera == "paired" or undownloaded else []
     if (data_folder() / "cave").is_dir():
         return ["--scenes", "cave", *camera]
     # NTIRE 2022's crop would leave nothing of a synthetic scene.
-    protocol = ["--protocol", "ntire2020"] * (settings.protocol == "ntire2022")
+    protocol = ["--protocol", "ntire2020"] if settings.protocol == "ntire2022" else []
     return ["--scenes", "synthetic", *camera, *protocol]

@@ -9,9 +9,9 @@ import numpy as np
 
 from jaxspec.datasets import published, standards
 from jaxspec.datasets.tables import TableReader, stack
+from jaxspec.defaults import MAX_CHANNELS
 from jaxspec.errors import InputError, blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, Pipeline, build_camera
-from jaxspec.io.options import MAX_CHANNELS
 from jaxspec.spectra import VISIBLE, Curves, Grid, Quantity, as_grid, band_edges
 
 STAND_IN = "ntire-real"
@@ -59,7 +59,7 @@ def camera_from_table(path: Path, grid: Grid, tables: TableReader, target: Quant
 
 
 def _balanced(responses: np.ndarray, grid: Grid, names: tuple[str, ...], maker: str) -> Camera:
-    """Each channel has its own gain, so that it reads 1.0 on white."""
+    """Make a camera whose channels each have their own gain, and so read 1.0 on white."""
     sums = np.sum(responses, axis=1, keepdims=True)
     require(np.all(sums > 0), "a channel of this camera is blind at these wavelengths")
     parts = tuple((f"{maker} {name}",) for name in names)
@@ -89,7 +89,7 @@ def _ntire_clean(grid: Grid) -> Camera:
 
 
 def _ntire_real(grid: Grid) -> Camera:
-    """The mean green pixel holds 5000 electrons, and read noise is 100."""
+    """Make NTIRE 2020's real-world camera: 5000 electrons in a mean green pixel, read noise 100."""
     return dataclasses.replace(
         _nikon5100(grid),
         noise=Noise(read=100 / 5000, shot=1 / 5000),
@@ -100,7 +100,10 @@ def _ntire_real(grid: Grid) -> Camera:
 
 
 def _ntire2022(grid: Grid) -> Camera:
-    """The challenge kept its noise and JPEG quality secret: these are from its published sample."""
+    """Make NTIRE 2022's camera.
+
+    Its noise and JPEG quality are secret, so these are estimated from its published sample.
+    """
     curves, gains, electrons = published.ntire2022_camera(), (2.2934, 1, 1.6231), 750
     # It samples the curves at the bands' centres, and sums over bands that are 10 nm wide.
     sampled = [np.interp(grid, curves.wavelengths, row, left=0, right=0) for row in curves.values]
@@ -120,7 +123,7 @@ def _ntire2022(grid: Grid) -> Camera:
 
 
 def _gaussian(count: str, grid: Grid, target: Quantity) -> Camera:
-    """The channels share the range equally, and neighbours cross at half their peak."""
+    """Make a camera of Gaussian channels that share the range, and cross at half their peak."""
     require(
         count.isdecimal() and 1 <= int(count) <= MAX_CHANNELS,
         f"write gaussian:N, with N from 1 to {MAX_CHANNELS}",

@@ -44,7 +44,7 @@ _BORDER = 4  # The first four columns are junk.
 
 
 def cave_scenes(grid: Grid) -> tuple[Scene, ...]:
-    """The scenes in the data folder, or else those of the archive, which is read in place."""
+    """List the scenes in the data folder, or else those of the archive, read in place."""
     if found := find_scenes(data_folder() / "cave", grid):
         return found
     [path] = fetch("cave", [ARCHIVE], "use `scenes` synthetic, which is built in")
@@ -53,7 +53,7 @@ def cave_scenes(grid: Grid) -> tuple[Scene, ...]:
 
 
 def find_scenes(folder: Path, grid: Grid) -> tuple[Scene, ...]:
-    """Scenes in CAVE's layout, from the folder itself to three levels below it."""
+    """List the scenes in CAVE's layout, from the folder itself to three levels below it."""
     patterns = ("*/" * depth + "*_ms_??.png" for depth in range(4))
     return _scenes((file for pattern in patterns for file in folder.glob(pattern)), grid)
 

@@ -23,7 +23,10 @@ _GROUPS_A_ROUND = 160  # Candidates are cut in rounds, so that memory holds only
 
 
 def patch_shape(tile: tuple[int, int] | None) -> tuple[int, int]:
-    """Whole tiles, and at least 8 pixels: the paper's 8x8 for 2x2 and 9x9 for 3x3."""
+    """Choose patches of whole tiles and at least 8 pixels.
+
+    The paper has 8x8 for 2x2 and 9x9 for 3x3.
+    """
     rows, cols = (side * math.ceil(8 / side) for side in tile or (1, 1))
     return rows, cols
 
@@ -75,7 +78,7 @@ def training_patches(
     by_volume: bool = True,
     seed: int = 0,
 ) -> np.ndarray:
-    """Flattened patches, chosen by volume or at random, from groups that mix all the scenes."""
+    """Choose flattened patches, by volume or at random, from groups that mix all the scenes."""
     random = np.random.default_rng(seed)
     groups = math.ceil(count / _KEPT)
     chosen = []

@@ -31,7 +31,10 @@ def pinned(listing: str) -> list[list[str]]:
 
 
 def fetch(name: str, sources: Sequence[Source], instead: str) -> list[Path]:
-    """The files of one data set. `instead` names the built-in choice, for when there are none."""
+    """Find or download the files of one data set.
+
+    `instead` names the built-in choice, for when that fails.
+    """
     paths = [data_folder() / source.path for source in sources]
     missing = []
     for source, path in zip(sources, paths, strict=True):

@@ -31,7 +31,7 @@ _REFERENCE = re.compile(r"(white|dark)[-_ ]?ref", re.IGNORECASE)
 def find_scenes(
     path: Path, grid: Grid, settings: CubeSettings, assume_grid: bool
 ) -> tuple[Scene, ...]:
-    """One cube, or those in a folder and up to three levels below it."""
+    """List one cube, or those in a folder and up to three levels below it."""
     named, files = flag_files(settings), dict[Path, CubeSettings]()
     # Files count by their content, however their paths are spelled.
     paths: dict[str, object] = {"white": settings.white, "dark": settings.dark}
@@ -88,7 +88,7 @@ def _name(cube: Path) -> str:
 
 
 def _cubes(folder: Path, depth: int) -> list[Path]:
-    """CAVE's scenes are left to its own reader, and what a run wrote is no scene."""
+    """List a folder's cubes, less CAVE's, which have their own reader, and what a run wrote."""
     entries = sorted(folder.glob("[!.]*"))
     files = [
         entry

@@ -13,14 +13,14 @@ _WIDE = 450  # In nm. A wider range gets twice as many centres, and a narrower b
 
 
 def narrow() -> Curves:
-    """Wu et al.'s 31 bands, each 10 nm wide, from 400 to 700 nm."""
+    """Make Wu et al.'s 31 bands, each 10 nm wide, from 400 to 700 nm."""
     samples = np.arange(395, 705) + 0.5
     values = np.abs(samples - np.array(VISIBLE)[:, None]) < 5
     return Curves(values.astype(float), as_grid(samples), tuple(f"{c:g} nm" for c in VISIBLE))
 
 
 def generic(grid: Grid) -> Curves:
-    """Band-pass, long-pass and short-pass filters spread over the range of `grid`.
+    """Make band-pass, long-pass and short-pass filters spread over the range of `grid`.
 
     On 400-700 nm: pass bands every 10 nm that are 20, 40 and 80 nm wide, and edges every 20 nm.
     """

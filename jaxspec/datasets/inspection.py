@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.datasets.tables import TableReader, covering, listed, resampled
+from jaxspec.datasets.tables import TableReader, covering, resampled
 from jaxspec.errors import require
 from jaxspec.io import curves, envi, npy, pictures, raw
 from jaxspec.io.cubes import bands, is_cube, open_cube, open_reader
 from jaxspec.io.files import reading
 from jaxspec.io.options import CubeSettings, TableSettings, Unit, refuse_options
 from jaxspec.io.prices import parse_price
+from jaxspec.prose import listed
 from jaxspec.spectra import Grid
 
 type Findings = dict[str, Any]
@@ -58,7 +59,7 @@ def _kind(path: Path) -> str:
 
 
 def _statistics(strips: Iterable[np.ndarray]) -> Findings:
-    """The range leaves out the values that are not finite."""
+    """Count zeros and values that are not finite, and find the range of the finite ones."""
     extremes, zeros, nans = list[float](), 0, 0
     for strip in strips:
         ends = [strip.min(), strip.max()] if strip.size else []
@@ -129,13 +130,13 @@ def _frame(path: Path) -> Findings:
 
 
 def _curves(path: Path, tables: TableReader, grid: Grid | None) -> Findings:
-    """Curves with different samples are interpolated, and are None beyond their own range."""
+    """Describe a file's curves on shared wavelengths. Each is None beyond its own range."""
     found, left_out = tables.curves(path), tables.left_out
     tables.check_flags()
     if grid:
         found, short = covering(found, grid)
         reasons = [f"{name} ({reason})" for name, reason in short.items()]
-        require(found, f"{path}: no curve covers these `wavelengths`: {listed(reasons[:3])}")
+        require(found, f"{path}: no curve covers these `wavelengths`: {listed(reasons, 3)}")
         wavelengths, rows, left_out = (
             np.array(grid),
             [resampled(c, grid) for c in found],

@@ -172,6 +172,6 @@ def _complete(spectra: np.ndarray, samples: Grid, grid: Grid) -> np.ndarray:
 
 
 def _resampled(spectra: np.ndarray, samples: Grid, grid: Grid) -> np.ndarray:
-    """Spectra that miss a sample within the grid are left out."""
+    """Resample spectra, less those that miss a sample within the grid."""
     kept = np.nan_to_num(spectra[_complete(spectra, samples, grid)])
     return kept @ resampling_matrix(samples, grid).T

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jaxspec.errors import InputError, require
+from jaxspec.prose import listed
 from jaxspec.spectra import Cube, Curves, Quantity
 
 FEWEST_SAMPLES = 5
@@ -68,7 +69,7 @@ class Library:
         )
         require(
             len(found) == 1,
-            f"{self.source} has no such column; give one of {', '.join(list(self.columns)[:20])}",
+            f"{self.source} has no such column; give one of {listed(list(self.columns))}",
         )
         return self.columns[found[0]]
 

@@ -12,9 +12,10 @@ from scipy.sparse.csgraph import connected_components
 from jaxspec.console import say_once
 from jaxspec.datasets.libraries import NAMED
 from jaxspec.datasets.library import FEWEST_SAMPLES, Library
-from jaxspec.datasets.tables import TableReader, covering, listed, stack
+from jaxspec.datasets.tables import TableReader, covering, stack
 from jaxspec.errors import require
 from jaxspec.io.curves import Curve
+from jaxspec.prose import listed
 from jaxspec.spectra import Curves, Grid, describe
 
 _MOST_REPEATS = 5  # More spectra than this that share a name and a class are no repeats.
@@ -66,7 +67,7 @@ def _from_tables(
     paths: Sequence[Path], source: str, grid: Grid, tables: TableReader, modelled: Grid
 ) -> Library:
     found = [
-        curve._replace(fields=(*[("file", path.stem)] * (len(paths) > 1), *curve.fields))
+        curve._replace(fields=(("file", path.stem), *curve.fields)) if len(paths) > 1 else curve
         for path in paths
         for curve in tables.labelled(path)
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jaxspec.datasets.identity import KnownScenes
 from jaxspec.datasets.scene import Scene
-from jaxspec.datasets.scenes import listed
+from jaxspec.datasets.scenes import names_of
 from jaxspec.imaging import Camera
 from jaxspec.io import hdf5
 from jaxspec.priors import GaussianPrior, NetworkPrior
@@ -25,7 +25,7 @@ def objection(network: NetworkPrior, camera: Camera, test: Sequence[Scene]) -> s
     """Say why a network cannot serve this camera, or be measured on these scenes, if it cannot."""
     known = KnownScenes((network.fitted_on | network.validated_on).values(), {})
     if seen := [scene for scene in test if scene in known]:
-        return f"it was made with the test scenes {listed(seen)}"
+        return f"it was made with the test scenes {names_of(seen)}"
     return outside_training(camera, network.wavelengths)
 
 

@@ -33,7 +33,7 @@ def official_files(folder: Path) -> list[Path]:
 
 
 def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> tuple[Scene, ...]:
-    """Each cube with its photos. The official validation scenes are the ones held out."""
+    """List each cube with its photos. The official validation scenes are the ones held out."""
     files = {file.name.lower(): file for file in sorted(official_files(folder), reverse=True)}
     if faulty := [name for name in _FAULTY if files.pop(f"{name}.mat", None)]:
         say(f"Left out, as they are faulty in the published archive: {', '.join(faulty).upper()}")

@@ -32,7 +32,15 @@ from jaxspec.priors import (
     mixture,
     spread_patches,
 )
-from jaxspec.priors.pooling import SHARES, Pooled, average, gaussian_of, leading_spectra, pool, signal_of
+from jaxspec.priors.pooling import (
+    SHARES,
+    Pooled,
+    average,
+    gaussian_of,
+    leading_spectra,
+    pool,
+    signal_of,
+)
 from jaxspec.priors.reflectance import with_spectra
 from jaxspec.spectra import VISIBLE, Curves, Grid, covers, describe, resampling_matrix
 from jaxspec.threads import ahead
@@ -152,8 +160,9 @@ class ScenePriors:
         """List the reconstructors to choose among: only that of a single prior, if one is given."""
         if self.given and not isinstance(self.given, Priors):
             return [_METHODS[type(self.given)]]
-        serves = not objection(self.network(), camera, self.split.test)
-        return ["wiener", "mixture", *["network"] * serves]
+        if objection(self.network(), camera, self.split.test):
+            return ["wiener", "mixture"]
+        return ["wiener", "mixture", "network"]
 
     @functools.cached_property
     def signal(self) -> Signal:
@@ -191,13 +200,12 @@ class ScenePriors:
                 "No scenes were given: this run uses the packaged prior and is checked on "
                 "synthetic scenes, so errors on real scenes will differ."
             )
-        doubt = "The scenes are synthetic, so errors on real ones will differ. "
-        painted = self.split.source == "synthetic" or self._scenes[0].palette is not None
-        notes = (
-            doubt * painted,
-            "The prior is given. " * bool(self.given),
-        )
-        return "".join(notes) + self.split.summary
+        notes = []
+        if self.split.source == "synthetic" or self._scenes[0].palette is not None:
+            notes.append("The scenes are synthetic, so errors on real ones will differ.")
+        if self.given:
+            notes.append("The prior is given.")
+        return " ".join([*notes, self.split.summary])
 
     def folds(self, network: bool = False) -> Iterator[tuple[Sequence[Scene], "ScenePriors"]]:
         """Yield groups of scenes to validate on, each with priors that were fitted without it.

@@ -47,7 +47,7 @@ _RAWTOACES = (
 
 
 def roscolux(instead: str = _INSTEAD) -> Curves:
-    """Rosco's gels. A row is a label, a first wavelength, a step and the transmittances."""
+    """Load Rosco's gels. A row is a label, a first wavelength, a step and the transmittances."""
     [path] = fetch("roscolux", [ROSCOLUX], instead)
     # LUX_321 is shifted by one sample in the source.
     rows = [row for row in csv.reader(_lines(path)) if row[0] != "LUX_321"]
@@ -58,7 +58,7 @@ def roscolux(instead: str = _INSTEAD) -> Curves:
 
 
 def lee(instead: str = _INSTEAD) -> Curves:
-    """LEE's gels, which are the entries of a larger list that have a spectrum."""
+    """Load LEE's gels, which are the entries of a larger list that have a spectrum."""
     [path] = fetch("lee", [LEE], instead)
     gels = {
         code: gel for code, gel in json.loads(path.read_bytes())["filters"].items() if gel["sd"]
@@ -70,7 +70,10 @@ def lee(instead: str = _INSTEAD) -> Curves:
 
 
 def camspec(instead: str = _INSTEAD) -> Curves:
-    """The channels of 28 cameras (Jiang et al., 2013): a name, then a line each for R, G and B."""
+    """Load the channels of 28 cameras (Jiang et al., 2013).
+
+    Each has a name, then a line each for R, G and B.
+    """
     [path] = fetch("camspec", [CAMSPEC], instead)
     lines = _lines(path)
     values = np.array([line.split() for n, line in enumerate(lines) if n % 4], float)
@@ -78,7 +81,7 @@ def camspec(instead: str = _INSTEAD) -> Curves:
 
 
 def rawtoaces(instead: str = _INSTEAD) -> Curves:
-    """The channels of 52 cameras, from the Academy Software Foundation."""
+    """Load the channels of 52 cameras, from the Academy Software Foundation."""
     pins = pinned("rawtoaces.sha256")
     sources = [Source(f"rawtoaces/{name}", f"{_RAWTOACES}/{name}", pin) for name, pin in pins]
     paths = fetch("rawtoaces", sources, instead)
@@ -89,12 +92,12 @@ def rawtoaces(instead: str = _INSTEAD) -> Curves:
 
 
 def thorlabs() -> list[Curve]:
-    """Thorlabs's filters by part number. Its mirrors, made for 45 degrees, are left out."""
+    """Load Thorlabs's filters by part number. Its mirrors, made for 45 degrees, are left out."""
     return _scilightcon("THORLABS", "thorlabs")
 
 
 def edmund() -> list[Curve]:
-    """Edmund Optics's edge filters, named as in "Long-pass 500 nm"."""
+    """Load Edmund Optics's edge filters, named as in "Long-pass 500 nm"."""
     kinds = {"lp": "Long-pass", "sp": "Short-pass"}
     curves = _scilightcon("EO", "EO")
     return [each._replace(name=f"{kinds[each.name[:2]]} {each.name[3:-2]} nm") for each in curves]
@@ -112,7 +115,7 @@ def _scilightcon(maker: str, folder: str) -> list[Curve]:
 
 
 def ntire2022_camera() -> Curves:
-    """The quantum efficiencies of NTIRE 2022's camera. It uses the first of two greens."""
+    """Load the quantum efficiencies of NTIRE 2022's camera. It uses the first of two greens."""
     [path] = fetch("NTIRE 2022's camera", [NTIRE2022], "use `camera` ntire-real, which is built in")
     wavelengths, red, green, _, blue = np.loadtxt(path, delimiter=",", skiprows=1, unpack=True)
     return Curves(np.array([red, green, blue]), as_grid(wavelengths), ("R", "G", "B"))

@@ -25,6 +25,7 @@ from jaxspec.errors import InputError, require, within
 from jaxspec.io.digests import fingerprint
 from jaxspec.io.options import CubeSettings, TableSettings, Unit, refuse_options
 from jaxspec.io.places import data_folder
+from jaxspec.prose import listed
 from jaxspec.reconstruct import Origin
 from jaxspec.spectra import VISIBLE, Cube, Curves, Grid, Quantity, as_grid, describe
 
@@ -106,10 +107,10 @@ class Split:
     def summary(self) -> str:
         """What is fitted on and what is tested on, for a report."""
         added = f" and {len(self.synthetic)} synthetic ones" if self.synthetic else ""
-        validated = f" Validated on {listed(self.validation)}." if self.validation else ""
+        validated = f" Validated on {names_of(self.validation)}." if self.validation else ""
         return (
             f"Fitted on {len(self.train)} scenes from {self.source}{added}.{validated} Tested on "
-            f"{len(self.test)} held out: {listed(self.test)}."
+            f"{len(self.test)} held out: {names_of(self.test)}."
         )
 
 
@@ -117,10 +118,9 @@ type Scenes = Split | str | Path | Iterable[Any]
 """Any source of scenes: see `load_scenes`."""
 
 
-def listed(scenes: Sequence[Scene], most: int = 6) -> str:
+def names_of(scenes: Sequence[Scene], most: int = 6) -> str:
     """Name the first few scenes."""
-    more = f" and {len(scenes) - most} more" if len(scenes) > most else ""
-    return ", ".join(scene.name for scene in scenes[:most]) + more
+    return listed([scene.name for scene in scenes], most)
 
 
 class NotAtHandError(InputError):
@@ -219,11 +219,11 @@ def split_scenes(
     require(
         len(split.train) >= 2,
         f"`scenes` {name}: too few scenes to split; holding out "
-        f"{listed(tested + split.validation)} leaves {len(split.train)} to train on, and it takes "
-        "2; add scenes",
+        f"{names_of(tested + split.validation)} leaves {len(split.train)} to train on, and it "
+        "takes 2; add scenes",
     )
     if copies := [scene for scene in scenes if scene not in split.own + tested]:
-        say(f"Left out, as copies of scenes that are held out: {listed(copies)}")
+        say(f"Left out, as copies of scenes that are held out: {names_of(copies)}")
     return split
 
 
@@ -313,12 +313,12 @@ def _named(scenes: Sequence[Scene], names: Sequence[str], argument: str) -> tupl
     for name in names:
         require(
             any(scene.name == name for scene in scenes),
-            f"`{argument}` {name}: no such scene; there are {listed(scenes, 32)}",
+            f"`{argument}` {name}: no such scene; there are {names_of(scenes, 32)}",
         )
     return tuple(scene for scene in scenes if scene.name in names)
 
 
 def _without(scenes: Sequence[Scene], held_out: Sequence[Scene]) -> tuple[Scene, ...]:
-    """By their values, so that a copy of a scene that is held out is not trained on."""
+    """Drop the scenes that are held out, and any copy of one under another name."""
     known = KnownScenes.of(held_out)
     return tuple(scene for scene in scenes if scene not in known)

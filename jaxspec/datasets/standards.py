@@ -62,27 +62,30 @@ def _kept(name: str, read: Callable[[Any], Curves]) -> Curves:
 
 
 def observer(name: str, grid: Grid) -> Curves:
-    """Colour-matching functions, sampled at band centres as the CIE and NTIRE tabulate them."""
+    """Sample colour-matching functions at band centres, as the CIE and NTIRE tabulate them."""
     table = _kept(name, lambda colour: _curves(colour.MSDS_CMFS[name]))
     values = [np.interp(grid, table.wavelengths, row, left=0, right=0) for row in table.values]
     return Curves(np.array(values), grid, ("X", "Y", "Z"))
 
 
 def nikon_5100() -> Curves:
-    """The UK National Physical Laboratory's measurement, peaking at 1."""
+    """Give a Nikon 5100's curves, as the UK National Physical Laboratory measured them."""
     name, channels = "Nikon 5100 (NPL)", ("R", "G", "B")
     return _kept(name, lambda colour: _curves(colour.MSDS_CAMERA_SENSITIVITIES[name], channels))
 
 
 def colour_checker() -> Curves:
-    """BabelColor's average of 30 ColorChecker charts, row by row from dark skin to black."""
+    """Give BabelColor's average of 30 ColorChecker charts, row by row from dark skin to black."""
     patches = list(_colour().SDS_COLOURCHECKERS["BabelColor Average"].values())
     return _curves(_colour().MultiSpectralDistributions(patches))
 
 
 @functools.cache
 def reflectances(grid: Grid) -> np.ndarray:
-    """313 measured surfaces: CIE 2017's samples, rawtoaces's training set and a ColorChecker."""
+    """Give 313 measured surfaces.
+
+    They are CIE 2017's samples, rawtoaces's training set and a ColorChecker.
+    """
 
     def read(colour: Any) -> Curves:
         chart = list(colour.SDS_COLOURCHECKERS["ColorChecker N Ohta"].values())
@@ -98,12 +101,12 @@ def reflectances(grid: Grid) -> np.ndarray:
 
 
 def is_visible(grid: Grid) -> bool:
-    """Whether the grid holds enough of the visible range for its spectra to have a colour."""
+    """Check that a grid holds enough of the visible range for its spectra to have a colour."""
     return covers(grid, VISIBLE[4:-5])
 
 
 def illuminants() -> dict[str, Curves]:
-    """The CIE's, by their names in lower case, each in its own unit."""
+    """Give the CIE's illuminants, by their names in lower case, each in its own unit."""
     tables = _colour().SDS_ILLUMINANTS.items()
     return {name.lower(): _curves(table, (name,)) for name, table in tables if " " not in name}
 
@@ -129,14 +132,14 @@ def _d65(grid: Grid) -> np.ndarray:
 
 
 def xyz_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
-    """CIE 1931 responses (3, bands), under D65 unless for radiance. White has a Y of 1."""
+    """Give CIE 1931 responses (3, bands), under D65 unless for radiance. White has a Y of 1."""
     light = 1 if quantity == "radiance" else _d65(grid)
     xyz = observer("CIE 1931 2 Degree Standard Observer", grid).values * light * np.gradient(grid)
     return np.asarray(xyz / xyz[1].sum())
 
 
 def srgb_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
-    """Linear sRGB responses (3, bands), in which a white surface or D65 radiance is neutral.
+    """Give linear sRGB responses (3, bands), in which white or D65 radiance is neutral.
 
     On a flat spectrum of 1.0, the brightest channel reads 1.0.
     """

@@ -28,7 +28,7 @@ _BLUR = 0.9  # Pixels, as of a lens.
 
 
 def dead_leaves(seed: int, palette: np.ndarray, size: int = SIZE) -> np.ndarray:
-    """Values (size, size, bands) painted from a palette (colours, bands)."""
+    """Paint a scene (size, size, bands) with a palette (colours, bands)."""
     random = np.random.default_rng(seed)
     grain = gaussian_filter(random.standard_normal((size, size)), 1.0)
     grain /= grain.std()

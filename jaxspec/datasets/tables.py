@@ -12,9 +12,8 @@ from jaxspec.io.curves import Curve, Table, read_table
 from jaxspec.io.curves.headings import NOT_PASSED, PASSED
 from jaxspec.io.options import TableSettings, Unit
 from jaxspec.io.prices import read_prices
+from jaxspec.prose import counted, listed
 from jaxspec.spectra import Curves, Grid, values_on
-
-_MOST_LISTED = 20
 
 
 class TableReader:
@@ -95,9 +94,7 @@ class TableReader:
         for (path, _), table in self._tables.items():
             count, units = len(table.curves), dict.fromkeys(curve.unit for curve in table.curves)
             rest = f" Left out: {listed(table.left_out)}." if table.left_out else ""
-            say_once(
-                f"{path}: {count:,} curve{'s' * (count > 1)}, read as {' and '.join(units)}.{rest}"
-            )
+            say_once(f"{path}: {counted(count, 'curve')}, read as {' and '.join(units)}.{rest}")
 
 
 def as_measured(curve: Curve) -> Curves:
@@ -106,14 +103,11 @@ def as_measured(curve: Curve) -> Curves:
 
 
 def resampled(curve: Curve, grid: Grid) -> np.ndarray:
-    """A band beyond the curve's range, or in a run of missing samples, is refused."""
+    """Resample a table's curve.
+
+    A band beyond the curve's range, or in a run of missing samples, is refused.
+    """
     return values_on(as_measured(curve), grid)
-
-
-def listed(items: Sequence[str]) -> str:
-    """Join the first few items with commas, and count the rest."""
-    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
-    return ", ".join(items[:_MOST_LISTED]) + more
 
 
 def stack(curves: Sequence[Curve], grid: Grid) -> Curves:

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxspec.datasets.lights import load_light, sampled
 from jaxspec.datasets.priors import ScenePriors
+from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.design.rig import Rig
 from jaxspec.errors import require, within
 from jaxspec.imaging import (
@@ -23,7 +24,6 @@ from jaxspec.imaging import (
     noise_for_snr,
 )
 from jaxspec.imaging.exposure import MOST_LEAKAGE, SILICON, sensed_range
-from jaxspec.io.options import DEFAULT_NOISE
 from jaxspec.spectra import Curves, Grid, band_edges
 
 

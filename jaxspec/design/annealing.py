@@ -22,7 +22,7 @@ def anneal(
     neighbours: Int[AnyArray, "filters near"],
     steps: int,
 ) -> tuple[Designs, Float[Array, " chains"]]:
-    """Where each of these designs ends, by Metropolis steps among the paper's mutations."""
+    """Anneal each design by Metropolis steps among the paper's mutations, and score its end."""
     with objective.precision():
         return _anneal(jax.random.split(key, steps), objective, chains, neighbours)
 

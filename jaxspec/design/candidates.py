@@ -184,11 +184,8 @@ def _survivors(
     kept = np.flatnonzero(~np.any(list(reasons.values()), axis=0))
     counts = {reason: int(out.sum()) for reason, out in reasons.items() if out.any()}
     ruled_out = "; ".join(f"{n:,} {_singular(why) if n == 1 else why}" for why, n in counts.items())
-    require(
-        len(kept) >= count,
-        f"`count` {count}: the catalogue has only {len(kept)} filters"
-        + f" left, as {ruled_out}" * bool(ruled_out),
-    )
+    why = f" left, as {ruled_out}" if ruled_out else ""
+    require(len(kept) >= count, f"`count` {count}: the catalogue has only {len(kept)} filters{why}")
     if ruled_out:
         say(f"{len(kept):,} candidates are left: {ruled_out}.")
     return kept

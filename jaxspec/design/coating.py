@@ -29,7 +29,7 @@ class BandPasses(NamedTuple):
     widths: Float[AnyArray, " count"]
 
     def on(self, grid: Grid) -> Float[AnyArray, "count bands"]:
-        """Flat-topped transmittances, averaged over each band."""
+        """Compute flat-topped transmittances, averaged over each band."""
         edges = band_edges(grid)
         within = np.linspace(edges[:-1], edges[1:], 2 * _SAMPLES + 1, axis=1)[:, 1::2]
         offsets = 2 * (within - self.centres[:, None, None]) / self.widths[:, None, None]
@@ -57,7 +57,7 @@ def fit_coating(
     start: BandPasses,
     grid: Grid,
 ) -> tuple[BandPasses, float]:
-    """The best filters that Adam finds for this pattern, and their mean squared error.
+    """Fit band-passes to a pattern by Adam, and return the best with their mean squared error.
 
     `lights` is what a filter's transmittance is multiplied by to give its response.
     """

@@ -38,7 +38,7 @@ class Conditions:
         return Levels(responses.sum(axis=1), mean, self.signal.mean_square(responses))
 
     def variance(self, cells: Levels) -> Float[Array, "cells *designs"]:
-        """Each cell's noise once it is exposed, referred back to that of clear glass."""
+        """Compute each cell's noise once it is exposed, referred back to clear glass's exposure."""
         shape = cells.white.shape
         white, mean, mean_square = (
             jnp.reshape(level, (-1, self.shot_cells or shape[0], *shape[1:])).swapaxes(0, 1)

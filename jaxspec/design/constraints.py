@@ -27,7 +27,7 @@ class Constraints:
     """For the design's distinct filters together."""
 
     def among_first(self, filters: int) -> "Constraints":
-        """For a catalogue that is cut short."""
+        """Restrict the constraints to the first so many filters of the catalogue."""
         return (
             self if self.prices is None else dataclasses.replace(self, prices=self.prices[:filters])
         )
@@ -48,7 +48,7 @@ class Constraints:
 
 
 def cheapest(constraints: Constraints, count: int) -> Int[np.ndarray, " count"]:
-    """The required filters, and then the least costly of the rest."""
+    """List the required filters, and then the least costly of the rest."""
     required = np.asarray([] if constraints.required is None else constraints.required, int)
     order = np.argsort(np.asarray(constraints.prices), kind="stable")
     return np.concatenate([required, order[~np.isin(order, required)]])[:count]

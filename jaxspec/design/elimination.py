@@ -22,7 +22,7 @@ _STAGES = 4
 def trace_of_solve(
     matrix: Float[Array, "entries *batch"], other: Float[AnyArray, "entries *#batch"]
 ) -> Float[Array, " *batch"]:
-    """``trace(inv(M) @ H)`` for positive definite M and symmetric H.
+    """Compute ``trace(inv(M) @ H)`` for positive definite M and symmetric H.
 
     Both are given as their lower triangles, in the order of `numpy.tril_indices`.
     """

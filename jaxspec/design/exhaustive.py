@@ -16,7 +16,7 @@ MOST_PATTERNS = 2_000_000
 
 
 def count_patterns(count: int, cells: int, constraints: Constraints) -> int:
-    """The ways to place so many given filters."""
+    """Count the ways to place so many given filters."""
     splits = 1 if constraints.pattern is not None else stirling2(cells, count, exact=True)
     return math.factorial(count) * int(splits)
 
@@ -56,7 +56,10 @@ class Enumeration:
 def enumerate_designs(
     catalogue: int, count: int, symmetries: np.ndarray | None, constraints: Constraints
 ) -> Enumeration:
-    """`symmetries` are a model's, or None for a wheel, on which order does not matter."""
+    """List every design up to symmetry.
+
+    `symmetries` are a model's, or None for a wheel, on which order does not matter.
+    """
     required = np.asarray([] if constraints.required is None else constraints.required, int)
     optional = np.setdiff1d(np.arange(catalogue), required)
     if symmetries is None:

@@ -32,7 +32,7 @@ PAPER_RATES = Rates(elite=0.0)
 def nearest_filters(
     responses: Float[AnyArray, "filters bands"], count: int
 ) -> Int[np.ndarray, "filters near"]:
-    """Each filter's nearest by cosine distance: enough that some are unused among `count`."""
+    """List each filter's nearest by cosine: enough that a design of `count` leaves some unused."""
     responses, near = np.asarray(responses, float), min(NEIGHBOURS + count, len(responses))
     unit = responses / np.maximum(np.linalg.norm(responses, axis=1, keepdims=True), 1e-30)
 
@@ -70,7 +70,7 @@ def crossover(key: Array, first: Designs, second: Designs, rate: float) -> tuple
 def mutate(
     key: Array, design: Designs, neighbours: Int[AnyArray, "filters near"], rate: float
 ) -> Designs:
-    """Each with chance `rate`: take a neighbouring filter, swap two cells, and copy a cell."""
+    """Take a neighbouring filter, swap two cells and copy a cell, each with chance `rate`."""
     chance, first, second = jax.random.uniform(key, (3, 3))
 
     def maybe(mutation: int, mutant: Designs, design: Designs) -> Designs:
@@ -93,7 +93,7 @@ def mutate(
 
 
 def _pick(draw: Array, allowed: Array) -> Array:
-    """The allowed index that a uniform draw selects, or 0 if none is allowed."""
+    """Give the allowed index that a uniform draw selects, or 0 if none is allowed."""
     return jnp.argmax(jnp.cumsum(allowed) > draw * allowed.sum())
 
 
@@ -104,7 +104,7 @@ def breed(
     neighbours: Int[AnyArray, "filters near"],
     rates: Rates,
 ) -> Designs:
-    """The next generation."""
+    """Breed the next generation, by selection, crossover and mutation."""
     size = len(errors)
     select_key, cross_key, mutate_key = jax.random.split(key, 3)
     couples = round(size * (1 - rates.selection)) // 2

@@ -11,13 +11,16 @@ from jaxspec.errors import InputError, require
 
 
 def catalogue_number(name: str) -> str:
-    """As in `#80 Primary Blue`, `LUX_80` or `101 Yellow`. Any other name is its own number."""
+    """Extract the number from a name such as `#80 Primary Blue`, `LUX_80` or `101 Yellow`.
+
+    Any other name is its own number.
+    """
     match = re.match(r"(?:#|LUX_|SG_)(\w+)|([A-Za-z]{0,3}\d+[A-Za-z]?) (?!nm)", name)
     return match[1] or match[2] if match else name
 
 
 def matching(wanted: str, names: Sequence[str]) -> list[int]:
-    """By whole name, or else by catalogue number, or else as a pattern; in any letter case."""
+    """Find filters by whole name, or else by number, or else by pattern, in any letter case."""
     text = wanted.strip().lower()
     for fits in (
         lambda name: name == text,
@@ -57,7 +60,7 @@ def find_all(argument: str, wanted: str, catalogue: Catalogue) -> list[int]:
 
 
 def find_channel(argument: str, wanted: str, catalogue: Catalogue) -> tuple[int, int]:
-    """One filter and -1, or the two filters of a stack that is written `A + B`."""
+    """Find one filter and -1, or the two filters of a stack that is written `A + B`."""
 
     def one(name: str) -> int:
         found = find_all(argument, name, catalogue)

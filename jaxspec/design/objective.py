@@ -30,11 +30,11 @@ class Tables(Protocol):
     """A model's errors for the filters of one catalogue."""
 
     def mse(self, cells: Array, variance: Array) -> Array:
-        """Errors (designs,), given each cell's filter and positive variance: (cells, designs)."""
+        """Score designs, given each cell's filter and positive variance as (cells, designs)."""
         ...
 
     def design_bytes(self, cells: int) -> int:
-        """About how much memory `mse` takes for each design."""
+        """Estimate the memory that `mse` takes for each design."""
         ...
 
 
@@ -43,15 +43,15 @@ class Model(Protocol):
     """A prior that is factorised for one objective and one shape of tile."""
 
     def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
-        """The error of one camera, given (rows, cols, bands), or (channels, bands) for no tile."""
+        """Score one camera, given as (rows, cols, bands), or as (channels, bands) for no tile."""
         ...
 
     def tabulate(self, responses: np.ndarray) -> Tables:
-        """The same errors for the filters of one catalogue, but faster."""
+        """Precompute what makes those errors fast for the filters of one catalogue."""
         ...
 
     def symmetries(self) -> np.ndarray:
-        """Permutations of a tile's cells, one a row, that leave every error as it was."""
+        """List the permutations of a tile's cells, one a row, that leave every error as it was."""
         ...
 
 
@@ -162,7 +162,7 @@ def make_objective(
 
 
 def shard(objective: Objective, mesh: Mesh | None = None) -> Objective:
-    """The same objective, scored on every device of the mesh, or else on all that there are."""
+    """Share an objective's scoring among the devices of a mesh, or else all that there are."""
     mesh = mesh or devices.batch_mesh()
     if mesh.size == 1:
         return objective
@@ -208,6 +208,6 @@ def _score_on_one_device(objective: Objective, tiles: Array) -> Array:
 def camera_mse(
     model: Model, conditions: Conditions, responses: Float[AnyArray, "*cells bands"]
 ) -> Float[Array, ""]:
-    """What `score` gives under one light, for any `channel_responses`. It has a gradient."""
+    """Compute what `score` does under one light, for any `channel_responses`, with a gradient."""
     levels = conditions.levels(responses.reshape(-1, responses.shape[-1]))
     return model.mse(responses, conditions.variance(levels).reshape(responses.shape[:-1]))

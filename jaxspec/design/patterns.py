@@ -10,7 +10,7 @@ def row_order(count: int, shape: tuple[int, int]) -> Int[np.ndarray, "rows cols"
 
 
 def binary_tree(count: int, shape: tuple[int, int]) -> Int[np.ndarray, "rows cols"] | None:
-    """Miao and Qi's pattern, or None if it does not repeat on this tile.
+    """Make Miao and Qi's pattern, or None if it does not repeat on this tile.
 
     The lattice is halved again and again, as a chequerboard and by rows in turn.
     """

@@ -71,7 +71,7 @@ class PeriodicPrior:
     def sense(
         self, responses: Float[AnyArray, "*cells bands"]
     ) -> Float[AnyArray, "systems readings _"]:
-        """What each reading takes from each source."""
+        """Compute what each reading takes from each source."""
         systems, rows, cols, aliases = self.patterns.shape
         require_tile(responses, (rows, cols))
         patterns = self.patterns.reshape(systems, 1, -1, aliases, 1)
@@ -88,7 +88,7 @@ class PeriodicPrior:
         return posterior_mse(self, responses, variance)
 
     def symmetries(self) -> np.ndarray:
-        """The prior is stationary and isotropic: shifts, flips and, for a square, transposition."""
+        """List the shifts, flips and transposition that a stationary, isotropic prior ignores."""
         _, rows, cols, _ = self.patterns.shape
         cells = np.arange(rows * cols).reshape(rows, cols)
         views = [cells[::down, ::across] for down in (1, -1) for across in (1, -1)]
@@ -119,14 +119,14 @@ class PeriodicPrior:
 
 
 def period(cells: int) -> int:
-    """The side of the periodic patch for a tile of this side. It keeps every system real."""
+    """Choose the side of the periodic patch for a tile's side, so that every system is real."""
     return 8 if cells <= 2 else 2 * cells
 
 
 def periodic_density(
     prior: gaussian.GaussianPrior, height: int, width: int
 ) -> Float[np.ndarray, "height width bands bands"]:
-    """The covariance of each orthonormal Fourier coefficient of a periodic patch.
+    """Compute the covariance of each orthonormal Fourier coefficient of a periodic patch.
 
     Every frequency of the prior gives its power to the nearest frequency of the patch.
     """
@@ -192,7 +192,7 @@ def periodic_prior(
 
 
 def _aliases(cells: int) -> list[tuple[np.ndarray, np.ndarray, int]]:
-    """Along one axis, each set of aliases: its frequencies, a real basis and its mirror copies."""
+    """List the sets of aliases along one axis: frequencies, a real basis and mirror copies."""
     side = period(cells)
     spacing = side // cells
     sets = []

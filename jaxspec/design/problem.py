@@ -14,7 +14,7 @@ from jaxspec import devices
 from jaxspec.console import say_once
 from jaxspec.datasets.catalogues import Catalogue
 from jaxspec.datasets.priors import ScenePriors
-from jaxspec.datasets.tables import listed
+from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.design.acquisition import Acquisition
 from jaxspec.design.candidates import Requirements, find_candidates
 from jaxspec.design.conditions import Conditions
@@ -27,8 +27,8 @@ from jaxspec.errors import require, within
 from jaxspec.evaluation.tasks import library_behind
 from jaxspec.imaging import Camera
 from jaxspec.io.digests import array_digest, fingerprint
-from jaxspec.io.options import MAX_TILE_SIDE
 from jaxspec.names import OBJECTIVES, look_up
+from jaxspec.prose import listed
 from jaxspec.spectra import Curves, describe
 from jaxspec.tasks import Readout, Task
 

@@ -238,7 +238,7 @@ class DesignResult(Result):
         return plain | simple | {f"random_{n + 1}": drawn[n] for n in range(_RANDOM_DESIGNS)}
 
     def _system_of(self, camera: Camera, method: Method | None = None) -> System:
-        """A baseline may lie outside what the network is trained for, as by its noise."""
+        """Build a camera's system. The mixture serves a baseline that the network cannot."""
         priors, method = self.problem.priors, method or self.method
         if method == "network" and outside_training(camera, priors.network().wavelengths):
             method = "mixture"

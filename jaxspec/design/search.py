@@ -19,10 +19,10 @@ from jaxtyping import Float, Int
 
 from jaxspec import devices
 from jaxspec.arrays import AnyArray, pytree
+from jaxspec.defaults import MANY_CELLS
 from jaxspec.design.genetic import Rates, breed
 from jaxspec.design.objective import Objective, score
 from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells, swap_filters
-from jaxspec.io.options import MANY_CELLS
 
 _STARTS = 16  # Distinct sets of filters that the local search descends from.
 _START_ENTRIES = 4096  # Fewer for large tiles, whose neighbours are many and slow to score.
@@ -53,7 +53,7 @@ def search(
     generations: int,
     replacements: Int[AnyArray, "filters _"] | None = None,
 ) -> Iterator[tuple[Literal["evolve", "descend", "polish"], SearchState]]:
-    """The default search: `evolve`, with a `polish` at its end and a few brief ones before.
+    """Run `evolve`, with a `polish` at its end and a few brief ones before.
 
     Descents do most of the work, so they come early too, and from populations of every age. Their
     results do not join the population, which would soon hold nothing else.
@@ -98,7 +98,7 @@ def _unscored(population: Designs, objective: Objective) -> SearchState:
 
 
 def _placed(state: SearchState, objective: Objective) -> SearchState:
-    """As a step's result will be, or the second step would compile again."""
+    """Place a state as a step's result will be, or the second step would compile again."""
     with objective.precision():
         return devices.replicate(state, objective.mesh) if objective.mesh else state
 
@@ -123,7 +123,7 @@ def _advance(state: SearchState, population: Designs, errors: Array, scored: int
 
 
 def best_distinct(designs: Designs, errors: AnyArray, most: int) -> Int[np.ndarray, " found"]:
-    """The best allowed design for each of the best few sets of filters, best first."""
+    """Index the best allowed design for each of the best few sets of filters, best first."""
     errors = np.asarray(errors)
     ranked = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
     filter_sets = np.sort(np.asarray(designs.filters)[ranked], axis=1)
@@ -200,7 +200,7 @@ def _combined(start: Designs, neighbours: Designs) -> Designs:
 
 
 def _neighbourhood(design: Designs, replacements: Int[Array, "count near"]) -> Designs:
-    """The design itself, and every one that is a move away."""
+    """List the design itself, and every one that is a move away."""
     (count, near), cells = replacements.shape, len(design.pattern)
     moves: list[tuple[Callable[[Designs, Array, Array], Designs], AnyArray]] = [
         (swap_filters, np.array(np.triu_indices(count))),

@@ -32,7 +32,10 @@ class Designs:
 
 
 def require_tile(responses: AnyArray, tile: tuple[int, int]) -> None:
-    """Responses are (*shots, rows, cols, bands), or (channels, bands) for no mosaic, or 1x1."""
+    """Refuse responses that do not fit a tile.
+
+    They are (*shots, rows, cols, bands), or (channels, bands) for no mosaic or a 1x1 tile.
+    """
     require(
         (responses.shape[-3:-1] if responses.ndim > 2 else (1, 1)) == tile,
         f"responses of shape {responses.shape} do not fit a prior for a {tile[0]}x{tile[1]} tile",

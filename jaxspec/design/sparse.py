@@ -48,7 +48,7 @@ class SupportPrior:
         return sparse_mse(self, responses, variance)
 
     def symmetries(self) -> np.ndarray:
-        """None but the identity: a dictionary's atoms are neither stationary nor isotropic."""
+        """Give the identity alone: a dictionary's atoms are neither stationary nor isotropic."""
         return np.arange(self.tile[0] * self.tile[1])[None]
 
     def tabulate(self, responses: Float[np.ndarray, "filters bands"]) -> "SparseTables":
@@ -103,7 +103,7 @@ def support_prior(
 def sparse_mse(
     prior: SupportPrior, responses: Float[AnyArray, "*cells bands"], noise_variance: ArrayLike
 ) -> Float[Array, ""]:
-    """Eq. 9, for each value of the cube. The arguments are those of `posterior_mse`."""
+    """Compute Eq. 9, for each value of the cube. The arguments are those of `posterior_mse`."""
     _, supports, cells, _, bands, sparsity = prior.bases.shape
     require_tile(responses, prior.tile)
     variance = jnp.broadcast_to(jnp.maximum(noise_variance, _TINY), responses.shape[:-1])
@@ -159,6 +159,6 @@ class SparseTables:
         return jax.lax.cond(full_rank, lambda: matmul(noise, self.prior.weights), in_full)
 
     def design_bytes(self, cells: int) -> int:
-        """For the rare chunk that needs the pseudo-inverse."""
+        """Estimate each design's memory, in the rare chunk that needs the pseudo-inverse."""
         _, supports, _, pixels, _, sparsity = self.prior.bases.shape
         return 8 * 4 * supports * sparsity * (cells * pixels + sparsity)

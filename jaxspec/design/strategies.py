@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxspec.console import progress, track
+from jaxspec.defaults import MANY_CELLS, usual_population
 from jaxspec.design.constraints import cheapest
 from jaxspec.design.genetic import NEIGHBOURS, PAPER_RATES, nearest_filters
 from jaxspec.design.objective import Objective, shard
@@ -16,7 +17,6 @@ from jaxspec.design.problem import Problem
 from jaxspec.design.ranking import Ranked, SearchHistory, SearchResult, rank
 from jaxspec.design.search import SearchState, evolve, search
 from jaxspec.errors import within
-from jaxspec.io.options import MANY_CELLS, usual_population
 from jaxspec.threads import meanwhile
 
 type Steps = Iterator[tuple[str, SearchState]]

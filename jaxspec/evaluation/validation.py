@@ -121,7 +121,10 @@ def _rmse(estimate: Cube, truth: Cube) -> jax.Array:
 
 
 def _decibels(errors: list[float], about_mean: bool) -> list[float]:
-    """A task's error may be zero in one scene, so its logarithm is linearised about their mean."""
+    """Convert errors to dB.
+
+    A task's error may be zero in one scene, so its logarithm is linearised about their mean.
+    """
     known = np.array([error for error in errors if not np.isnan(error)]).clip(1e-10)
     centre = known.mean() if about_mean and known.size else known
     return (-20 * np.log10(centre) - 20 / np.log(10) * (known / centre - 1)).tolist()

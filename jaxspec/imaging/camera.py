@@ -214,7 +214,7 @@ def check_shape(camera: Camera, shape: tuple[int, ...]) -> None:
 
 
 def linearise(camera: Camera, stored: Float[AnyArray, "..."]) -> Float[Array, "height width _"]:
-    """The linear readings behind a frame or image, with an axis for the readings of each pixel."""
+    """Decode a frame or image into linear readings, with an axis for those of each pixel."""
     check_shape(camera, stored.shape)
     return _linearise(camera.encoding, camera.pipeline, stored)
 

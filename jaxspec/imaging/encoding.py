@@ -75,6 +75,6 @@ def encode(encoding: Encoding, readings: Float[AnyArray, " *shape"]) -> Float[Ar
 
 
 def decode(encoding: Encoding, stored: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
-    """The linear readings behind stored values."""
+    """Recover the linear readings behind stored values."""
     curved = (jnp.asarray(stored) - encoding.black) / (encoding.white - encoding.black)
     return linear_from_srgb(curved) if encoding.transfer == "srgb" else curved

@@ -30,7 +30,7 @@ def channel_responses(
     illuminant: ArrayLike = 1.0,
     sensor: ArrayLike = 1.0,
 ) -> Float[AnyArray, "channels bands"]:
-    """Illuminant x filter x sensor, scaled so that clear glass reads 1.0 on a white spectrum.
+    """Multiply illuminant, filter and sensor, scaled so that clear glass reads 1.0 on white.
 
     The illuminant and the sensor are curves on the filters' grid, in any unit. On an uneven grid,
     fold the bands' widths into `sensor`.
@@ -43,5 +43,5 @@ def channel_responses(
 def auto_exposure(
     white_readings: Float[AnyArray, "channels *designs"], cap: ArrayLike = MAX_EXPOSURE
 ) -> Float[Array, " *designs"]:
-    """The exposure at which the most sensitive channel reads 1.0 on white, or `cap` if less."""
+    """Find the exposure at which the most sensitive channel reads 1.0 on white, up to `cap`."""
     return 1 / jnp.maximum(jnp.max(white_readings, axis=0), 1 / jnp.asarray(cap))

@@ -48,7 +48,7 @@ def check_tile(tile: object, channels: int) -> None:
 def channel_map(
     tile: Int[AnyArray, "rows cols"], height: int, width: int
 ) -> Int[AnyArray, "height width"]:
-    """The channel at each pixel, with the tile repeated from the top left."""
+    """Give the channel at each pixel, with the tile repeated from the top left."""
     rows, cols = tile.shape
     return tile[np.arange(height) % rows][:, np.arange(width) % cols]
 
@@ -65,9 +65,10 @@ def apply_tile(
 def demosaic(
     frame: Float[AnyArray, "height width"], tile: Int[AnyArray, "rows cols"], channels: int
 ) -> Float[Array, "height width channels"]:
-    """Weighted bilinear interpolation (Brauers and Aach, 2006), which on Bayer is bilinear.
+    """Demosaic by weighted bilinear interpolation (Brauers and Aach, 2006).
 
-    A missing value is the mean of its channel's readings within a tile's reach, under a triangle.
+    On Bayer's pattern that is plain bilinear. A missing value is the mean of its channel's readings
+    within a tile's reach, under a triangle.
     """
     read = channel_map(tile, *frame.shape)[..., None] == jnp.arange(channels)
 
@@ -86,6 +87,6 @@ def demosaic(
 def demosaic_shots(
     readings: Float[AnyArray, "height width shots"], tile: Int[AnyArray, "rows cols"], channels: int
 ) -> Float[Array, "height width channels"]:
-    """`demosaic` each shot, and list all their `channels` shot by shot."""
+    """Demosaic each shot, and list all their `channels` shot by shot."""
     shots = readings.shape[-1]
     return jnp.dstack([demosaic(readings[..., n], tile, channels // shots) for n in range(shots)])

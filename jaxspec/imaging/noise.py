@@ -45,5 +45,5 @@ def add_noise(
 
 
 def noise_for_snr(mean_square_reading: ArrayLike, snr_db: ArrayLike) -> Array:
-    """The standard deviation that lies `snr_db` below the RMS noiseless reading."""
+    """Compute the standard deviation that lies `snr_db` below the RMS noiseless reading."""
     return jnp.sqrt(mean_square_reading) * 10 ** (-jnp.asarray(snr_db) / 20)

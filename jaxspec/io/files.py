@@ -92,7 +92,7 @@ def clear_stale_files(folder: Path) -> None:
 
 @functools.lru_cache(maxsize=16)
 def _clear_once(folder: Path, second: int) -> None:
-    """Once a second is enough. A batch would otherwise list its folder for each file in it."""
+    """Clear a folder at most once a second, or a batch would list it for each of its files."""
     for file in folder.glob(f"{_PARTIAL}*"):
         with contextlib.suppress(OSError), _claimed(file.with_suffix(".partial")):
             pass  # A lock that is held raises a timeout, which is an OSError.

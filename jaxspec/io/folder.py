@@ -73,7 +73,7 @@ def produce(
 
 
 def _identity(record: dict[str, Any]) -> dict[str, Any]:
-    """What makes two runs the same. Inputs count by content, however their paths are spelled."""
+    """Give what makes two runs the same. Inputs count by content, and not by their paths."""
     identity = {"command": record.get("command"), "code": record.get("code")}
     for name, value in record.get("settings", {}).items():
         if isinstance(value, dict) and name != "files":
@@ -97,7 +97,7 @@ def _require_same(folder: Path, what: str, old: dict[str, Any], new: dict[str, A
 
 
 def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
-    """Whether the run has yet to be made here. Refuses a folder that it must not go into."""
+    """Check whether the run has yet to be made here, and refuse a folder that it must not enter."""
     require(folder.is_dir() or not folder.exists(), f"`out` {folder}: is a file; name a folder")
     # The lock file stays, and so marks a folder whose record is damaged or was never published.
     ours = (folder / _LOCK).exists()
@@ -204,7 +204,7 @@ def _prepare(folder: Path, record: dict[str, Any], overwrite: bool) -> None:
 
 
 def _require_inputs_stay(folder: Path, record: dict[str, Any], own: ownership.Manifest) -> None:
-    """An older run's registered pairs may be the very scenes that this one reads."""
+    """Refuse to replace an older run whose registered pairs are the scenes that this one reads."""
     pairs = [folder.resolve() / name for name in own if name.startswith(f"{PAIRS}/")]
     for flag in ("scenes", "cubes", "photos"):
         if source := record["settings"].get(flag):
@@ -215,7 +215,10 @@ def _require_inputs_stay(folder: Path, record: dict[str, Any], own: ownership.Ma
 
 
 def _publish(folder: Path, record: dict[str, Any]) -> None:
-    """The record leaves first and arrives last, so a folder that has one is whole."""
+    """Move a finished run into place.
+
+    The record leaves first and arrives last, so a folder that has one is whole.
+    """
     staging, replaced = folder / UNFINISHED, folder / _REPLACED
     old, new = ownership.own_files(folder), ownership.describe(staging, outputs(record))
     ownership.require_room(folder, new, old)  # The run may have taken days since the first look.

@@ -120,7 +120,10 @@ def from_picture(picture: Picture, name: str, camera: Camera, settings: FrameSet
 
 
 def _transfer(picture: Picture, name: str, camera: Camera) -> pictures.Transfer:
-    """What the file declares; or else the model's own, unless the file may well be a photo."""
+    """Choose the transfer function that the file declares, or else the model's own.
+
+    A file that may well be an ordinary photo is refused.
+    """
     own = camera.encoding.transfer
     if own == "srgb":
         require(

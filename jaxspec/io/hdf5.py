@@ -29,7 +29,10 @@ def to_bytes(model: Any) -> bytes:
 
 
 def load(path: Path | io.BytesIO, types: Iterable[type]) -> Any:
-    """Only the dataclasses in `types` are built, so a file cannot run code."""
+    """Read what `save` wrote.
+
+    Only the dataclasses in `types` are built, so a file cannot run code.
+    """
     with h5py.File(path, "r") as file:
         return _read(file, {kind.__name__: kind for kind in types})
 

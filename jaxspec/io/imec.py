@@ -10,11 +10,11 @@ import defusedxml
 import defusedxml.ElementTree
 import numpy as np
 
+from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.errors import InputError, require, within
 from jaxspec.imaging.mosaic import ActiveArea
 from jaxspec.io.files import reading
 from jaxspec.io.limits import MAX_TABLE_BYTES
-from jaxspec.io.options import MAX_TILE_SIDE
 from jaxspec.spectra import Curves, as_grid
 
 
@@ -133,7 +133,10 @@ def _sensor(root: Element) -> ImecSensor:
 
 
 def _filter_sets(root: Element, channels: int) -> dict[str, FilterSet]:
-    """Matrices for the same filters differ only in their scaling, so the first stands for all."""
+    """List a file's sets of filters.
+
+    Matrices for the same filters differ only in their scaling, so the first stands for all.
+    """
     found: dict[tuple[str, ...], tuple[str, FilterSet]] = {}
     for matrix in root.findall(".//correction_matrix") or root.findall(
         ".//spectral_correction_info"
@@ -154,7 +157,7 @@ def _filter_sets(root: Element, channels: int) -> dict[str, FilterSet]:
 
 
 def _filters(components: list[Element]) -> tuple[Curves, ...]:
-    """A lamp may be listed among them, and the white frame tells its light better."""
+    """Read the filters, less any lamp among them: the white frame tells its light better."""
     return tuple(
         _curves(
             each,
@@ -167,7 +170,7 @@ def _filters(components: list[Element]) -> tuple[Curves, ...]:
 
 
 def _curves(axis: Element, values: list[np.ndarray], names: Iterable[str]) -> Curves:
-    """Wavelengths are listed, or else evenly spaced between two that are stated."""
+    """Make curves, whose wavelengths are listed or else evenly spaced between two ends."""
     if axis.find("sample_points_nm") is not None:
         wavelengths = _numbers(axis, "sample_points_nm")
     else:

@@ -9,7 +9,7 @@ from jaxspec.spectra import Cube
 
 
 def simulate(camera: Camera, cube: Cube, key: jax.Array) -> np.ndarray:
-    """`capture`, and then JPEG with 4:2:0 chroma if the camera's encoding has it."""
+    """Record a scene by `capture`, and then as JPEG with 4:2:0 chroma if the camera stores that."""
     stored = np.asarray(capture(camera, cube, key))
     if camera.encoding.jpeg is None:
         return stored

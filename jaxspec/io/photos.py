@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxspec.defaults import MAX_CHANNELS
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, decode
 from jaxspec.io import npy, pictures, raw
 from jaxspec.io.files import reading
 from jaxspec.io.frames import read_frame
-from jaxspec.io.options import MAX_CHANNELS, FrameSettings
+from jaxspec.io.options import FrameSettings
 from jaxspec.spectra import Grid
 
 

@@ -47,7 +47,7 @@ class Picture:
 
 
 def decode(content: bytes) -> Picture:
-    """By the content, as files are often misnamed."""
+    """Decode an image, whose format is told by its content, as files are often misnamed."""
     if imagecodecs.png_check(content):
         return _png(content)
     if content.startswith(b"\xff\xd8"):
@@ -113,6 +113,6 @@ def _tiff(content: bytes) -> Picture:
 def _picture(
     values: np.ndarray, alpha: bool, exif: Image.Exif, profile: bytes | None, space: dict[str, Any]
 ) -> Picture:
-    """An embedded profile overrules whatever else names a colour space."""
+    """Make a picture. An embedded profile overrules whatever else names a colour space."""
     orientation = int(exif.get(ExifTags.Base.Orientation, 1))
     return Picture(values, alpha, orientation, **{"profile": profile} if profile else space)

@@ -81,7 +81,7 @@ def _has_pattern(raw: Any) -> bool:
 
 
 def _shortfalls(raw: Any) -> np.ndarray:
-    """Each colour may have its own black level. Adding these makes the largest serve for all."""
+    """Give what to add to each colour, so that the largest of their black levels serves all."""
     blacks = np.array(raw.black_level_per_channel, np.int32)
     return (blacks.max() - blacks)[raw.raw_colors_visible if _has_pattern(raw) else [0]]
 

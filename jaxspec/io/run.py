@@ -139,7 +139,7 @@ def _is_study(record: dict[str, Any]) -> bool:
 
 
 def find_model(name: str | Path) -> Path:
-    """The run folder at this path, or else the packaged one of this name."""
+    """Find the run folder at this path, or else the packaged one of this name."""
     packaged = {folder.name: folder for folder in _PACKAGED.glob("*/")}
     return (
         Path(name) if Path(name, RECORD).exists() else packaged.get(str(name).lower(), Path(name))

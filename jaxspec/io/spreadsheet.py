@@ -15,5 +15,5 @@ def write_csv(path: Path, rows: Iterable[Sequence[str | float]]) -> None:
 
 
 def _as_text(cell: str | float) -> str | float:
-    """A spreadsheet would run a name that starts like a formula."""
+    """Quote a name that starts like a formula, which a spreadsheet would run."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell

@@ -23,10 +23,14 @@ _BUFFER = 2**25  # Bytes of compressed data that are read at a time.
 
 @contextlib.contextmanager
 def open_tiff(source: Path | io.BytesIO) -> Iterator[tifffile.TiffFile]:
-    """tifffile only logs the pages that it cannot find, and would return the rest as the whole."""
+    """Open a TIFF file, and refuse a damaged one.
+
+    tifffile only logs the pages that it cannot find, and would return the rest as the whole.
+    """
 
     def refuse(record: logging.LogRecord) -> bool:
-        faults.extend([record] * (record.levelno >= logging.ERROR))
+        if record.levelno >= logging.ERROR:
+            faults.append(record)
         return False
 
     faults: list[logging.LogRecord] = []

@@ -21,7 +21,7 @@ _NO_LENGTH = re.compile(r"wave ?n|cm\W{0,2}1|1/cm|\bev\b|hz|index", re.IGNORECAS
 
 
 def to_nm(values: np.ndarray, units: str = "") -> np.ndarray | None:
-    """From nm, micrometres or metres, or labelled angstroms. None if they are no wavelengths."""
+    """Convert nm, micrometres, metres or labelled angstroms to nm; or None if they are none."""
     values = np.asarray(values, float)
     counting = values[0] in (0, 1) and np.all(np.diff(values) == 1)
     if counting or _NO_LENGTH.search(units):

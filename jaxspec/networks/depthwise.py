@@ -20,7 +20,7 @@ def depthwise_convolution(images: Array, kernel: Array, *rest: Any, **options: A
 
 
 def _by_shifts(images: Array, kernel: Array) -> Array:
-    """Each row is one vector, which fills a CPU's registers whatever the number of channels."""
+    """Convolve by shifted rows, each of which fills a CPU's registers whatever the channels."""
     _, height, width, channels = images.shape
     lines = jnp.pad(lax.collapse(images, 2), [(0, 0), (1, 1), (channels, channels)])
     lines = lax.optimization_barrier(lines)

@@ -16,7 +16,10 @@ _linear = functools.partial(layers.linear, kernel_init=nnx.initializers.normal(0
 
 
 def _gelu(values: Array) -> Array:
-    """The exact one. `jax.nn.gelu` goes through erfc, which takes a CPU three times as long."""
+    """Compute the exact GELU.
+
+    `jax.nn.gelu` goes through erfc, which takes a CPU three times as long.
+    """
     return values * (0.5 + 0.5 * jax.lax.erf(values * 0.5**0.5))
 
 

@@ -142,7 +142,7 @@ def _band_passes(
 
 
 def _filter_bank(random: np.random.Generator, count: int, grid: np.ndarray) -> np.ndarray:
-    """Evenly spaced pass bands, from single bands to wide ones, some with second peaks."""
+    """Draw evenly spaced pass bands, from single bands to wide ones, some with second peaks."""
     inset = random.uniform(0, 0.2, 2) * np.ptp(grid) * (random.random() < 0.5)
     centres, step = np.linspace(grid[0] + inset[0], grid[-1] - inset[1], count, retstep=True)
     if random.random() < 0.3:
@@ -179,7 +179,7 @@ def _good_set(
 
 
 def _tile(random: np.random.Generator, shape: tuple[int, int], filters: np.ndarray) -> np.ndarray:
-    """In row order, or at random, or the best of many draws at keeping like filters apart."""
+    """Draw a tile: in row order, at random, or the best of many at keeping like filters apart."""
     cells = np.arange(np.prod(shape)) % len(filters)
     if cells.size == 4 and len(filters) == 3:
         cells[3] = 1  # Green, for a colour camera.

@@ -109,7 +109,10 @@ class Patches:
         return patch / max(patch.max(), 1)
 
     def _repainted(self, random: np.random.Generator, patch: np.ndarray) -> np.ndarray:
-        """Each pixel is a blend of new pigments, by how like its colour is to a few of its own."""
+        """Repaint a patch with new pigments.
+
+        A pixel blends them by how like its colour is to a few of the patch's own.
+        """
         spectra = patch.reshape(-1, patch.shape[-1])
         brightness = np.linalg.norm(spectra, axis=1, keepdims=True)
         colours = spectra / (brightness + 0.02)

@@ -85,7 +85,7 @@ class BankSteps:
         return Batch(jax.tree.map(lambda *x: np.stack(x), *cameras), scenes @ self.analysis, noise)
 
     def take(self, state: TrainState, batch: Batch, step: int) -> tuple[TrainState, Array]:
-        """Each family compiles a gradient of its own, and all share the update."""
+        """Take a step. Each family compiles a gradient of its own, and all share the update."""
         loss, gradient = gradients(state.model, batch)
         return _updated(state, gradient, self.plan.update.optimizer), loss
 

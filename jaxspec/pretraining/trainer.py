@@ -106,7 +106,7 @@ def published_parts(gels: str, cameras: str, grid: Grid) -> Parts:
 
 
 def _plan(settings: PretrainSettings) -> Plan:
-    """The rate rises briefly, holds, and falls linearly over the last four fifths."""
+    """Plan the run. The rate rises briefly, holds, and falls linearly over the last four fifths."""
     steps, peak = settings.epochs * settings.steps_per_epoch, settings.learning_rate
     rising, held = math.ceil(steps / 200), steps // 5
     rate = optax.join_schedules(
@@ -133,7 +133,7 @@ class _Validation:
     cameras: Sequence[Camera]
 
     def finished(self, weights: Weights) -> NetworkPrior:
-        """Half precision halves the file, and changes no figure."""
+        """Round the weights to half precision, which halves the file and changes no figure."""
         halved = {name: np.float16(value) for name, value in jax.device_get(weights).items()}
         return dataclasses.replace(self.prior, weights=halved)
 
@@ -147,7 +147,7 @@ class _Validation:
         return {"loss": typical, "psnr": -20 * math.log10(typical)}
 
     def calibrated(self, prior: NetworkPrior) -> NetworkPrior:
-        """Errors on the training scenes are smaller than on others, and so are those it states."""
+        """Scale the stated errors to these scenes, as errors on the training scenes are smaller."""
         ratios = [measured_over_stated(each, self._trials(each)) for each in self._systems(prior)]
         return dataclasses.replace(prior, calibration=float(np.exp(np.log(ratios).mean())))
 

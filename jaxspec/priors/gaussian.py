@@ -6,7 +6,7 @@ keep black black.
 """
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Real
 
 from jaxspec.arrays import AnyArray, namespace, product, pytree
 from jaxspec.imaging import Signal
@@ -40,11 +40,11 @@ class GaussianPrior:
         return Signal(self.mean, self.rings.sum(axis=0))
 
     def transform(self, matrix: Float[np.ndarray, "new bands"]) -> "GaussianPrior":
-        """The model of ``matrix @ spectrum``, as for another grid or brightness."""
+        """Give the model of ``matrix @ spectrum``, as for another grid or brightness."""
         return GaussianPrior(matrix @ self.mean, matrix @ self.rings @ matrix.T)
 
 
-def fit_gaussian(patches: Float[AnyArray, "n 64 64 bands"]) -> GaussianPrior:
+def fit_gaussian(patches: Real[AnyArray, "n 64 64 bands"]) -> GaussianPrior:
     """Make Welch's estimate. Priors of several scenes combine by averaging their fields.
 
     It works under `jit`. On NumPy arrays it runs on the host.

@@ -45,7 +45,7 @@ class MixturePrior:
     """Of one cosine coefficient in the ring."""
 
     def transform(self, matrix: Float[np.ndarray, "new bands"]) -> "MixturePrior":
-        """The model of ``matrix @ spectrum``, as for another grid or brightness."""
+        """Give the model of ``matrix @ spectrum``, as for another grid or brightness."""
         return MixturePrior(matrix @ self.mean, self.weights, matrix @ self.covariances @ matrix.T)
 
 
@@ -104,20 +104,23 @@ def _trace(matrices: AnyArray) -> Array:
 
 
 def _scatter(patches: Array) -> Array:
-    """The sufficient statistic: each ring's mean outer product of cosine coefficients."""
+    """Compute the sufficient statistic: each ring's mean outer product of cosine coefficients."""
     rings = (einsum("fp,npb->nfb", _BASIS[ring == _RING], patches) for ring in range(len(_SIZES)))
     return jnp.stack([einsum("nfa,nfb->nab", c, c) / c.shape[1] for c in rings], axis=1)
 
 
 def _maximise(totals: Array, shares: Array) -> tuple[Array, Array]:
-    """Weights and covariances. Each component also gets one average patch, so none is empty."""
+    """Update the weights and covariances.
+
+    Each component also gets one average patch, so none is empty.
+    """
     members = shares.sum(axis=0) + 1
     covariances = (totals + totals.sum(axis=0) / len(shares)) / members[:, None, None, None]
     return members / members.sum(), covariances
 
 
 def _cluster(key: Array, scatter: Array, floor: Array, components: int, iterations: int) -> Array:
-    """Each patch's share in each component."""
+    """Find each patch's share in each component, by expectation-maximisation."""
     identity = jnp.eye(scatter.shape[-1])
 
     def iterate(_: Array, shares: Array) -> Array:

@@ -16,7 +16,7 @@ def spread_patches(
     start: int = 0,
     mask: Bool[AnyArray, "height width"] | None = None,
 ) -> Float[AnyArray, "count rows cols bands"]:
-    """Patches spread evenly over a scene: items `start` onwards of one fixed sequence.
+    """Cut patches spread evenly over a scene: items `start` onwards of one fixed sequence.
 
     A scene smaller than the patch is mirrored to fill it. A patch that would hold a masked pixel
     moves to a place where it does not. If there is none, masked pixels copy the nearest other.

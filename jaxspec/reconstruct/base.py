@@ -30,7 +30,7 @@ class Reconstructor(Protocol):
     """A pytree of fitted arrays that is a pure function of readings."""
 
     def __call__(self, readings: jax.Array) -> jax.Array:
-        """From linear readings (H, W, readings a pixel) to a cube's values (H, W, bands)."""
+        """Estimate a cube's values (H, W, bands) from linear readings (H, W, readings a pixel)."""
         ...
 
     @property

@@ -59,7 +59,7 @@ class Mixture:
         return matmul(map_windows(self._estimate, readings, self.rows, self.cols), self.spectra)
 
     def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
-        """The mean over bands.
+        """Give the squared error that is expected at each pixel, as a mean over bands.
 
         The components' own figures span too wide a range, so this is their geometric mean with a
         typical one.
@@ -85,7 +85,7 @@ class Mixture:
         return evidence[best], _TEMPERATURE * residuals[best] / windows.shape[1]
 
     def _weigh(self, windows: Array) -> tuple[Array, Array]:
-        """Each window's coordinates in each component, and the share of each at each scale."""
+        """Give each window's coordinates in each component, and each one's share at each scale."""
         modes = einsum("nr,rkm->nkm", windows, self.analysis)
         evidence = self.log_weights - einsum("nkm,ksm->nks", modes**2, self.precisions) / 2
         return modes, jax.nn.softmax(evidence, axis=(1, 2))
@@ -166,6 +166,6 @@ def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
 
 
 def _span(period: int, window: int) -> Span:
-    """Blocks of about four pixels, each estimated with half a block of overlap."""
+    """Choose blocks of about four pixels, each estimated with half a block of overlap."""
     stride = period * max(min(4, window // 2) // period, 1)
     return Span.centred(period, stride, window, min(2 * stride, window))

@@ -12,7 +12,7 @@ _FARTHEST = 7  # Of more than eight channels, only near ones are paired, which k
 
 
 def root_terms(readings: Float[AnyArray, "*pixels channels"]) -> Float[Array, "*pixels terms"]:
-    """The readings, and then the root of the product of each pair."""
+    """List the readings, and then the root of the product of each pair."""
     first, second = np.triu_indices(readings.shape[-1], 1)
     near = second - first <= _FARTHEST
     roots = safe_sqrt(jnp.asarray(readings))

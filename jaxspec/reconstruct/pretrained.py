@@ -129,7 +129,7 @@ class Pretrained:
 
 
 def _convolve(kernel: AnyArray, readings: Array, cells: tuple[int, int], periodic: bool) -> Array:
-    """One matrix product, which unlike a convolution is fast with a kernel for each sample."""
+    """Convolve by one matrix product, which stays fast with a kernel for each sample."""
     [tiles], margins = fold(readings[None], cells), [(n // 2, n // 2) for n in kernel.shape[:2]]
     padded = jnp.pad(tiles, [*margins, (0, 0)], "wrap" if periodic else "symmetric")
     down, across, _ = tiles.shape

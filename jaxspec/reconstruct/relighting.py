@@ -106,7 +106,10 @@ def folded(camera: Camera, bands: slice) -> Camera:
 
 
 def _cropped(whole: Any, prior: GaussianPrior, camera: Camera, bands: slice) -> Reconstructor:
-    """Its stated variance shrinks as Wiener's does, since the outer bands are the least known."""
+    """Keep some of a reconstructor's bands.
+
+    Its stated variance shrinks as Wiener's does, since the outer bands are the least known.
+    """
     wiener = build_wiener(prior, camera, bands)
     if isinstance(whole, type(wiener)):
         return wiener

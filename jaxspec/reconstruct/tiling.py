@@ -101,10 +101,11 @@ def recover_strips(
     side: int = SIDE,
     fitted: bool = False,
 ) -> Iterator[np.ndarray]:
-    """The same values as `recover` for any local method, as strips of rows from the top.
+    """Reconstruct in parts, and yield strips of rows from the top.
 
-    All parts have one size, so one compilation serves frames of any size. Only a frame narrower
-    than twice the method's reach, or than a part that is larger than `side`, is compiled for.
+    For a local method, the values are those of `recover`. All parts have one size, so one
+    compilation serves frames of any size. Only a frame narrower than twice the method's reach, or
+    than a part that is larger than `side`, is compiled for.
 
     Args:
         camera: Says how the values are encoded.
@@ -153,7 +154,7 @@ def _map_parts(
     rows: list[np.ndarray],
     cols: list[np.ndarray],
 ) -> Iterator[np.ndarray]:
-    """Parts run side by side, as XLA keeps only one core busy with each. They also run ahead."""
+    """Estimate parts side by side and ahead of need, as XLA keeps few cores busy with each."""
 
     def of_part(place: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         part = place[0].take(place[1], axis=1).astype(np.float32, copy=False)
@@ -173,7 +174,7 @@ def _fitted_side(total: int, overlap: int, most: int) -> int:
 
 
 def _side_by_side(transposed: Iterator[np.ndarray], width: int) -> np.ndarray:
-    """`numpy.concatenate` would hold every part, where one at a time stays in the cache."""
+    """Join parts into a strip one at a time, where `numpy.concatenate` would hold them all."""
     first, left = next(transposed), 0
     strip = np.empty((first.shape[1], width, first.shape[2]), first.dtype)
     for part in itertools.chain([first], transposed):

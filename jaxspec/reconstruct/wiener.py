@@ -48,7 +48,7 @@ class Wiener:
         return cube[: len(readings), : readings.shape[1]]
 
     def tiles(self, padded: Float[Array, "h w r"]) -> Float[Array, "down across rows row_values"]:
-        """The estimate of each tile whose window lies within these readings."""
+        """Estimate each tile whose window lies within these readings."""
         strides = self.rows.stride, self.cols.stride
         [tiles] = jax.lax.conv_general_dilated(
             padded[None],
@@ -61,7 +61,10 @@ class Wiener:
         return tiles.reshape(*tiles.shape[:2], strides[0], -1)
 
     def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
-        """The mean over bands. Under a Gaussian prior it does not depend on what was read."""
+        """Give the squared error that is expected at each pixel, as a mean over bands.
+
+        Under a Gaussian prior it does not depend on what was read.
+        """
         (height, width, _), (rows, cols) = readings.shape, self.errors.shape
         return jnp.asarray(self.errors)[np.arange(height) % rows][:, np.arange(width) % cols]
 

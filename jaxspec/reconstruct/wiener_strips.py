@@ -53,7 +53,7 @@ def wiener_strips(
 
 @jax.jit
 def _with_aligned_rows(wiener: Wiener) -> Wiener:
-    """Zeros fill each row of a tile to whole vector registers, which a CPU stores faster."""
+    """Pad each row of a tile to whole vector registers, which a CPU stores faster."""
     window = wiener.kernel.shape[:-1]
     by_row = wiener.kernel.reshape(*window, wiener.rows.stride, -1)
     padded = jnp.pad(by_row, [(0, 0)] * 4 + [(0, -by_row.shape[-1] % _LANES)])
@@ -65,7 +65,7 @@ def _step(span: Span, side: int) -> int:
 
 
 def _sources(span: Span, length: int, phase: int, side: int) -> list[np.ndarray]:
-    """The pixels that each part reads. The frame is first mirrored out to whole tiles."""
+    """List the pixels that each part reads. The frame is first mirrored out to whole tiles."""
     step, total = _step(span, side), _step(span, phase + length)
     whole = mirror(np.arange(total) - phase, length, span.period)
     read = np.arange(span.window[0], step - span.stride + span.window[1])

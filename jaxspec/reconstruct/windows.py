@@ -42,7 +42,7 @@ class Span:
         return cls(period, stride, around(window), around(output))
 
     def sources(self, length: int) -> Int[np.ndarray, " padded"]:
-        """The pixel at each position that windows read."""
+        """Give the pixel at each position that windows read."""
         last = (math.ceil(length / self.stride) - 1) * self.stride
         return mirror(np.arange(self.window[0], last + self.window[1]), length, self.period)
 
@@ -53,7 +53,7 @@ class Span:
 
 
 def mirror(positions: Int[np.ndarray, " n"], length: int, period: int) -> Int[np.ndarray, " n"]:
-    """The pixel to read at each position. Past an edge, whole tiles are mirrored."""
+    """Give the pixel to read at each position. Past an edge, whole tiles are mirrored."""
     require(length >= period, "the frame is smaller than the camera's tile")
     tile, phase = np.divmod(positions, period)
     tiles = (length - phase - 1) // period + 1
@@ -67,7 +67,7 @@ def window_footprint(rows: Span, cols: Span) -> Footprint:
 
 
 def pixels(rows: tuple[int, int], cols: tuple[int, int]) -> Int[np.ndarray, "pixels 2"]:
-    """The coordinates of a rectangle, in row order."""
+    """List the coordinates of a rectangle, in row order."""
     return np.mgrid[slice(*rows), slice(*cols)].reshape(2, -1).T
 
 

@@ -9,7 +9,7 @@ from jaxspec.spectra import Cube, Grid, Quantity
 
 
 def _linear_rgb(spectra: np.ndarray, grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
-    """True colour if the grid holds most of the visible range, else its thirds as false colour."""
+    """Render true colour if the grid holds most of the visible, and else its thirds as RGB."""
     if is_visible(grid):
         return spectra @ srgb_responses(grid, quantity).T.astype(spectra.dtype)
     thirds = np.maximum(1.01 - np.abs(np.linspace(2, 0, len(grid))[:, None] - np.arange(3)), 0)
@@ -21,7 +21,10 @@ def _display(linear: np.ndarray) -> np.ndarray:
 
 
 def picture(cube: Cube) -> np.ndarray:
-    """sRGB from 0 to 1, exposed for all but the highlights. Masked pixels are grey."""
+    """Render a cube as sRGB from 0 to 1, exposed for all but the highlights.
+
+    Masked pixels are grey.
+    """
     rgb = _linear_rgb(np.asarray(cube.values), cube.wavelengths, cube.quantity)
     known = np.ones(rgb.shape[:2], bool) if cube.mask is None else np.asarray(cube.mask)
     bright = float(np.percentile(rgb[known], 99.5)) if known.any() else 1.0

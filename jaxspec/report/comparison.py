@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from jaxspec.metrics import mean_scores
+from jaxspec.prose import counted
 from jaxspec.report import figures, summary
 from jaxspec.report.maps import error_maps
 from jaxspec.report.notice import notice
@@ -68,7 +69,7 @@ def test_tables(results: Results) -> list[Table]:
 
 
 def spreadsheet(results: Results) -> list[list[str | float]]:
-    """A header, then a row for each model and scene."""
+    """Give a header, then a row for each model and scene."""
     rows: list[list[str | float]] = [["model", "scene", "fitted_on", "protocol", *METRICS]]
     for model, result in results.items():
         for scene, scores in result["scenes"].items():
@@ -82,7 +83,7 @@ def means_table(results: Results) -> Table | None:
     shared = _shared_scenes(results)
     rows = {model: [each["scenes"][name] for name in shared] for model, each in results.items()}
     means = {model: mean_scores(own) for model, own in rows.items() if own}
-    corner = f"Mean of {len(shared)} unseen scene{'s' * (len(shared) > 1)}"
+    corner = f"Mean of {counted(len(shared), 'unseen scene')}"
     return summary.score_table(corner, means) if means else None
 
 

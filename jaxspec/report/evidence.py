@@ -4,6 +4,7 @@ import numpy as np
 
 from jaxspec.datasets.generated import IDEAL
 from jaxspec.io.run import Run, lights
+from jaxspec.prose import counted, listed
 from jaxspec.report.order import total_price
 from jaxspec.report.summary import NO_FILTER, change, chosen, part_kind, validated
 from jaxspec.report.table import Table
@@ -16,7 +17,7 @@ _SIMPLER = {
     "unfiltered": "plain shots",
     "evenly_spaced": "evenly spaced filters",
 }
-_RIVALS = {
+_BASELINES = {
     "cube": "the design for the cube",
     "unfiltered": "as many plain shots",
     "bayer": "an RGB camera",
@@ -57,16 +58,14 @@ def _order(run: Run) -> str:
     if ideal := ideal_filters(run):
         vendor = "thorlabs" if run.camera.wavelengths[-1] > _REDDEST_GEL else "roscolux"
         return (
-            f"The design uses ideal filters that nobody sells: {', '.join(ideal[:8])}"
-            f"{' and more' if ideal[8:] else ''}. To choose real parts, give --filters a vendor's "
-            f"catalogue, such as {vendor}, or your own table."
+            f"The design uses ideal filters that nobody sells: {listed(ideal, 8)}. To choose real "
+            f"parts, give --filters a vendor's catalogue, such as {vendor}, or your own table."
         )
     count, price = sum(name != NO_FILTER for name in chosen(run)), total_price(run)
     stacked = any(len(channel["parts"]) > 1 for channel in run.metrics["order"])
-    what = f"{count} {part_kind(run)}{'s' * (count > 1)}"
-    what = f"filters for {count} channels" if stacked else what
+    what = f"filters for {count} channels" if stacked else counted(count, part_kind(run))
     cost = "" if price is None else f", for {price:,.2f} in all"
-    cut = ", with the cut filter" * bool(run.metrics["cut_filter"]["name"])
+    cut = ", with the cut filter" if run.metrics["cut_filter"]["name"] else ""
     return f"Order the {what} on the sheet{cost}{cut}." if count else "No filter helps this camera."
 
 
@@ -81,7 +80,8 @@ def _psnr(run: Run) -> str:
         text += f" under {names[0]} ({least:.1f} dB under the worst light)"
     for name in (name for name in ("unfiltered", "bayer") if name in baselines):
         lead = psnr - baselines[name]["psnr"]
-        return f"{text}, {abs(lead):.1f} dB {'above' if lead > 0 else 'below'} {_RIVALS[name]}."
+        side = "above" if lead > 0 else "below"
+        return f"{text}, {abs(lead):.1f} dB {side} {_BASELINES[name]}."
     return f"{text}."
 
 
@@ -98,9 +98,9 @@ def _on_the_task(run: Run) -> str:
         held = f"{task['spectra']:,} held-out spectra of {task['samples']:,} samples"
         held += f" ({task['library']})"
     others = (
-        f"{shown(task['baselines'][n])} for {r}"
-        for n, r in _RIVALS.items()
-        if n in task["baselines"]
+        f"{shown(task['baselines'][name])} for {words}"
+        for name, words in _BASELINES.items()
+        if name in task["baselines"]
     )
     return (
         f"For {task['name']}, the simulated {measure} is {shown(task['error'])} on {held}. It is "
@@ -149,11 +149,13 @@ def constraints(run: Run) -> str:
         for key, word in (("require", "with"), ("ban", "without"))
         if settings[key]
     ]
-    rules += [f"throughput of at least {settings['min_throughput']:g}"] * bool(
-        settings["min_throughput"]
-    )
-    rules += [f"a budget of {settings['budget'] or 0:g}"] * (settings["budget"] is not None)
-    return "; ".join(rules + [f"the pattern {settings['pattern']}"] * bool(settings["pattern"]))
+    if settings["min_throughput"]:
+        rules.append(f"throughput of at least {settings['min_throughput']:g}")
+    if settings["budget"] is not None:
+        rules.append(f"a budget of {settings['budget']:g}")
+    if settings["pattern"]:
+        rules.append(f"the pattern {settings['pattern']}")
+    return "; ".join(rules)
 
 
 def finalists(run: Run) -> Table | None:
@@ -164,7 +166,7 @@ def finalists(run: Run) -> Table | None:
             "\n".join(row["names"]),
             f"{row['estimated_rmse']:.4f}",
             validated(run, row["validation_psnr"]),
-            "chosen" * row["chosen"],
+            "chosen" if row["chosen"] else "",
         ]
         for row in ranked
     ]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.datasets.tables import listed
 from jaxspec.imaging.exposure import MOST_LEAKAGE
 from jaxspec.io.run import Run, lights
+from jaxspec.prose import listed
 from jaxspec.report import evidence
 from jaxspec.report.summary import BASELINES, chosen, is_rig, validated
 from jaxspec.spectra import describe
@@ -42,23 +42,26 @@ def _design_facts(run: Run) -> dict[str, str]:
         "posterior": "the posterior trace: the Wiener error on scenes like the prior's",
         "sparse": "Eq. 9, which counts noise alone and so lies below the test error",
     }.get(settings["objective"], f"your own objective, {settings['objective']}")
-    objective += f"; weighted by {settings.get('weights')}" * bool(settings.get("weights"))
-    task = metrics.get("task", {})
-    unit = "its scores for the classes" if "classes" in task else "its own unit"
-    objective += f"; for the task, linearised and in {unit}" * bool(task)
+    if weights := settings.get("weights"):
+        objective += f"; weighted by {weights}"
+    if task := metrics.get("task", {}):
+        unit = "its scores for the classes" if "classes" in task else "its own unit"
+        objective += f"; for the task, linearised and in {unit}"
     rows = zip(task.get("classes", ()), task.get("confusion", ()), strict=True)
     untested = [name for name, row in rows if not sum(row)]
     brightness = {
         True: "ignores brightness, so shading does not mislead it",
         False: "needs each pixel's brightness, so light the scene evenly and give --white",
     }.get(task.get("ignores_brightness"))
-    several = "; the estimate is the worst's, and `reconstruct --illuminant` picks one"
+    light = ", ".join(names)
+    if len(names) > 1:
+        light += "; the estimate is the worst's, and `reconstruct --illuminant` picks one"
     unstacked = metrics["search"].get("unstacked_rmse")
     lines = {
         "Read-out": brightness,
         "Untested": untested and f"{listed(untested)}: too few samples to hold any out",
         "Cut filter": _cut_filter(chosen(run), metrics["cut_filter"]),
-        "Light": ", ".join(names) + several * (len(names) > 1) if names != ["flat"] else None,
+        "Light": light if names != ["flat"] else None,
         "Sensor": settings["sensor"] and PurePath(settings["sensor"]).stem,
         "Constraints": evidence.constraints(run),
         "Left out": _left_out(metrics.get("left_out", {})),

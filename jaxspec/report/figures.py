@@ -92,7 +92,7 @@ def learning_curve(training: Mapping[str, Any]) -> Figure:
 
 
 def scene(example: Example) -> Figure:
-    """The scene, each estimate's error map, and spectra at a few pixels."""
+    """Draw the scene, each estimate's error map, and spectra at a few pixels."""
     cube = thinned(example.truth)
     truth, grid = np.asarray(cube.values), cube.wavelengths
     estimates = {name: thinned(each).values.clip(0, 1) for name, each in example.estimates.items()}
@@ -128,7 +128,7 @@ def scene(example: Example) -> Figure:
 
 
 def draw_maps(figure: Figure | SubFigure, by_model: Mapping[str, ErrorMaps]) -> None:
-    """The scene, and a row of each error. A row has one colour scale."""
+    """Draw the scene, and a row of each error. A row has one colour scale."""
     grid = figure.subplots(2, 1 + len(by_model), subplot_kw=BARE)
     grid[0, 0].imshow(next(iter(by_model.values())).picture)
     for axes, title in zip(grid[0], ["Scene", *by_model], strict=True):
@@ -142,7 +142,7 @@ def draw_maps(figure: Figure | SubFigure, by_model: Mapping[str, ErrorMaps]) -> 
 
 
 def _varied_pixels(cube: Cube) -> np.ndarray:
-    """Pixels whose spectra are far apart. They are chosen without looking at any estimate."""
+    """Choose pixels whose spectra are far apart, without looking at any estimate."""
     shape = np.array(cube.values.shape[:2])
     where = ((np.indices((12, 12)).reshape(2, -1).T + 0.5) * shape / 12).astype(int)
     if cube.mask is not None and cube.mask[*where.T].any():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxspec.io.limits import OUTLIER
+from jaxspec.prose import counted
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_facts, print_table
 
@@ -41,16 +42,17 @@ def _cube(found: Mapping[str, Any]) -> dict[str, str]:
     if grid:
         steps = dict.fromkeys(f"{step:.3g}" for step in (np.diff(grid).min(), np.diff(grid).max()))
         spectral = f"{grid[0]:g} to {grid[-1]:g} nm, {' to '.join(steps)} nm apart"
+    if found["bad_bands"]:
+        spectral += f"; {found['bad_bands']} bands are bad or empty"
     unit_scale = found["dtype"].startswith("float") and (found["range"] or [0, 0])[1] <= OUTLIER
     unstated = "1" if unit_scale or found["gains"] else "not in the file; give --scale or --white"
+    scale = f"{found['scale']:g}" if found["scale"] else unstated
     return {
         "Cube": found["format"],
         "Size": f"{height} high, {width} wide, {bands} bands",
         "Stored axes": ", ".join(_AXES[axis] for axis in found["axes"]),
-        "Wavelengths": spectral
-        + f"; {found['bad_bands']} bands are bad or empty" * bool(found["bad_bands"]),
-        "Full scale": (f"{found['scale']:g}" if found["scale"] else unstated)
-        + ", after its bands' gains" * found["gains"],
+        "Wavelengths": spectral,
+        "Full scale": f"{scale}, after its bands' gains" if found["gains"] else scale,
         "Quantity": found["quantity"],
         "Masked": f"{found['masked']:,} pixels",
     }
@@ -58,11 +60,9 @@ def _cube(found: Mapping[str, Any]) -> dict[str, str]:
 
 def _frame(found: Mapping[str, Any]) -> dict[str, str]:
     height, width, channels = (*found["shape"], 1)[:3]
-    kinds = (
-        "1 channel"
-        if channels == 1
-        else f"{channels} channels" + ", the last alpha" * found.get("alpha", False)
-    )
+    kinds = counted(channels, "channel")
+    if channels > 1 and found.get("alpha"):
+        kinds += ", the last alpha"
     stated = {
         key.capitalize(): f"{found[key]}"
         for key in ("pattern", "black", "white", "saturated")

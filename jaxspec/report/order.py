@@ -11,7 +11,7 @@ SUBSTITUTES = 3
 
 
 def _cells(run: Run, channel: Mapping[str, Any]) -> list[str]:
-    """Counted from 0, as in camera.json. A rig's shots are counted from 1."""
+    """Name a channel's cells, from 0 as in camera.json, or a rig's shots from 1."""
     if is_rig(run):
         return [f"shot {cell[0] + 1}" for cell in channel["cells"]]
     return [f"r{cell[0]}c{cell[1]}" if cell[1:] else f"slot {cell[0]}" for cell in channel["cells"]]
@@ -25,7 +25,7 @@ def total_price(run: Run) -> float | None:
 
 def order_table(run: Run) -> Table:
     """Tabulate the order sheet."""
-    priced, rows = total_price(run) is not None, []
+    rows = []
     unit, effect = ("", "added error") if "task" in run.metrics else (" dB", "change in PSNR")
     for n, channel in enumerate(run.metrics["order"]):
         parts, others = channel["parts"], channel["substitutes"]
@@ -35,30 +35,30 @@ def order_table(run: Run) -> Table:
                 "\n".join(part["number"] for part in parts),
                 "\n".join(part["name"] for part in parts),
                 " ".join(_cells(run, channel)),
-                *["\n".join(f"{part['price'] or 0:.2f}" for part in parts)] * priced,
+                "\n".join(f"{part['price'] or 0:.2f}" for part in parts),
                 "\n".join(
                     f"{each['name']} ({change(run, each['cost_db'])}{unit})" for each in others
                 ),
             ]
         )
-    rows += [
-        ["all", "", name, "all", *[""] * priced, ""] for name in run.metrics["cut_filter"]["parts"]
+    rows += [["all", "", name, "all", "", ""] for name in run.metrics["cut_filter"]["parts"]]
+    header = [
+        "Shot" if is_rig(run) else "Channel",
+        "Number",
+        part_kind(run).title(),
+        "Used in" if is_rig(run) else "Cells",
+        "Price",
+        f"Substitutes, and the {effect}",
     ]
-    return Table(
-        [
-            "Shot" if is_rig(run) else "Channel",
-            "Number",
-            part_kind(run).title(),
-            "Used in" if is_rig(run) else "Cells",
-            *["Price"] * priced,
-            f"Substitutes, and the {effect}",
-        ],
-        rows,
-    )
+    if total_price(run) is None:
+        column = header.index("Price")
+        for row in (header, *rows):
+            del row[column]
+    return Table(header, rows)
 
 
 def order_spreadsheet(run: Run) -> list[list[str | float]]:
-    """A row for each part."""
+    """Give a header, and then a row for each part."""
     order = run.metrics["order"]
     header = [f"substitute_{n + 1}{end}" for n in range(SUBSTITUTES) for end in ("", "_cost_db")]
     rows: list[list[str | float]] = [
@@ -69,10 +69,8 @@ def order_spreadsheet(run: Run) -> list[list[str | float]]:
             cell for s in channel["substitutes"] for cell in (s["name"], round(s["cost_db"], 3))
         ]
         for part in {part["name"]: part for part in channel["parts"]}.values():
-            price, layers = (
-                "" if part["price"] is None else part["price"],
-                channel["parts"].count(part),
-            )
+            price = "" if part["price"] is None else part["price"]
+            layers = channel["parts"].count(part)
             rows.append(
                 [
                     n + is_rig(run),

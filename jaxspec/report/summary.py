@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxspec.io.run import Run
 from jaxspec.metrics import PROTOCOLS
+from jaxspec.prose import counted
 from jaxspec.report.notice import PSNR, notice
 from jaxspec.report.table import Table
 from jaxspec.spectra import Cube, Curves
@@ -166,7 +167,7 @@ def validated(run: Run, decibels: float) -> str:
 
 
 def comparison(run: Run) -> Table:
-    """The run's measured errors, beside its estimate and its baselines."""
+    """Tabulate the run's measured errors, beside its estimate and its baselines."""
     own = run.metrics["test"]
     if is_design(run):
         own = own | {"estimated_rmse": run.metrics["estimated_rmse"]}
@@ -185,7 +186,7 @@ def comparison(run: Run) -> Table:
 
 
 def per_scene(run: Run) -> Table:
-    """The run's errors on each test scene."""
+    """Tabulate the run's errors on each test scene."""
     rows = run.metrics["scenes"]
     on_spectra = "spectra" in run.metrics.get("task", ())
     return score_table("Scene", {n: _of_the_cube(r) if on_spectra else r for n, r in rows.items()})
@@ -196,7 +197,7 @@ def _of_the_cube(row: Mapping[str, float]) -> dict[str, float]:
 
 
 def channels(run: Run) -> Table:
-    """Numbered from 0, as in camera.json. A rig's shots are counted from 1."""
+    """Tabulate white responses: by channel from 0 as in camera.json, or by a rig's shot from 1."""
     camera = run.camera
     white = np.asarray(camera.responses).sum(axis=1)
     if is_rig(run):
@@ -217,7 +218,7 @@ def title(run: Run) -> str:
         return f"A network for {settings['camera']}"
     if not is_design(run):
         return f"A calibrated camera of {len(run.camera.names)} channels"
-    filters = f"{settings['count']} {part_kind(run)}{'s' * (settings['count'] > 1)}"
+    filters = counted(settings["count"], part_kind(run))
     where = "on a wheel" if run.camera.tile is None else f"on a {settings['tile']} tile"
     if is_rig(run):
         where = f"with {PurePath(settings['behind'] or 'a monochrome camera').stem}"
@@ -227,7 +228,7 @@ def title(run: Run) -> str:
 
 
 def pairs(run: Run) -> Table | None:
-    """How each photo of a rig was registered, and how well the response explains it."""
+    """Tabulate how each photo was registered, and how well the response explains it."""
     found = run.metrics.get("calibration", {}).get("pairs")
     if not found:
         return None

@@ -35,14 +35,15 @@ def table(rows: Rows, named: bool = False) -> Table:
             f"{row['noise']:g}",
             f"{row['estimated_rmse']:.4f}",
             format(_score(row), "#.3g" if row["measure"] else ".2f"),
-            *["\n".join(row["names"])] * named,
+            "\n".join(row["names"]),
         ]
         for row in rows
     ]
     estimate = "Est. RMS, linearised" if rows[0]["measure"] else "Est. RMSE"
-    header = ["Tile", _counted(rows), "Noise", estimate, _heading(rows), *["Design"] * named]
-    first = int(_counted(rows) == "Shots")  # A rig has no tile to choose.
-    return Table(header[first:], [line[first:] for line in lines])
+    header = ["Tile", _counted(rows), "Noise", estimate, _heading(rows), "Design"]
+    first = 1 if _counted(rows) == "Shots" else 0  # A rig has no tile to choose.
+    shown = slice(first, None if named else -1)
+    return Table(header[shown], [line[shown] for line in lines])
 
 
 def spreadsheet(rows: Rows) -> list[list[str | float]]:

@@ -6,14 +6,9 @@ from typing import Annotated
 
 import tyro
 
+from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.errors import InputError, require, within
-from jaxspec.io.options import (
-    MAX_TILE_SIDE,
-    CubeSettings,
-    FrameSettings,
-    TableSettings,
-    parse_range,
-)
+from jaxspec.io.options import CubeSettings, FrameSettings, TableSettings, parse_range
 
 DEFAULT_WAVELENGTHS = "400:700:10"
 MAX_BANDS = 256
@@ -41,7 +36,10 @@ def parse_wavelengths(text: str) -> tuple[float, ...]:
 
 
 def split_tile(text: str, flag: str, whole: Container[str] = ()) -> list[list[str]]:
-    """Rows of cells. Letters need no spaces, unless they spell a name in `whole`; RGGB no slash."""
+    """Split a typed tile into rows of cells.
+
+    Letters need no spaces, unless they spell a name in `whole`, and RGGB needs no slash.
+    """
 
     def cells(line: str) -> list[str]:
         words = [word.strip() for word in line.split("," if "," in line else None)]

@@ -7,15 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from jaxspec.datasets.options import DictionarySettings
+from jaxspec.defaults import DEFAULT_NOISE, MAX_TILE_SIDE, usual_population
 from jaxspec.errors import InputError, require, within
-from jaxspec.io.options import (
-    DEFAULT_NOISE,
-    MAX_TILE_SIDE,
-    CubeSettings,
-    TableSettings,
-    Unit,
-    usual_population,
-)
+from jaxspec.io.options import CubeSettings, TableSettings, Unit
 from jaxspec.names import INDICES, METHODS, OBJECTIVES
 from jaxspec.settings.common import (
     DEFAULT_WAVELENGTHS,
@@ -293,7 +287,7 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
         return rows, cols
 
     def resolved(self) -> "DesignSettings":
-        """With every default filled in, so that equal requests have equal settings."""
+        """Fill in every default, so that equal requests have equal settings."""
         layout, in_electrons = self.layout, self.full_well is not None
         shape = (len(layout), len(layout[0])) if layout else self.tile_shape
         return dataclasses.replace(

@@ -85,7 +85,7 @@ class TrainingSettings:
         return self.epochs * self.epoch_steps
 
     def loss_terms(self) -> list[tuple[float, str]]:
-        """The weight and name of each term of the loss."""
+        """Parse the weight and name of each term of the loss."""
         terms = []
         for term in self.loss.lower().replace(" ", "").split("+"):
             match = re.fullmatch(r"(?:(\d*\.?\d+(?:e-\d+)?)\*)?(\w+)", term)

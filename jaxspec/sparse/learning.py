@@ -47,7 +47,7 @@ def ksvd(
 def initial_dictionary(
     key: Array, signals: Float[AnyArray, "n m"], atoms: int
 ) -> Float[Array, "m atoms"]:
-    """Random signals, with noise standing in for black ones."""
+    """Take random signals as the first atoms, with noise standing in for black ones."""
     require(atoms <= len(signals), f"{atoms} atoms need at least as many training signals")
     pick_key, noise_key = jax.random.split(key)
     picked = jax.random.choice(pick_key, signals, (atoms,), replace=False)

@@ -44,7 +44,10 @@ def omp(
     unit = jnp.pad(dictionary / norms, [(0, 0), (0, -atoms % width)])
 
     def correlate(rows: Array) -> Array:
-        """With every atom. The atoms lie in a grid, whose best row is found before its column."""
+        """Correlate with every atom.
+
+        The atoms lie in a grid, whose best row is found before its column.
+        """
         return matmul(rows, unit).reshape(len(rows), -1, width)
 
     lengths = jnp.sum(unit**2, axis=0).reshape(-1, width)
@@ -66,7 +69,7 @@ def synthesise(
     indices: Int[AnyArray, "n sparsity"],
     coefficients: Float[AnyArray, "n sparsity"],
 ) -> Float[Array, "n m"]:
-    """The signals that sparse codes stand for."""
+    """Compute the signals that sparse codes stand for."""
     # Only a flat copy makes XLA lay the atoms out by rows, and not read each with a stride.
     atoms = optimization_barrier(jnp.ravel(dictionary.T)).reshape(dictionary.T.shape)
     terms = [atoms[indices[:, k]] * coefficients[:, k, None] for k in range(indices.shape[1])]
@@ -76,7 +79,7 @@ def synthesise(
 def _pursue(
     gram: Array, lengths: Array, sparsity: int, order_recursive: bool, left: Array
 ) -> tuple[Array, Array]:
-    """Gram-Schmidt on the chosen atoms, seen only through their correlations with every atom.
+    """Run Gram-Schmidt on the chosen atoms, seen only through their correlations with all.
 
     `left` holds the residuals' correlations, and `novelty` each atom's squared distance from those
     chosen. The steps are written out, so that each reads just the directions so far.
@@ -117,13 +120,13 @@ def _pursue(
 
 
 def _distinct(chosen: Array, useful: Array) -> Array:
-    """Once no atom adds anything, the choice may repeat. Give those places the first spare ones."""
+    """Replace the repeats, which come once no atom adds anything, by the first spare atoms."""
     taken = (jnp.where(useful, chosen, -1)[..., None] == jnp.arange(chosen.shape[1])).any(axis=1)
     spare = jnp.take_along_axis(jnp.argsort(taken), jnp.cumsum(~useful, axis=1) - 1, axis=1)
     return jnp.where(useful, chosen, spare)
 
 
 def _argmax(rows: Array) -> Array:
-    """By comparison, because XLA vectorises `max` on a CPU but not `argmax`."""
+    """Find each row's largest by comparison: on a CPU, XLA vectorises `max` but not `argmax`."""
     best = rows == rows.max(axis=1, keepdims=True)
     return jnp.where(best, jnp.arange(rows.shape[1]), rows.shape[1] - 1).min(axis=1)

@@ -15,7 +15,7 @@ _RIDGE = 1e-5  # Of the mean squared norm: above float32's rounding, below any u
 
 @functools.partial(jax.jit, static_argnames="count")
 def select_by_volume(patches: Float[AnyArray, "n m"], count: int) -> Int[Array, " count"]:
-    """Indices of `count` distinct patches that greedily maximise ``det(X X' + ridge I)``.
+    """Index `count` distinct patches that greedily maximise ``det(X X' + ridge I)``.
 
     Wu et al. (2019) names volume maximisation without defining it, and a plain volume is zero
     once there are more patches than dimensions. This is pivoted Cholesky: each pick is the patch

@@ -9,7 +9,7 @@ from typing import Any
 import matplotlib as mpl
 
 from jaxspec.datasets.scene import digests
-from jaxspec.datasets.scenes import listed
+from jaxspec.datasets.scenes import names_of
 from jaxspec.errors import blame, require
 from jaxspec.io.digests import fingerprint
 from jaxspec.io.files import write_json, write_text
@@ -49,7 +49,7 @@ def run_study(
     def make(folder: Path) -> None:
         notes = [lab.summary]
         if getattr(study, "SCORES_SCENES", True):
-            tested = f"Tested on {len(lab.test)} held out: {listed(lab.test)}."
+            tested = f"Tested on {len(lab.test)} held out: {names_of(lab.test)}."
             notes += [tested, summary.protocol(settings.protocol)]
         lab.open_journal(folder)
         with mpl.rc_context(figures.STYLE):

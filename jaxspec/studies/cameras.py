@@ -47,7 +47,7 @@ def run(lab: Lab) -> Findings:
 
 
 def _whole_cameras(names: tuple[str, ...]) -> np.ndarray:
-    """The red, green and blue channel of each."""
+    """Index the red, green and blue channel of each camera."""
     place = {name: n for n, name in enumerate(names)}
     triples = ([name[:-1] + colour for colour in "RGB"] for name in names if name.endswith(" R"))
     found = [[place[name] for name in triple] for triple in triples if place.keys() >= set(triple)]

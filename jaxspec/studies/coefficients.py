@@ -18,7 +18,8 @@ def run(lab: Lab) -> Findings:
         require(
             all(taken) or not any(taken), f"--scenes: only some have a photo of the {track} track"
         )
-        simulated += [track] * (not any(taken))
+        if not any(taken):
+            simulated.append(track)
     note = f"The {' and '.join(simulated)} images are simulated as NTIRE 2020 describes them."
     note = note if simulated else "The images are the challenge's own."
     return input_stages.compare(lab, tracks, lab.split, lab.size.public, note)

@@ -38,7 +38,7 @@ def compare(
     methods: Mapping[str, Method],
     notes: list[str],
 ) -> Findings:
-    """The paper's design and ours beside the baselines, all chosen at 30 dB.
+    """Measure the paper's design and ours beside the baselines, all chosen at 30 dB.
 
     `shape` holds the tile and the count, as `Lab.problem` takes them. Each seed has a dictionary of
     its own, because Eq. 9 rests on ten nearly arbitrary supports and its choice moves with them.

@@ -50,7 +50,7 @@ def where(rows: Sequence[Row], **wanted: object) -> list[Row]:
 
 
 def levels(rows: Sequence[Row], key: str) -> list[Any]:
-    """In the order in which they were measured."""
+    """List a key's distinct values, in the order in which they were measured."""
     return list(dict.fromkeys(row.get(key) for row in rows))
 
 
@@ -62,12 +62,12 @@ def groups(rows: Sequence[Row], *keys: str) -> dict[tuple, list[Row]]:
 
 
 def by_scene(rows: Sequence[Row], metric: str = "psnr") -> np.ndarray:
-    """Means over seeds, which are no further evidence about scenes."""
+    """Average each scene's metric over seeds, which are no further evidence about scenes."""
     return np.array([np.mean([r[metric] for r in own]) for own in groups(rows, "scene").values()])
 
 
 def means_table(rows: Sequence[Row], *keys: str) -> Table:
-    """With several seeds, also the standard deviation of their mean PSNRs."""
+    """Tabulate the means, and with several seeds the standard deviation of their PSNRs."""
     seeded, lines = len({row.get("seed") for row in rows}) > 1, []
     for labels, own in groups(rows, *keys).items():
         line = [*map(str, labels), *(format(by_scene(own, m).mean(), METRICS[m][1]) for m in SHOWN)]
@@ -76,18 +76,18 @@ def means_table(rows: Sequence[Row], *keys: str) -> Table:
             line.append(f"{np.std(means, ddof=1):.2f}" if len(means) > 1 else "")
         lines.append(line)
     header = [*map(str.capitalize, keys), *(METRICS[metric][0] for metric in SHOWN)]
-    return Table(header + ["Seeds' SD of PSNR"] * seeded, lines)
+    return Table([*header, "Seeds' SD of PSNR"] if seeded else header, lines)
 
 
 def verdict(low: float, high: float, needed: float = 0.0) -> Verdict:
-    """From a 95% interval for a quantity that the claim puts above `needed`."""
+    """Judge the claim that a quantity is above `needed`, from its 95% interval."""
     if low > needed:
         return "held"
     return "did not hold" if high <= needed else UNDECIDED
 
 
 def paired(statement: str, gains: np.ndarray, over: str = "scenes", unit: str = _DB) -> Claim:
-    """The claim that these differences are positive. A second axis is of seeds.
+    """Judge the claim that these differences are positive. A second axis is of seeds.
 
     A lucky seed lifts every scene at once, so the interval is the wider of the paired t-tests'
     over scenes and over seeds. A gain under `NEGLIGIBLE_DB` is none.

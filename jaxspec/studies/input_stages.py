@@ -38,7 +38,10 @@ _MAP_SIDE = 170
 def compare(
     lab: Lab, tracks: Mapping[str, Camera], split: Split, published: TrainingSettings, note: str
 ) -> Findings:
-    """At the published schedule and at ours. Error maps are of the first scene and seed."""
+    """Train each network behind each stage, at the published schedule and at ours.
+
+    Error maps are of the first scene and seed.
+    """
     schedules = {"paper's": published, "converged": lab.size.converged}
     rows, maps = list[Row](), dict[str, dict[str, ErrorMaps]]()
     split = dataclasses.replace(
@@ -112,7 +115,7 @@ def _measure(
 
 
 def _tests(rows: list[Row]) -> Table:
-    """Figure 2's t-tests, on every metric."""
+    """Tabulate Figure 2's t-tests, on every metric."""
 
     def scores(own: list[Row]) -> dict[str, dict[str, float]]:
         columns = np.transpose([by_scene(own, metric) for metric in SHOWN])

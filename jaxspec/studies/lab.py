@@ -86,12 +86,12 @@ class Lab:
             console.say(f"Resuming after {done} finished steps.")
 
     def scratch(self, step: str) -> Path:
-        """A folder that outlasts an interruption."""
+        """Make a step's folder, which outlasts an interruption."""
         (folder := self._folder / fingerprint(step)[:16]).mkdir(parents=True, exist_ok=True)
         return folder
 
     def once(self, step: str, work: Callable[..., Any], *arguments: Any) -> Any:
-        """What `work` returns, as JSON. It runs only if this step is not in the journal yet."""
+        """Return what `work` does, as JSON. It runs only if this step is not in the journal yet."""
         path = self._folder / f"{fingerprint(step)[:16]}.json"
         if not path.exists():
             console.say(f"{step[0].upper()}{step[1:]}...")
@@ -103,7 +103,7 @@ class Lab:
     def measure(
         self, system: System, labels: Mapping[str, Any], scenes: Sequence[Scene] | None = None
     ) -> list[Row]:
-        """A row for each test scene."""
+        """Score a system, with a row for each test scene."""
         seeded = {"": dataclasses.replace(system, origin=Origin(seed=self.settings.seed))}
         tested, protocol = scenes or self.test, self.settings.protocol
         [found] = compare(seeded, lambda _: tested, protocol, by_camera=False).values()
@@ -115,7 +115,7 @@ class Lab:
         return search(self.problem(seed, paper=paper, **changes), seed).ranked.designs[0]
 
     def problem(self, seed: int | None = None, **changes: Any) -> Problem:
-        """A design problem on the study's scenes and filters. Those of a seed share priors."""
+        """Pose a design problem on the study's scenes and filters. Those of a seed share priors."""
         own = self.settings
         seed = own.seed if seed is None else seed
         settings = DesignSettings(
@@ -133,7 +133,7 @@ class Lab:
 
 
 def held(scenes: Sequence[Scene]) -> Sequence[Scene]:
-    """The same scenes, read only once if they are few."""
+    """Keep scenes in memory once they are read, if they are few."""
     if len(scenes) > _MOST_HELD:
         return scenes
     return [dataclasses.replace(scene, load=functools.cache(scene.load)) for scene in scenes]

@@ -26,7 +26,7 @@ def run(lab: Lab) -> Findings:
         return Designs(evenly_spaced(problem_for(seed)), np.arange(_COUNT))
 
     def annealed(seed: int) -> Designs:
-        """It scores as many candidates as the genetic search."""
+        """Anneal, scoring as many candidates as the genetic search does."""
         problem = problem_for(seed)
         steps = lab.size.population * (lab.size.generations + 1) // _CHAINS + 1
         near = nearest_filters(problem.candidates.filters.values, _COUNT)

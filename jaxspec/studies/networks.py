@@ -40,7 +40,7 @@ class Trainer:
         schedule: TrainingSettings,
         seed: int,
     ) -> System:
-        """Trained in this step's scratch folder, and so resumed from its checkpoint."""
+        """Train a network in this step's scratch folder, and so resume from its checkpoint."""
         plan, folder = plan_of(schedule, _FLIPS, seed), self.lab.scratch(step)
         try:
             return fit(self.data(), architecture, plan, stage, folder=folder).system

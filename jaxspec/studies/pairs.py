@@ -68,7 +68,7 @@ def _calibrate(lab: Lab, responses: AnyArray, folder: Path) -> None:
 
 
 def _view(random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
-    """From a photo's pixels to its cube's, about their centres."""
+    """Draw a homography from a photo's pixels to its cube's, about their centres."""
     angle, centre = np.radians(random.uniform(-_TURN, _TURN)), np.array(size[::-1]) / 2
     cos, sin = np.cos(angle) / _ZOOM, np.sin(angle) / _ZOOM
     turned = np.array([[cos, -sin, 0], [sin, cos, 0], [*random.normal(0, _TILT / max(size), 2), 1]])

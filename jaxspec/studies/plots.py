@@ -34,7 +34,7 @@ def _legend(figure: Figure | SubFigure, names: Sequence[str]) -> None:
 
 
 def _boxes(axes: Axes, rows: Sequence[Row], metric: str, series: str, *keys: str) -> None:
-    """A cluster for each combination of `keys`. Each point is a scene."""
+    """Draw a cluster for each combination of `keys`. Each point is a scene."""
     clusters, names = groups(rows, *keys), levels(rows, series)
     for place, own in enumerate(clusters.values()):
         for number, (name, colour) in enumerate(zip(names, _COLOURS, strict=False)):
@@ -112,7 +112,7 @@ def scatters(points: Mapping[str, np.ndarray]) -> Figure:
 
 
 def convergence(rows: Sequence[Row]) -> Figure:
-    """The median over seeds, within their range."""
+    """Draw each search's median error over seeds, within their range."""
     figure, tiles = _figure(3.2), groups(rows, "tile")
     for axes, ((tile,), own) in zip(
         figure.subplots(1, len(tiles), squeeze=False)[0], tiles.items(), strict=True
@@ -148,7 +148,7 @@ def designs(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Figure:
 
 
 def scenes(rows: Sequence[Row], series: str) -> Figure:
-    """A point for each seed."""
+    """Draw each scene's PSNR, with a point for each seed."""
     names = levels(rows, "scene")
     figure = _figure(1.2 + 0.3 * len(names))
     axes = figure.subplots()

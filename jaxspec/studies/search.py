@@ -45,7 +45,7 @@ def run(lab: Lab) -> Findings:
 
 
 def _searches(problem: Problem, size: Size, seed: int) -> list[Row]:
-    """Both begin with the same population."""
+    """Run the genetic and the random search, from the same first population."""
     objective = design.shard(problem.objective)
     near = nearest_filters(problem.candidates.filters.values, problem.count)
     seeds = np.random.default_rng(seed).integers(2**31, size=size.generations + 1).tolist()

@@ -175,7 +175,7 @@ class Classifier(Learned):
         return np.array(found)[:, None, None]
 
     def _targets(self, truth: np.ndarray) -> np.ndarray:
-        """Indicators, so scaled that their regression gives the discriminant directions."""
+        """Scale class indicators so that their regression gives the discriminant directions."""
         indicators = truth[:, None] == np.arange(len(self.classes))
         return indicators / np.sqrt(indicators.mean(axis=0).clip(1e-9) * len(self.classes))
 

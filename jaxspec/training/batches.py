@@ -26,7 +26,7 @@ class Sampler:
     """Of the synthetic scenes, lest they rule the loss beside dark ones."""
 
     def __call__(self, step: int, rows: Sequence[int] | None = None) -> Sample:
-        """Randomly placed and flipped patches, or only these `rows` of the batch.
+        """Cut randomly placed and flipped patches, or only these `rows` of the batch.
 
         Rows past the batch's size are masked, and so is what lies past the edge of a small scene.
         """
@@ -58,11 +58,11 @@ class Sampler:
         return batch
 
     def _synthetic_before(self, step: int) -> int:
-        """Counted over the run, so that even a batch of one gets its share in the end."""
+        """Count the synthetic patches before a step, so that even a batch of one gets its share."""
         return int(step * self.size * self.augment.synthetic) if self.synthetic else 0
 
     def _own_scenes(self, drawn: int, mixed_in: int) -> list[Stored]:
-        """The next scenes of an endless list, in which each pass over them is shuffled anew."""
+        """Take the next scenes of an endless list, in which each pass is shuffled anew."""
         turns = [divmod(drawn + n, len(self.scenes)) for n in range(self.size - mixed_in)]
         orders = {
             n: np.random.default_rng([self.seed, n, 1]).permutation(len(self.scenes))
@@ -72,7 +72,10 @@ class Sampler:
 
 
 def sharded_batch(sampler: Sampler, step: int, mesh: Mesh) -> Sample:
-    """An equal part on each device. A process reads only the patches for its own."""
+    """Cut a step's batch, with an equal part on each device.
+
+    A process reads only the patches for its own.
+    """
     each, local = -(-sampler.size // mesh.size), mesh.local_devices
     places = [n for n, device in enumerate(mesh.devices) if device in local]
     own = sampler(step, [place * each + row for place in places for row in range(each)])

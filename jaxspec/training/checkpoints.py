@@ -126,7 +126,7 @@ class CheckpointManager:
         return ocp.CheckpointManager(path, options=options, item_handlers=handlers)
 
     def _restore(self, fresh: Checkpoint) -> Checkpoint:
-        """It is read onto the host, so that any devices can take it."""
+        """Read the newest checkpoint onto the host, so that any devices can take it."""
         import orbax.checkpoint as ocp
 
         trees, on_host = dict(zip(_TREES, fresh, strict=False)), ocp.RestoreArgs(np.ndarray)

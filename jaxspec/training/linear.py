@@ -83,7 +83,7 @@ _compress = jax.jit(basis.compress)
 
 @jax.jit
 def _rows(key: jax.Array, camera: Camera, front: Reconstructor | None, scene: Sample) -> jax.Array:
-    """Each pixel's spectrum, terms and front's estimate, or zeros where it is masked."""
+    """List each pixel's spectrum, terms and front's estimate, or zeros where it is masked."""
     image = jnp.asarray(scene.readings)
     if not image.shape[-1]:
         image = simulate_readings(camera, scene.spectra, key)

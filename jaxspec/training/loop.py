@@ -114,7 +114,7 @@ class Loop:
         return max(self.plan.steps // _LINES, 1)
 
     def _check_memory(self, state: TrainState) -> None:
-        """A step that does not fit would otherwise be killed without a word."""
+        """Refuse a step that does not fit in memory, which would be killed without a word."""
         needed = self.steps.memory(state)
         available = devices.device_memory() or psutil.virtual_memory().total
         require(
@@ -174,7 +174,7 @@ class Loop:
         if progress.best_loss is None or scores["loss"] < progress.best_loss:
             best = model
             progress = progress._replace(best_step=progress.step, best_loss=scores["loss"])
-        mark = " (best)" * (best is model)
+        mark = " (best)" if best is model else ""
         console.say(f"{title}: validation loss {scores['loss']:.4f}, {scores['psnr']:.2f} dB{mark}")
         return Checkpoint(last, best, progress)
 

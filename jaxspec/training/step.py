@@ -58,7 +58,7 @@ def assemble(model: Model, fixed: Fixed, update: Update) -> tuple[Camera, Any]:
 
 
 def _optimisers(update: Update) -> list[optax.GradientTransformationExtraArgs]:
-    """Those of the weights and of the camera's parameters. Each sees its own arrays alone."""
+    """List the optimisers of the weights and of the camera. Each sees its own arrays alone."""
     both = update.optimizer, update.camera_optimizer or update.optimizer
     return [optax.with_extra_args_support(each) for each in both[: 2 if update.camera_of else 1]]
 

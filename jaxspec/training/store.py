@@ -31,7 +31,7 @@ class Sample(NamedTuple):
         return cls(planes[..., :bands], planes[..., bands:-1], planes[..., -1] > 0)
 
     def bucketed(self) -> "Sample":
-        """One scene, mirrored out to a round size and masked there, so that few sizes compile."""
+        """Mirror one scene out to a round size, masked there, so that few sizes compile."""
         padding = [(0, -side % _BUCKET) for side in self.mask.shape]
         spectra, readings = (np.pad(each, [*padding, (0, 0)], "symmetric") for each in self[:2])
         return Sample(spectra, readings, np.pad(self.mask, padding))
@@ -53,7 +53,7 @@ class Stored:
         return self.planes.shape[-1] > self.bands + 1
 
     def read(self, top: int = 0, left: int = 0, side: int | None = None) -> np.ndarray:
-        """The planes of a square, or all of them."""
+        """Read the planes of a square, or all of them."""
         rows, cols = slice(top, side and top + side), slice(left, side and left + side)
         planes = np.array(self.planes[rows, cols, :])
         planes[max(self.reserved.start - top, 0) : max(self.reserved.stop - top, 0), :, -1] = 0

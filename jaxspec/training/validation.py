@@ -36,7 +36,7 @@ class Region:
     def as_scene(self, number: int, grid: Grid) -> Scene:
         """Present it for scoring. Its `number` seeds its noise, which is the same each time."""
         spectra, readings, mask = self.read()
-        photos = (Photo(_RECORDED, str, lambda: np.asarray(readings)),) * bool(readings.size)
+        photos = (Photo(_RECORDED, str, lambda: np.asarray(readings)),) if readings.size else ()
         return Scene("validation", f"{number:07x}", lambda: Cube(spectra, grid, mask=mask), photos)
 
 

@@ -15,12 +15,12 @@ _DESIGN = "design: "
 
 
 def _is_run(name: str) -> bool:
-    """A camera's name is not hidden by a folder that only happens to share it."""
+    """Check whether a name means a run, and not a camera that a folder happens to be named for."""
     return Path(name, RECORD).exists() or (Path(name).is_dir() and Path(name).name != name)
 
 
 def camera_grid(name: str, wavelengths: str | None) -> Grid:
-    """The wavelengths that were asked for, or else the run's, or else the default ones."""
+    """Give the wavelengths that were asked for, or else the run's, or else the default ones."""
     if wavelengths is None and _is_run(name):
         return read_camera(Path(name)).wavelengths
     return parse_wavelengths(wavelengths or DEFAULT_WAVELENGTHS)

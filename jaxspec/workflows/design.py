@@ -63,8 +63,8 @@ def run_design(
     method = recipe.objects.get("method", str(own.reconstruct))
 
     def search() -> tuple[SearchResult, Designs | None]:
-        """The part of a run that several processes share."""
-        beside = [functools.cache(lambda: _rehearse(problem, method))] * cluster.leads()
+        """Search, which is the part of a run that several processes share."""
+        beside = [functools.cache(lambda: _rehearse(problem, method))] if cluster.leads() else []
         found = searched(problem, search_of(own, beside), own.seed)
         cluster.leave()
         return found
@@ -77,8 +77,8 @@ def run_design(
         ).write(folder, record)
 
     sources = [Path(name).resolve().stem[:40] for name in problem.catalogue.sources[:3]]
-    name = "-".join([*sources, "shots" if problem.rig else own.tile, *["paper"] * own.paper])
-    return produce(name, record, make, out, overwrite, search)
+    name = "-".join([*sources, "shots" if problem.rig else own.tile])
+    return produce(f"{name}-paper" if own.paper else name, record, make, out, overwrite, search)
 
 
 def problem_of(

@@ -35,7 +35,7 @@ def is_single_image(path: Path) -> bool:
 
 
 def band_files(folder: Path) -> list[list[Path]]:
-    """Each series of images whose names differ only in their numbers, in numerical order."""
+    """List each series of images whose names differ only in their numbers, in numerical order."""
     series = collections.defaultdict(list)
     for file in sorted(folder.glob("[!.]*")):
         if file.suffix.lower() in pictures.SUFFIXES and not file.name.endswith(MASK_SUFFIX):
@@ -48,7 +48,7 @@ def band_files(folder: Path) -> list[list[Path]]:
 
 
 def holds_bands(folder: Path) -> bool:
-    """As opposed to photos, which are in colour, or nothing."""
+    """Check that a folder's numbered images are grey, as bands are and photos are not."""
     series = band_files(folder)
     if not series:
         return False
@@ -113,7 +113,7 @@ def _read_band(file: File) -> np.ndarray:
 
 
 def _checked_wavelengths(files: list[Path]) -> np.ndarray | None:
-    """Those that the files' names give, if any. A band that is missing or misnamed is refused."""
+    """Read wavelengths from the files' names, if any. A missing or misnamed band is refused."""
     labels = [file.stem for file in files]
     wavelengths = named_wavelengths(labels)
     if wavelengths is None:

@@ -128,7 +128,7 @@ def _exposure(header: Header) -> Exposure:
 
 
 def _seems_swapped(array: ondisk.DiskArray) -> bool:
-    """Neighbouring values are alike, but with their bytes reversed they are noise."""
+    """Check for the wrong byte order, in which neighbouring values are noise and not alike."""
     middle, rows = array.shape[0] // 2, _SAMPLE // array.shape[2] + 1
     sample = array[middle : middle + rows // array.shape[1] + 1, :rows, :]
     codes = sample.ravel().view(f"<u{sample.itemsize}")

@@ -21,7 +21,10 @@ def mask_beside(path: Path) -> Path:
 def combine_masks(
     own: np.ndarray | None, path: Path, size: tuple[int, ...], settings: CubeSettings
 ) -> np.ndarray | None:
-    """A pixel is known if every mask says so. `own` has the order of the cube's `size` already."""
+    """Mark the pixels that every mask says are known.
+
+    `own` has the order of the cube's `size` already.
+    """
     masks = {} if own is None else {"its mask": own != 0}
     if mask_beside(path).exists() and not settings.ignores_masks:
         masks[mask_beside(path).name] = _read_mask(mask_beside(path))
@@ -48,7 +51,7 @@ def in_cube_order(
 
 
 def _read_mask(path: Path) -> np.ndarray:
-    """False where the image is black or transparent."""
+    """Read a mask, which is False where the image is black or transparent."""
     with reading(path):
         require(path.suffix.lower() not in (".jpg", ".jpeg"), "JPEG blurs a mask; save it as PNG")
         if path.suffix.lower() == ".npy":

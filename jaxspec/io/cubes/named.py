@@ -16,6 +16,7 @@ from jaxspec.io.cubes.variables import Variable, Variables, leaf, open_variables
 from jaxspec.io.limits import MAX_BANDS
 from jaxspec.io.options import CubeSettings
 from jaxspec.io.wavelengths import to_nm
+from jaxspec.prose import listed
 from jaxspec.spectra import Quantity
 
 _WAVELENGTHS = re.compile(r"wave_?l|^waves?$|lambda|^bands?$|^wls?($|_)|^wvls?$|cent(re|er)s|^nm$")
@@ -102,7 +103,7 @@ def _beside(variables: Variables, name: str, wanted: str) -> list[str]:
 
 def _listing(variables: Variables) -> str:
     shapes = [f"{name} {each.shape}" for name, each in variables.items()]
-    return ", ".join(shapes[:8]) + " and more" * (len(shapes) > 8) or "no arrays"
+    return listed(shapes, 8) or "no arrays"
 
 
 def _folded_matrices(variables: Variables) -> Variables:
@@ -129,7 +130,7 @@ def _folded_matrices(variables: Variables) -> Variables:
 
 
 def _deepest(cubes: Variables) -> str | None:
-    """Unmixing benchmarks keep a few abundances beside the scene, which has the most bands."""
+    """Name the cube with the most bands. Unmixing benchmarks keep abundances beside the scene."""
     most = max((each.shape[2] for each in cubes.values()), default=0)
     names = [name for name, each in cubes.items() if each.shape[2] == most]
     return names[0] if len(names) == 1 else None

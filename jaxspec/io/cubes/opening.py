@@ -52,7 +52,8 @@ def source_files(path: Path) -> list[Path]:
     with reading(path):
         files = [envi.data_of(path), header] if header else [path]
     extras = [masks.mask_beside(files[-1]), wavelengths_beside(path), Path(f"{path}{GDAL_MASK}")]
-    extras += [path.with_name(HARVARD_CALIBRATION)] * (path.suffix.lower() == ".mat")
+    if path.suffix.lower() == ".mat":
+        extras.append(path.with_name(HARVARD_CALIBRATION))
     return files + [file for file in extras if file.exists()]
 
 
@@ -173,7 +174,10 @@ def _band_counts(contents: Contents, settings: CubeSettings) -> tuple[int, ...]:
 
 
 def _axes(contents: Contents, wavelengths: np.ndarray | None) -> str:
-    """The bands' axis is the one as long as the wavelengths. Height comes before width."""
+    """Infer the order of the axes.
+
+    The bands' axis is the one as long as the wavelengths. Height comes before width.
+    """
     shape, usual = contents.array.shape, contents.usual_axes
     count = min(shape) if wavelengths is None else len(wavelengths)
     fitting = [axes for axes in ("bhw", "hbw", "hwb") if shape[axes.index("b")] == count]

@@ -32,7 +32,7 @@ def as_published(contents: Contents, path: Path, name: str, variables: Variables
 
 
 def _harvard(contents: Contents, path: Path) -> Contents:
-    """Its unit is arbitrary and its values are small, so each scene's peak is made full scale."""
+    """Read a Harvard scene, with its peak as full scale, since its unit is arbitrary."""
     sensitivity = np.ones(len(_HARVARD_BANDS))
     if (calibration := path.with_name(HARVARD_CALIBRATION)).exists():
         sensitivity = np.array(read_text(calibration).replace(",", " ").split(), float)

@@ -95,7 +95,10 @@ def _matlab(path: Path) -> Variables:
 
 
 def _hdf5(path: Path, reverse: bool) -> Variables:
-    """MATLAB writes its axes in `reverse`. The file stays open as long as a dataset is in use."""
+    """List an HDF5 file's arrays.
+
+    MATLAB writes its axes in `reverse`. The file stays open as long as a dataset is in use.
+    """
 
     def opened(dataset: h5py.Dataset) -> ondisk.Sliceable:
         size, itemsize = path.stat().st_size, dataset.dtype.itemsize

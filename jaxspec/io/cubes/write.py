@@ -48,7 +48,7 @@ class Layout(NamedTuple):
 
 
 def written_files(path: Path) -> list[Path]:
-    """The file of values first. The last, the mask, is written only if it is needed."""
+    """List the files that a cube is written to: its values first, and last its mask, if needed."""
     if path.suffix.lower() in _ENVI:
         header = path if path.suffix.lower() == ".hdr" else path.with_suffix(".hdr")
         return [path.with_suffix(".img") if path == header else path, header, mask_beside(header)]
@@ -156,7 +156,7 @@ def _envi_header(layout: Layout) -> str:
 
 @contextlib.contextmanager
 def _tiff(path: Path, layout: Layout) -> Iterator[Put]:
-    """One image with a plane for each band, which is how GDAL and QGIS expect bands."""
+    """Write one image with a plane for each band, which is how GDAL and QGIS expect bands."""
     height, width, bands = layout.shape
     items = "".join(
         f'<Item name="wavelength" sample="{band}">{nm}</Item>'

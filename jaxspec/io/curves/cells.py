@@ -96,7 +96,7 @@ def _sheet(rows: dict[int, list[str]], mark: str, separator: str | None = None) 
 
 
 def _text(path: Path) -> Sheet:
-    """Its separator is the one that makes the largest share of each line's cells numbers."""
+    """Split a text file at the separator that makes the largest share of its cells numbers."""
     lines = list(io.StringIO(read_text(path), newline=None))
     require(filled := [line for line in lines if line.strip()], "is empty")
     require(not any("\0" in line for line in lines), "is in no format that jaxspec reads")
@@ -172,6 +172,6 @@ def _typed(cell: Any, mark: str) -> str:
     if type(cell.value) not in (int, float):
         return "" if cell.value is None else str(cell.value)
     # A quoted or escaped percent sign is only a label, which Excel does not scale by.
-    sign = "%" * ("%" in (cell.number_format or ""))
+    sign = "%" if "%" in (cell.number_format or "") else ""
     scaled = sign and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format)
     return str(100 * cell.value if scaled else cell.value).replace(".", mark) + sign

@@ -49,7 +49,7 @@ def _or_left(left: str, own: str) -> str:
 
 
 def row_header(above: Sheet) -> Header:
-    """In a table that was turned, take the rows that are headed as names, or else its words."""
+    """Take the rows of a turned table that are headed as names, or else its rows of words."""
     headed = [row for row, corner in enumerate(above.text[:, 0]) if NAME.search(corner)]
     words = np.flatnonzero((np.isnan(above.numbers) & (above.text != ""))[:, 1:].any(axis=1))
     rows = headed or words.tolist() or list(range(len(above.rows)))[-1:]

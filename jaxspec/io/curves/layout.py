@@ -43,7 +43,10 @@ class Layout(NamedTuple):
 
 
 def find_table(sheet: Sheet) -> Layout | None:
-    """The wavelengths are the first column that is headed so, or else the first of numbers."""
+    """Find a sheet's curves.
+
+    The wavelengths are the first column that is headed so, or else the first of numbers.
+    """
     table = (sideways := turned(sheet)) or sheet
     numeric = np.isfinite(table.numbers)
     filled = np.flatnonzero(numeric[numeric.sum(axis=1) > 1].sum(axis=0) >= LEAST_SAMPLES)
@@ -100,7 +103,7 @@ def _extent(table: Sheet, key: int, names_above: int) -> slice:
 
 
 def _data_rows(inside: Sheet, key: int, values: np.ndarray) -> Sheet:
-    """Within the table, only comments and lines with nothing among the `values` are skipped."""
+    """Keep a table's data, less comments and lines with nothing among the `values`."""
     kept = np.isfinite(inside.numbers[:, key])
     for row in np.flatnonzero(~kept):
         if any(inside.text[row, values]) and not _COMMENT.match(line := inside.line(row)):
@@ -170,7 +173,7 @@ def _fields(labels: Sheet, key: int, n: int) -> tuple[tuple[str, str], ...]:
 
 
 def _naming_column(data: Sheet, headings: Headings, key: int) -> int | None:
-    """A long table has a row for each curve and wavelength, and a column that names the curve."""
+    """Find the column that names the curve, in a table with a row for each curve and wavelength."""
     repeats = len(np.unique(data.numbers[:, key])) <= 0.75 * len(data.rows)
     for n, names in enumerate(map(set, data.text.T)):
         signs = (

@@ -18,6 +18,7 @@ from jaxspec.io.curves.layout import Column, Layout, find_table
 from jaxspec.io.files import reading
 from jaxspec.io.library import read_library
 from jaxspec.io.options import TableSettings, Unit
+from jaxspec.prose import listed
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".asc", ".prn", ".sli", *EXCEL)
 
@@ -90,8 +91,9 @@ def read_table(
             f"{source.headings[n].text} ({why})"
             for n in sorted({*range(len(source.headings))} - {*kept})
         ]
-        left_out += [f"{source.label}: " * several + note for note in rest + source.layout.left_out]
-    require(curves, f"{path}: holds no curves, but only {', '.join(left_out[:8])}")
+        where = f"{source.label}: " if several else ""
+        left_out += [where + note for note in rest + source.layout.left_out]
+    require(curves, f"{path}: holds no curves, but only {listed(left_out, 8)}")
     return Table(_named_apart(curves), left_out, known | {each.sheet.lower() for each in sources})
 
 
@@ -127,7 +129,10 @@ def _on_sheet(name: str, sheets: list[str]) -> Iterator[None]:
 
 
 def _curves(source: _Source, kept: list[int], unit: Unit | None, several: bool) -> Iterator[Curve]:
-    """A table's only curve takes the table's name if it has none, or if there are `several`."""
+    """Convert columns to curves.
+
+    A table's only curve takes the table's name if it has none, or if there are `several`.
+    """
     headings, columns = source.headings, source.layout.columns
     stated = {n: "percent" if columns[n].percent_signs else units.stated(headings[n]) for n in kept}
     if (open_ones := [n for n in kept if not stated[n]]) and not unit:
@@ -166,6 +171,7 @@ def _named_apart(curves: list[tuple[Curve, _Source]]) -> list[Curve]:
         doubt = f"sheets {source.sheet!r} and {other!r} may be one part in two units; give `sheet`"
         require(other == source.sheet or curve.unit == "od", f"{source.file}: {doubt}")
     for curve, source in curves:
-        seen[name := curve.name + f" ({source.label})" * (len(labels[curve.name]) > 1)] += 1
-        named.append(curve._replace(name=name + f" ({seen[name]})" * (seen[name] > 1)))
+        name = f"{curve.name} ({source.label})" if len(labels[curve.name]) > 1 else curve.name
+        seen[name] += 1
+        named.append(curve._replace(name=f"{name} ({seen[name]})" if seen[name] > 1 else name))
     return named
