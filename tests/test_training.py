@@ -10,6 +10,7 @@ import pytest
 
 from jaxspec.datasets.scene import Scene
 from jaxspec.imaging import Camera
+from jaxspec.io import cache
 from jaxspec.recipes import load_recipe
 from jaxspec.settings import AugmentSettings, TrainingSettings
 from jaxspec.threads import ahead
@@ -153,7 +154,18 @@ def test_a_damaged_store_is_made_again(damage):
             [scene], 5, lambda _: "", lambda _: Sample(values, values, values[..., 0] > 0)
         )
         assert stored.read().all()
-        stored.planes.file.write_bytes(damage(stored.planes.file.read_bytes()))
+        path = cache.entry_path("scenes", [scene.key, ""])
+        path.write_bytes(damage(path.read_bytes()))
+
+
+@pytest.mark.parametrize("side", [5, 70, None])
+def test_a_store_too_large_for_memory_gives_the_same_patches(side, monkeypatch):
+    monkeypatch.setattr("jaxspec.training.store._LARGEST_IN_MEMORY", 0)
+    values = np.random.default_rng(0).random((90, 80, 5), np.float32)
+    sample = Sample(values, values[..., :0], values[..., 0] > 0.5)
+    [stored] = store([Scene("a", "large", lambda: None)], 5, lambda _: "", lambda _: sample)
+    assert not isinstance(stored.planes, np.ndarray)
+    np.testing.assert_array_equal(stored.read(7, 3, side), np.dstack(sample)[7:, 3:][:side, :side])
 
 
 def test_the_log_forgets_later_steps_and_a_line_that_was_cut(tmp_path):

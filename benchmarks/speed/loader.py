@@ -17,7 +17,7 @@ _STEPS = 60
 
 def measure(inputs: Inputs) -> list[list[str]]:
     recipe, mesh = load_recipe("ntire2022"), devices.batch_mesh()
-    scenes = split_scenes(inputs.scenes, VISIBLE).train[:6]
+    scenes = split_scenes(inputs.scenes, VISIBLE).train[:10]  # Too many to be kept in memory.
     stored = data.stored(scenes, load_camera("cie1964", VISIBLE), True, {})
     sampler = Sampler(stored, (), recipe.training.batch, recipe.training.patch, recipe.augment, 0)
     rows = []

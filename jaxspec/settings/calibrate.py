@@ -63,7 +63,7 @@ class KnownCameraSettings(CalibrationSettings):
     """The weight of painted scenes beside --scenes in the prior, from 0 to 1. Unless given, it is
     chosen by validation."""
     reconstruct: MethodName = "best"
-    """The reconstructor. best is that of network, mixture and wiener on validation scenes."""
+    """The reconstructor. best tries network, mixture and wiener on validation scenes."""
     tables: TableFlags = TableSettings()
 
     def __post_init__(self) -> None:

@@ -139,8 +139,8 @@ class ConstraintFlags:
     prices: str | None = None
     """A table of names and prices, unless the table of filters has a price column."""
     pattern: str | None = None
-    """A fixed pattern, for which only filters are chosen: bayer, or rows such as "A B/B C", which
-    set --tile and --count; or binary-tree or rows."""
+    """A fixed pattern, for which only filters are chosen: bayer, binary-tree, rows, or a layout
+    such as "A B/B C". A layout and bayer also set --tile and --count."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

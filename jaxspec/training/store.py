@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,10 +12,12 @@ from jaxspec.arrays import AnyArray
 from jaxspec.console import say_disk_use, track
 from jaxspec.datasets.scene import Scene
 from jaxspec.errors import InputError
-from jaxspec.io import cache, npy
-from jaxspec.io.ondisk import Sliceable
+from jaxspec.io import cache
+from jaxspec.io.ondisk import Box, DiskArray, Sliceable
 
 _BUCKET = 64  # Pixels a side.
+_WORTH_MAPPING = 64  # Rows.
+_LARGEST_IN_MEMORY = 2**28  # Bytes, of all the scenes together.
 
 
 class Sample(NamedTuple):
@@ -64,6 +67,18 @@ class Stored:
         return Sample.of(self.read(), self.bands)
 
 
+class _Entry(DiskArray):
+    """A cache entry, which never shrinks, and so is safe to map for one read at a time.
+
+    Reading a tall patch row by row would take Python's lock for each, and not gain from threads.
+    """
+
+    def __getitem__(self, box: Box) -> np.ndarray:
+        if len(range(self.shape[0])[box[0]]) < _WORTH_MAPPING:
+            return super().__getitem__(box)
+        return np.asarray(np.memmap(self.file, self.dtype, "r", self.offset, self.shape)[box])
+
+
 def store(
     scenes: Sequence[Scene],
     bands: int,
@@ -88,6 +103,9 @@ def store(
                 ) from error
         if not stored:
             say_disk_use(f"The scenes in {path.parent}", len(scenes) * path.stat().st_size)
-        array = npy.open_array(path)
-        stored.append(Stored(array, (array.shape[0], array.shape[1]), bands))
-    return stored
+        whole = np.load(path, mmap_mode="r")
+        entry = _Entry(path, whole.shape, whole.dtype, whole.offset)
+        stored.append(Stored(entry, whole.shape[:2], bands))
+    if sum(4 * math.prod(each.planes.shape) for each in stored) > _LARGEST_IN_MEMORY:
+        return stored
+    return [dataclasses.replace(each, planes=each.read()) for each in stored]
