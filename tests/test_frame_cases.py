@@ -9,12 +9,15 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
+from jaxspec import load
+from jaxspec.calibration.checks import phase_model
 from jaxspec.datasets.standards import reflectances
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.errors import InputError
 from jaxspec.io.cubes import read_cube
 from jaxspec.io.frames import read_frame
 from jaxspec.io.photos import read_photo
+from jaxspec.reconstruct.phase import Phases, weigh_phases
 from jaxspec.settings import FrameSettings
 from jaxspec.spectra import VISIBLE
 from tests.commands import CASES, TINY_SEARCH, inspected, read, refused, run
@@ -153,6 +156,21 @@ def test_a_cropped_frame_is_asked_about_and_the_answer_mends_it(crop, designed, 
     assert re.search(r"give --phase (\d) (\d)", line).groups() == tuple(map(str, crop))
     cube = recovered(frame, designed, "--phase", *crop)
     assert psnr(cube.values, SCENE[crop[0] :, crop[1] :]) > 28
+
+
+def test_a_small_frames_doubt_is_outweighed_by_others_of_its_size_but_not_by_wrong_ones(designed):
+    camera, frame = load(designed, illuminant="d65").camera, photographed(designed)
+    right, shifted = frame[:-1], frame[1:]
+
+    def doubted(*frames):
+        found = Phases([], 0.0)
+        for each in frames:
+            found = weigh_phases(phase_model(camera), each, camera.encoding, found.leads)
+        return bool(found.better)
+
+    assert doubted(shifted, shifted, shifted)
+    assert not doubted(*5 * [right], shifted)
+    assert doubted(*5 * [np.tile(frame, (2, 2))[:-1]], np.tile(frame, (2, 2))[1:])
 
 
 @pytest.mark.parametrize("seed", range(4))
