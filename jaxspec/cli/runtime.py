@@ -25,7 +25,7 @@ def use_wide_vectors() -> None:
 
 
 def compile_quickly() -> None:
-    """Skip the passes that take two thirds of XLA's compile time on a CPU, and gain little here.
+    """Skip the passes that take over a third of XLA's compile time on a CPU, and gain little here.
 
     XLA ignores these names on other devices, and in a version that lacks the passes.
     """
