@@ -10,7 +10,7 @@ from jaxspec.calibration.checks import phase_model
 from jaxspec.datasets.scenes import find_scenes
 from jaxspec.evaluation.scoring import noise_key
 from jaxspec.imaging import capture
-from jaxspec.reconstruct.phase import weigh_phases
+from jaxspec.reconstruct.phase import better_phases
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_table
 from jaxspec.workflows.reconstruction import load_system
@@ -25,7 +25,7 @@ def main(runs: tyro.conf.Positional[tuple[str, ...]], scenes: str = "cave") -> N
         for scene in find_scenes(scenes, camera.wavelengths):
             frame = np.asarray(capture(camera, scene.load(), noise_key(0, scene.digest)))
             for row, col in np.ndindex(tile.shape):
-                found, _ = weigh_phases(phase_model(camera), frame[row:, col:], camera.encoding)
+                found = better_phases(phase_model(camera), frame[row:, col:], camera.encoding)
                 if np.array_equal(np.roll(tile, (-row, -col), (0, 1)), tile):
                     doubted.append(bool(found))
                 else:

@@ -9,15 +9,13 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from jaxspec import load
-from jaxspec.calibration.checks import phase_model
+from jaxspec.cli import main
 from jaxspec.datasets.standards import reflectances
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.errors import InputError
 from jaxspec.io.cubes import read_cube
 from jaxspec.io.frames import read_frame
 from jaxspec.io.photos import read_photo
-from jaxspec.reconstruct.phase import Phases, weigh_phases
 from jaxspec.settings import FrameSettings
 from jaxspec.spectra import VISIBLE
 from tests.commands import CASES, TINY_SEARCH, inspected, read, refused, run
@@ -158,19 +156,14 @@ def test_a_cropped_frame_is_asked_about_and_the_answer_mends_it(crop, designed, 
     assert psnr(cube.values, SCENE[crop[0] :, crop[1] :]) > 28
 
 
-def test_a_small_frames_doubt_is_outweighed_by_others_of_its_size_but_not_by_wrong_ones(designed):
-    camera, frame = load(designed, illuminant="d65").camera, photographed(designed)
-    right, shifted = frame[:-1], frame[1:]
-
-    def doubted(*frames):
-        found = Phases([], 0.0)
-        for each in frames:
-            found = weigh_phases(phase_model(camera), each, camera.encoding, found.leads)
-        return bool(found.better)
-
-    assert doubted(shifted, shifted, shifted)
-    assert not doubted(*5 * [right], shifted)
-    assert doubted(*5 * [np.tile(frame, (2, 2))[:-1]], np.tile(frame, (2, 2))[1:])
+def test_a_shifted_frame_gets_no_cube_even_among_right_ones_of_its_size(designed):
+    frame = photographed(designed)
+    Path("frames").mkdir()
+    for n, each in enumerate([*5 * [frame[:-1]], frame[1:]]):
+        np.save(f"frames/{n}.npy", each)
+    flags = ["--model", str(designed), "--illuminant", "d65", "--out", "cubes"]
+    assert main(["reconstruct", "frames", *flags]) != 0
+    assert sorted(path.stem for path in Path("cubes").glob("*.npy")) == list("01234")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -73,12 +73,14 @@ class Version:
                 peak, cpu = max(peak, process.memory_info().rss / 1e9), sum(process.cpu_times()[:2])
                 time.sleep(_SAMPLING)
         seconds = time.perf_counter() - started
-        if seconds >= limit:
+        if stopped := seconds >= limit:
             process.kill()
-        status = process.wait()
-        if status and seconds < limit:
-            raise SystemExit(f"{shlex.join(arguments)} failed:\n{log.read_text()}")
-        return Cost(seconds, cpu, peak, bool(status), log.read_text())
+        status, output = process.wait(), log.read_text()
+        # A small frame may suit another phase by chance. Stating the phase would skip the check.
+        asked = output.count("give --phase") == 1 and "jaxspec: 1 of 200 files failed" in output
+        if status and not (stopped or asked):
+            raise SystemExit(f"{shlex.join(arguments)} failed:\n{output}")
+        return Cost(seconds, cpu, peak, stopped, output)
 
     def command(self, name: str, cold: bool, limit: float = 3600) -> Cost:
         """Run one of the cases, after making the model and the frames if it needs them."""

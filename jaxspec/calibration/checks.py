@@ -15,12 +15,9 @@ from jaxspec.io.camera import camera_to_json
 from jaxspec.io.frames import Frame
 from jaxspec.io.run import STORED_TYPES
 from jaxspec.reconstruct import Mixture, build_mixture
-from jaxspec.reconstruct.phase import better_swap, lead_with_gains, weigh_phases
+from jaxspec.reconstruct.phase import better_phases, better_swap, lead_with_gains
 from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.spectra import VISIBLE, as_grid, covers
-
-type PhaseLeads = dict[tuple[int, ...], np.ndarray | float]
-"""The `Phases.leads` of the frames so far, by their size."""
 
 _POOR_FIT, _FAR_BETTER = 3.0, 4.0  # A light's cost, and how many times lower another's must be.
 _CLEAR_LEAD = 3.0  # In nats a window.
@@ -44,17 +41,12 @@ def phase_model(camera: Camera) -> Mixture:
     return cached(["phase", camera_to_json(camera)], STORED_TYPES, build)
 
 
-def check_phase(camera: Camera, frame: Frame, leads: PhaseLeads) -> None:
-    """Refuse a mosaic frame of unstated phase that fits another far better than the first.
-
-    Its evidence is added to `leads`, whether or not it is refused.
-    """
+def check_phase(camera: Camera, frame: Frame) -> None:
+    """Refuse a mosaic frame of unstated phase that fits another far better than the first."""
     if frame.phase is None and camera.tile is not None and camera.tile.size > 1:
-        model = phase_model(camera.shot(0) if camera.shots > 1 else camera)
+        single = camera.shot(0) if camera.shots > 1 else camera
         values = np.atleast_3d(frame.values)[..., 0]
-        found = weigh_phases(model, values, frame.encoding, leads.get(values.shape, 0.0))
-        leads[values.shape] = found.leads
-        _refuse_phases(found.better)
+        _refuse_phases(better_phases(phase_model(single), values, frame.encoding))
 
 
 def check_order(camera: Camera, values: np.ndarray, encoding: Encoding) -> None:

@@ -91,7 +91,6 @@ class LiveSystem:
     fill: csr_array | None = None
     misfit: bool = False
     keep_order: bool = False
-    _leads: checks.PhaseLeads = dataclasses.field(default_factory=dict, init=False)
     _sizes: dict[tuple[int, ...], int] = dataclasses.field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -139,14 +138,14 @@ class LiveSystem:
 
     def _check_phase(self, frame: Frame) -> None:
         if self.whites is None or not (self.flat or self.holds == "ratio"):
-            checks.check_phase(self.system.camera, frame, self._leads)
+            checks.check_phase(self.system.camera, frame)
         else:
             # As the sensor would have read the scene under its own light.
             values, own = self.prepare(frame).values, cell_responses(self.sensor).sum(axis=-1)
             gains = _tiled(own / self.whites.clip(1e-6), values.shape, (0, 0))
             values = values * gains.reshape(values.shape)
             frame = dataclasses.replace(frame, values=values, encoding=Encoding())
-            checks.check_phase(self.sensor, frame, self._leads)
+            checks.check_phase(self.sensor, frame)
 
     def prepare(self, frame: Frame) -> Prepared:
         """Flat-field a frame, fill in its dead and hot pixels, and find its mask."""

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,22 +20,10 @@ _WORST_FIT = 4.0  # Times the expected squared residual. No phase explains a fra
 _WINDOWS, _FEWEST_A_SIDE = 1024, 6  # Over all phases.
 
 
-class Phases(NamedTuple):
-    """What frames say of where the tile starts."""
+def better_phases(model: Mixture, stored: np.ndarray, encoding: Encoding) -> list[tuple[int, ...]]:
+    """List the phases that explain a frame far better than (0, 0) does, the best first.
 
-    better: list[tuple[int, ...]]
-    """The phases that explain the last frame far better than (0, 0) does, the best first."""
-    leads: np.ndarray | float
-    """Each phase's lead over (0, 0) in nats a colour, summed over the frames."""
-
-
-def weigh_phases(
-    model: Mixture, stored: np.ndarray, encoding: Encoding, earlier: np.ndarray | float = 0.0
-) -> Phases:
-    """Score a frame's windows at each phase, by their likelihood under the mixture.
-
-    Each colour in the frame counts once. A small frame may suit a wrong phase by chance, so it is
-    overruled if the leads of `earlier` frames of its size outweigh its own.
+    Windows are scored by their likelihood under the mixture. Each colour in the frame counts once.
     """
     periods = model.rows.period, model.cols.period
     count = max(math.isqrt(_WINDOWS // math.prod(periods)), _FEWEST_A_SIDE)
@@ -45,7 +32,7 @@ def weigh_phases(
         for span, length in zip((model.rows, model.cols), stored.shape, strict=True)
     )
     if not (rows.size and cols.size):
-        return Phases([], earlier)
+        return []
     blocks = stored[rows[:, None, :, None], cols[None, :, None, :]].astype(np.float32)
     blocks = np.asarray(decode(encoding, blocks)).reshape(-1, rows.shape[1], cols.shape[1])
     cells = np.stack(
@@ -56,7 +43,7 @@ def weigh_phases(
     )
     lit = cells.max(axis=0) > _DARKEST
     if not lit.any():
-        return Phases([], earlier)
+        return []
     phases = list(np.ndindex(periods))
     scores = [model.likelihood(_windows(model, blocks[lit], phase)) for phase in phases]
     evidence, misfit = map(np.array, zip(*scores, strict=True))
@@ -64,14 +51,11 @@ def weigh_phases(
     hues = np.rint(_HUES * cells[:, lit] / cells[:, lit].max(axis=0))
     _, colour, sizes = np.unique(hues, axis=1, return_inverse=True, return_counts=True)
     lead = leads @ (1 / sizes[colour.ravel()]) / (len(sizes) + _DOUBT)
-    best, total = int(lead.argmax()), earlier + lead
-    clear = lead[best] > _CLEAR_LEAD
-    if stored.size < _SMALL_FRAME:
-        clear = lead[best] > _CLEAR_IF_SMALL and total.max() > 0
-    if not clear or np.median(misfit[best]) >= _WORST_FIT:
-        return Phases([], total)
-    close = (n for n in np.argsort(-lead) if lead[n] > lead[best] - _CLEAR_LEAD)
-    return Phases([phases[n] for n in close], total)
+    best = int(lead.argmax())
+    clear = _CLEAR_IF_SMALL if stored.size < _SMALL_FRAME else _CLEAR_LEAD
+    if lead[best] <= clear or np.median(misfit[best]) >= _WORST_FIT:
+        return []
+    return [phases[n] for n in np.argsort(-lead) if lead[n] > lead[best] - _CLEAR_LEAD]
 
 
 def lead_with_gains(
