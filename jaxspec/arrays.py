@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any, dataclass_transform
 
@@ -9,7 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxspec.errors import InputError, require
+
 AnyArray = jax.Array | np.ndarray
+Numbers = Any
+"""Real numbers in any form: an array of any real type, nested lists or tuples, or one alone."""
 
 # GPUs multiply float32 as TF32 unless told otherwise, which is too coarse for physics.
 HIGHEST = jax.lax.Precision.HIGHEST
@@ -32,6 +37,22 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def as_floats(numbers: Numbers, argument: str) -> AnyArray:
+    """Make an array of float32 or float64, without scaling it. One of JAX's stays JAX's."""
+    require(not np.ma.is_masked(numbers), f"`{argument}`: has masked entries; fill them in first")
+    xp = namespace(numbers)
+    try:
+        array = xp.asarray(numbers)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{argument}`: must be numbers, in rows of one length") from error
+    require(
+        array.dtype.kind in "biu" or jnp.issubdtype(array.dtype, jnp.floating),
+        f"`{argument}`: must be real numbers, not {array.dtype.name}",
+    )
+    wide = array.dtype.itemsize > 4
+    return array.astype(np.float64 if wide else np.float32, copy=False)
+
+
 def in_float64[T](tree: T) -> T:
     """Bring a pytree to the host in float64. One that is being traced stays in JAX's precision."""
     if is_traced(tree):
@@ -47,8 +68,35 @@ def static(**options: Any) -> Any:
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
 def pytree[T](cls: type[T]) -> type[T]:
-    """Make a class a frozen dataclass that JAX's transformations see through."""
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+    """Make a class a frozen dataclass that JAX's transformations see through.
+
+    JAX rebuilds it without calling its constructor, so the constructor may convert and check its
+    arguments: it never meets JAX's placeholders, or the extra axis of a `vmap`.
+    """
+    fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))  # type: ignore[arg-type]
+    fixed = [field.name for field in fields if field.metadata.get("static")]
+    data = [field.name for field in fields if field.name not in fixed]
+
+    def flatten(node: T) -> tuple[list[Any], tuple[Any, ...]]:
+        values = vars(node)
+        return [values[name] for name in data], tuple(values[name] for name in fixed)
+
+    def with_keys(node: T) -> tuple[Iterable[Any], tuple[Any, ...]]:
+        children, structure = flatten(node)
+        return zip(map(jax.tree_util.GetAttrKey, data), children, strict=True), structure
+
+    def unflatten(structure: tuple[Any, ...], children: Iterable[Any]) -> T:
+        node = object.__new__(cls)
+        vars(node).update(zip(fixed + data, (*structure, *children), strict=True))
+        return node
+
+    jax.tree_util.register_pytree_with_keys(cls, with_keys, unflatten, flatten)
+    return cls
+
+
+def assign(node: object, **fields: Any) -> None:
+    """Set a frozen dataclass's fields, from within its constructor."""
+    vars(node).update(fields)
 
 
 def safe_sqrt(values: AnyArray) -> jax.Array:

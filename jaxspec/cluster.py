@@ -12,6 +12,7 @@ from importlib.util import find_spec
 
 import jax
 import numpy as np
+import psutil
 from jax.experimental import multihost_utils
 
 from jaxspec import console
@@ -27,7 +28,7 @@ _membership = contextlib.ExitStack()
 def join() -> None:
     """Meet the other processes, if `srun`, `mpirun` or the environment says that there are any."""
     address, count, rank = (os.environ.get(name, "") for name in _BY_HAND)
-    if not (count or rank) and all(os.environ.get(name, "1") == "1" for name in _LAUNCHERS):
+    if not (count or rank or _was_launched()):
         return
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     if count or rank:
@@ -59,6 +60,17 @@ def join() -> None:
         jax.config.update("jax_enable_compilation_cache", False)
     if not leads():
         console.silence()
+
+
+def _was_launched() -> bool:
+    """Check whether `srun` or `mpirun` started this command as one of several tasks.
+
+    The shell of `srun --pty` counts the other tasks too, but none of them runs what is typed there.
+    """
+    several = any(os.environ.get(name, "1") != "1" for name in _LAUNCHERS)
+    if "SLURM_PTY_PORT" not in os.environ or "OMPI_COMM_WORLD_SIZE" in os.environ:
+        return several
+    return several and psutil.Process(os.getppid()).name() == "slurmstepd"
 
 
 def leave() -> None:

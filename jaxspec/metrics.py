@@ -4,9 +4,10 @@ Each takes a mask, which is False at the pixels to leave out.
 """
 
 import dataclasses
+import functools
 import statistics
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +16,7 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 from jaxspec import devices
-from jaxspec.arrays import AnyArray, matmul, safe_sqrt
+from jaxspec.arrays import AnyArray, Numbers, as_floats, matmul, safe_sqrt
 from jaxspec.errors import require
 
 Values = Float[AnyArray, "*pixels bands"]
@@ -82,21 +83,43 @@ class _Terms(NamedTuple):
         return jnp.sum(self.sums, where=mask) / jnp.maximum(jnp.sum(counts, where=mask), 1)
 
 
+def _comparing[F: Callable[..., Any]](metric: F) -> F:
+    """Give a metric floats of one shape, as integers would wrap and other shapes broadcast."""
+
+    @functools.wraps(metric)
+    def checked(
+        estimate: Numbers, truth: Numbers, mask: Any = None, *rest: Any, **options: Any
+    ) -> Any:
+        estimate, truth = as_floats(estimate, "estimate"), as_floats(truth, "truth")
+        mask = None if mask is None else as_floats(mask, "mask") != 0
+        require(
+            estimate.shape == truth.shape,
+            f"`estimate` has shape {estimate.shape}, but `truth` has {truth.shape}",
+        )
+        return metric(estimate, truth, mask, *rest, **options)
+
+    return cast(F, checked)
+
+
+@_comparing
 def l1(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Compute the mean absolute error."""
     return _Terms(jnp.abs(estimate - truth).mean(axis=-1)).mean(mask)
 
 
+@_comparing
 def rmse(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Compute the root of the mean squared error, over pixels and bands."""
     return safe_sqrt(_squares(estimate, truth).mean(mask))
 
 
+@_comparing
 def psnr(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Compute ``-20 log10(rmse)`` in dB, which has peak 1. A perfect estimate scores 200."""
     return _decibels(rmse(estimate, truth, mask))
 
 
+@_comparing
 def mrae(estimate: Values, truth: Values, mask: Mask = None, floor: float = MRAE_FLOOR) -> Scalar:
     """Compute the mean relative absolute error. The floor keeps black pixels from ruling it.
 
@@ -105,11 +128,13 @@ def mrae(estimate: Values, truth: Values, mask: Mask = None, floor: float = MRAE
     return _relative_errors(estimate, truth, floor).mean(mask)
 
 
+@_comparing
 def sam(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Compute the mean spectral angle in degrees, over the pixels that are not truly black."""
     return _angles(estimate, truth).mean(mask)
 
 
+@_comparing
 def ssim(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     """Compute structural similarity (Wang et al., 2004) on 7x7 windows, averaged over bands."""
     require(min(truth.shape[:2]) >= SSIM_WINDOW, "SSIM needs an image of at least 7x7 pixels")
@@ -121,6 +146,7 @@ def ssim(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
     return _Terms(similarities).mean(mask)
 
 
+@_comparing
 @jax.jit
 def score(
     estimate: Values,

@@ -1,7 +1,7 @@
 """Opening a run for the light at hand, with the white and dark frames that were taken in it."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from jaxspec.errors import InputError, blame, require, within
 from jaxspec.evaluation.comparison import as_system
 from jaxspec.imaging import Camera
 from jaxspec.io import run
-from jaxspec.io.frames import Frame, frame_of
+from jaxspec.io.frames import Frame, frame_of, sort_frames
 from jaxspec.io.options import FrameSettings
 from jaxspec.io.shots import all_frames
 from jaxspec.reconstruct.relighting import Relighting
-from jaxspec.spectra import Curves
+from jaxspec.spectra import MOST_FRACTION, Curves
 from jaxspec.storage import load
 
 
@@ -79,7 +79,9 @@ def flat_field(
         light = extended("illuminant", curve, grid, system.camera.wavelengths)
     if isinstance(white_reflectance, str | Path):
         white_reflectance = tables.named(str(white_reflectance), reflectance=True)
-    elif not isinstance(white_reflectance, Curves):
+    elif isinstance(white_reflectance, Curves):
+        require(white_reflectance.values.max() <= MOST_FRACTION, "`white_reflectance`: give 0 to 1")
+    else:
         within("white_reflectance", white_reflectance, 0.01, 1.1)
     require(
         white is not None or holds == "ratio" or white_reflectance == 1,
@@ -121,6 +123,10 @@ def _measured(
     camera: Camera, white: Any, dark: Any, settings: FrameSettings
 ) -> tuple[FlatField, tuple[int, int] | None]:
     """Measure the white and dark frames, and give the phase that they or the user state."""
+    if all(isinstance(each, str | Path | None) for each in (*_sources(white), *_sources(dark))):
+        given = ([Path(each) for each in _sources(role) if each] for role in (white, dark))
+        had_white, (white, dark) = white is not None, sort_frames(*given)
+        require(white or not had_white, "`white`: holds no frames besides those of `dark`")
     with blame("`white`"):
         whites = average(camera, _frames(white, camera, settings))
     with blame("`dark`"):
@@ -138,8 +144,12 @@ def _measured(
     return measure(camera, whites, darks, either.phase or (0, 0)), either.phase
 
 
+def _sources(given: Any) -> Sequence[Any]:
+    return given if isinstance(given, list | tuple) else [given]
+
+
 def _frames(sources: Any, camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
-    paths = sources if isinstance(sources, list | tuple) else [sources]
+    paths = _sources(sources)
     if all(isinstance(each, str | Path) for each in paths):
         yield from all_frames([Path(each) for each in paths], camera, settings)
     elif hasattr(sources, "shape") and len(sources.shape) <= (3 if camera.planes else 2):

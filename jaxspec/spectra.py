@@ -1,14 +1,14 @@
 """Cubes and curves, which carry their wavelengths, and resampling between grids."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxspec.arrays import AnyArray, product, pytree, static
+from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, product, pytree, static
 from jaxspec.errors import require
 
 Grid = tuple[float, ...]
@@ -16,15 +16,38 @@ Grid = tuple[float, ...]
 
 Quantity = Literal["reflectance", "radiance", "unknown"]
 
+MOST_FRACTION = 1.2
+"""Noise may take a measured reflectance or transmittance past 1, but only percent pass this."""
 
-def as_grid(wavelengths: Iterable[float]) -> Grid:
-    """Make a grid of band centres in nm, which must ascend."""
-    centres = tuple(round(float(wavelength), 6) for wavelength in wavelengths)
+_SHORTEST = 50.0  # In nm. Smaller numbers are micrometres, unless they count the bands.
+
+
+def as_grid(wavelengths: Numbers) -> Grid:
+    """Make a grid of band centres, which must be in nm and ascend."""
+    listed = list(wavelengths) if isinstance(wavelengths, Iterator) else wavelengths
+    centres = np.asarray(as_floats(np.asarray(listed), "wavelengths"), float).squeeze().round(6)
     require(
-        len(centres) > 1 and np.all(np.diff(centres) > 0),
-        "wavelengths must be two or more values in ascending order",
+        centres.ndim == 1 and len(centres) > 1 and np.all(np.diff(centres) > 0),
+        "`wavelengths` must be two or more values in ascending order",
     )
-    return centres
+    require(
+        np.isfinite(centres).all() and (centres[0] >= _SHORTEST or not np.any(centres % 1)),
+        f"`wavelengths` must be in nm, but run from {centres[0]:g} to {centres[-1]:g}",
+    )
+    return tuple(centres.tolist())
+
+
+def as_quantity(name: str, argument: str = "quantity") -> Quantity:
+    """Refuse a name that is not one of `Quantity`'s."""
+    known = get_args(Quantity)
+    require(name in known, f"`{argument}` {name!r}: choose from {', '.join(known)}")
+    return cast(Quantity, name)
+
+
+def as_list(given: Any) -> list[Any]:
+    """List the items of a collection. A name, a path or anything else stands for itself."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if several else [given]
 
 
 def even_grid(first: float, last: float, step: float) -> Grid:
@@ -101,14 +124,17 @@ def most_alike(wanted: AnyArray, offered: AnyArray) -> np.ndarray:
     return np.array(chosen)
 
 
-def check_bands(values: object, wavelengths: Grid) -> None:
-    """Refuse values with other bands. JAX also builds pytrees of placeholders, which pass."""
-    if shape := getattr(values, "shape", ()):
-        require(
-            shape[-1] == len(wavelengths),
-            f"values of shape {shape} have {shape[-1]} bands, but there are {len(wavelengths)} "
-            "wavelengths; put the bands last",
-        )
+def check_bands(values: AnyArray, wavelengths: Grid) -> None:
+    """Refuse values whose last axis is not that of these bands."""
+    require(
+        values.shape[-1:] == (len(wavelengths),),
+        f"values of shape {values.shape} do not have {len(wavelengths)} bands, one for each "
+        "wavelength; put the bands last",
+    )
+
+
+def _is_boolean(mask: Numbers) -> bool:
+    return isinstance(mask, AnyArray) and mask.dtype.kind == "b"
 
 
 def _resample(values: AnyArray, source: Grid, target: Grid) -> AnyArray:
@@ -117,53 +143,124 @@ def _resample(values: AnyArray, source: Grid, target: Grid) -> AnyArray:
     return product(values, resampling_matrix(source, target).T.astype(values.dtype))
 
 
+class Georeference(NamedTuple):
+    """An image's place on the earth, as GDAL describes it.
+
+    Attributes:
+        crs: The coordinate reference system, as WKT. It is empty if it is not known.
+        transform: The affine map (a, b, c, d, e, f) from a pixel's top left corner to
+            ``x = a * column + b * row + c`` and ``y = d * column + e * row + f``.
+    """
+
+    crs: str
+    transform: tuple[float, ...]
+
+    def crop(self, rows: range, cols: range) -> "Georeference":
+        """Give the place of these rows and columns, which keeps each pixel's centre."""
+        left, top = (span.start + (1 - span.step) / 2 for span in (cols, rows))
+        within = [[cols.step, 0, left], [0, rows.step, top], [0, 0, 1]]
+        moved = np.reshape(self.transform, (2, 3)) @ within
+        return Georeference(self.crs, tuple(moved.ravel().tolist()))
+
+
+def resampled_widths(fwhm: Grid | None, source: Grid, target: Grid) -> Grid | None:
+    """Estimate the widths of bands after resampling, which makes none narrower than its step."""
+    if fwhm is None or source == target:
+        return fwhm
+    widths = np.maximum(np.interp(target, source, fwhm), np.diff(band_edges(target)))
+    return tuple(widths.round(6).tolist())
+
+
 @pytree
 class Cube:
-    """A spectral image, with 1.0 as full scale."""
+    """A spectral image, with 1.0 as full scale.
+
+    Attributes:
+        values: (height, width, bands). Lists and integers become floats, and are not scaled.
+        wavelengths: The centre of each band in nm, ascending.
+        quantity: "reflectance", "radiance" or "unknown".
+        mask: False or zero at the pixels whose spectra are not known, which are neither fitted on
+            nor scored.
+        fwhm: The full width of each band at half its peak, in nm, if that is known.
+        georeference: Its place on the earth, if it has one.
+    """
 
     values: Float[AnyArray, "height width bands"]
     wavelengths: Grid = static()
-    quantity: Quantity = static(default="unknown")
-    mask: Bool[AnyArray, "height width"] | None = None
-    """False where the spectrum is not known. Those pixels are neither fitted on nor scored."""
+    quantity: Quantity = static()
+    mask: Bool[AnyArray, "height width"] | None
+    fwhm: tuple[float, ...] | None = static()
+    georeference: Georeference | None = static()
 
-    def __post_init__(self) -> None:
-        check_bands(self.values, self.wavelengths)
-        size, masked = (getattr(each, "shape", ()) for each in (self.values, self.mask))
-        require(
-            not (size and masked) or masked[-2:] == size[-3:-1],
-            f"a mask of shape {masked} does not fit values of shape {size}",
-        )
+    def __init__(
+        self,
+        values: Numbers,
+        wavelengths: Numbers,
+        quantity: str = "unknown",
+        mask: Numbers | None = None,
+        fwhm: Numbers | None = None,
+        georeference: Georeference | None = None,
+    ) -> None:
+        values, grid = as_floats(values, "values"), as_grid(wavelengths)
+        require(values.ndim >= 3, f"a cube has height, width and bands, not shape {values.shape}")
+        check_bands(values, grid)
+        if mask is not None:
+            mask = mask if _is_boolean(mask) else as_floats(mask, "mask") != 0
+            require(
+                mask.shape[-2:] == values.shape[-3:-1],
+                f"a mask of shape {mask.shape} does not fit values of shape {values.shape}",
+            )
+        if fwhm is not None:
+            fwhm = tuple(np.ravel(as_floats(fwhm, "fwhm")).tolist())
+            require(len(fwhm) == len(grid), "`fwhm`: give a width for each band")
+        assign(self, values=values, wavelengths=grid, quantity=as_quantity(quantity), mask=mask)
+        assign(self, fwhm=fwhm, georeference=georeference)
 
-    def resample(self, grid: Grid) -> "Cube":
+    def resample(self, grid: Numbers) -> "Cube":
         """Average or interpolate to other band centres in nm, as `resampling_matrix` does."""
+        grid = as_grid(grid)
         values = _resample(self.values, self.wavelengths, grid)
-        return dataclasses.replace(self, values=values, wavelengths=grid)
+        fwhm = resampled_widths(self.fwhm, self.wavelengths, grid)
+        return dataclasses.replace(self, values=values, wavelengths=grid, fwhm=fwhm)
 
     def crop(self, rows: slice, cols: slice) -> "Cube":
         """Keep these rows and columns."""
-        return jax.tree.map(lambda plane: plane[rows, cols], self)
+        height, width = self.values.shape[:2]
+        place = self.georeference and self.georeference.crop(
+            range(height)[rows], range(width)[cols]
+        )
+        cropped = jax.tree.map(lambda plane: plane[rows, cols], self)
+        return dataclasses.replace(cropped, georeference=place)
 
 
 @pytree
 class Curves:
-    """Named spectra: a catalogue's transmittances (0 to 1), sensitivities or illuminants."""
+    """Named spectra: a catalogue's transmittances (0 to 1), sensitivities or illuminants.
+
+    Attributes:
+        values: A row for each curve. Lists and integers become floats, and are not scaled.
+        wavelengths: Those of the columns in nm, ascending.
+        names: One for each curve.
+    """
 
     values: Float[AnyArray, "curves bands"]
     wavelengths: Grid = static()
     names: tuple[str, ...] = static()
 
-    def __post_init__(self) -> None:
-        check_bands(self.values, self.wavelengths)
-        rows = getattr(self.values, "shape", ())[-2:-1]
-        require(rows in ((), (len(self.names),)), "each curve needs one name and one row of values")
+    def __init__(self, values: Numbers, wavelengths: Numbers, names: Iterable[Any]) -> None:
+        values, grid = as_floats(values, "values"), as_grid(wavelengths)
+        values = values[None] if values.ndim == 1 else values
+        check_bands(values, grid)
+        names = tuple(map(str, as_list(names)))
+        require(values.shape[-2] == len(names), "each curve needs one name and one row of values")
+        assign(self, values=values, wavelengths=grid, names=names)
 
-    def resample(self, grid: Grid) -> "Curves":
+    def resample(self, grid: Numbers) -> "Curves":
         """Average or interpolate to other band centres in nm, as `resampling_matrix` does."""
+        grid = as_grid(grid)
         return Curves(_resample(self.values, self.wavelengths, grid), grid, self.names)
 
     def take(self, indices: Sequence[int] | AnyArray) -> "Curves":
         """Select curves by their places."""
         rows = np.asarray(indices)
-        names = tuple(self.names[row] for row in rows)
-        return dataclasses.replace(self, values=self.values[rows], names=names)
+        return Curves(self.values[rows], self.wavelengths, [self.names[row] for row in rows])

@@ -8,7 +8,7 @@ import jax
 
 from jaxspec.evaluation.comparison import as_system
 from jaxspec.evaluation.result import Result
-from jaxspec.io.camera import camera_to_json
+from jaxspec.io.camera import camera_to_json, check_camera
 from jaxspec.io.digests import array_digest, fingerprint
 from jaxspec.io.files import write_json
 from jaxspec.io.folder import produce
@@ -23,13 +23,15 @@ from jaxspec.io.run import (
 )
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.own import storable
+from jaxspec.reconstruct.probe import check_no_hidden_module
 from jaxspec.tasks.stored import read_task, write_task
 
 
 def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
     """Write a run folder. A design or a trained network that has test scenes gets its report too.
 
-    Of your own module or function, it keeps the name and the arrays, and never the code.
+    Of your own module or function, it keeps the name and the arrays, and never the code. It also
+    keeps what they make of a small test frame, by which `load` checks the code that it is given.
 
     Args:
         result: A `System`, or what `design_camera` or `train` returned.
@@ -37,6 +39,8 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
         overwrite: Replace a different run that is there. Your own files in it stay.
     """
     system = as_system(result)
+    check_camera(system.camera)
+    check_no_hidden_module(system.reconstructor)
     stored, origin = storable(system.reconstructor, RECONSTRUCTORS), system.origin
     data = {
         "camera": fingerprint(camera_to_json(system.camera)),
@@ -45,9 +49,10 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
     }
     if system.task:
         data["task"] = [system.task.name, array_digest(jax.tree.leaves(system.task))]
+    settings = result.settings() if isinstance(result, Result) else {}
+    settings |= {"seed": origin.seed, "protocol": origin.protocol}
     if isinstance(result, Result) and origin.test:
-        shown = result.run().record
-        record = new_record(result.command, shown["settings"], shown["data"] | data)
+        record = new_record(result.command, settings, result.run().record["data"] | data)
         return produce("", record, lambda f: result.write(f, record), Path(path), overwrite)
 
     def write(folder: Path) -> None:
@@ -55,9 +60,9 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
         write_task(folder, system.task)
         write_json(folder / METRICS, {"reconstructor": type(stored).__name__.lower()})
 
-    return produce(
-        "", new_record("save", {"seed": origin.seed}, data), write, Path(path), overwrite
-    )
+    # Only the first of a design's lights is kept.
+    settings.pop("illuminant", None)
+    return produce("", new_record("save", settings, data), write, Path(path), overwrite)
 
 
 def load(path: str | Path, like: Any = None, illuminant: str | None = None) -> System:
@@ -72,4 +77,4 @@ def load(path: str | Path, like: Any = None, illuminant: str | None = None) -> S
     folder = find_model(path)
     given = like if isinstance(like, list | tuple) else [] if like is None else [like]
     system = read_system(folder, find_light(folder, illuminant), given)
-    return dataclasses.replace(system, task=read_task(folder, given))
+    return dataclasses.replace(system, task=read_task(folder, system.camera.wavelengths, given))

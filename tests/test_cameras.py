@@ -9,11 +9,13 @@ import pytest
 from PIL import Image
 from scipy.ndimage import convolve
 
+from jaxspec import System
 from jaxspec.datasets import standards
 from jaxspec.datasets.cameras import load_camera
+from jaxspec.datasets.scene import Scene
+from jaxspec.evaluation.scoring import noise_key, observe
 from jaxspec.imaging import Encoding, Noise, capture, demosaic, linearise
 from jaxspec.imaging.mosaic import BAYER
-from jaxspec.io.jpeg import simulate
 from jaxspec.spectra import VISIBLE, Cube
 
 KEY = jax.random.key(0)
@@ -52,13 +54,26 @@ def test_ntire_real_exposes_the_mean_green_to_5000_electrons(level):
     )
 
 
+def without_jpeg(camera):
+    return dataclasses.replace(camera, encoding=dataclasses.replace(camera.encoding, jpeg=None))
+
+
+def test_a_system_simulates_the_frame_that_it_is_scored_on():
+    camera, scene = load_camera("ntire-real"), Scene("scene", "1234567", lambda: CUBE)
+    key = noise_key(0, scene.digest)
+    frame = System(camera, lambda readings: readings).simulate(CUBE, key)
+    np.testing.assert_array_equal(frame, observe(camera, scene, CUBE, 0))
+    np.testing.assert_array_equal(jax.jit(capture)(camera, CUBE, key), frame)
+    assert np.mean(frame != capture(without_jpeg(camera), CUBE, key)) > 0.5
+
+
 def test_ntire_real_is_a_real_jpeg_of_quality_80():
     camera, file = load_camera("ntire-real", VISIBLE), io.BytesIO()
-    codes = np.uint8(np.rint(255 * capture(camera, CUBE, KEY)))
+    codes = np.uint8(np.rint(255 * capture(without_jpeg(camera), CUBE, KEY)))
     Image.fromarray(codes).save(file, "JPEG", quality=80)
     expected = np.asarray(Image.open(file), float)
     assert (
-        np.abs(255 * simulate(camera, CUBE, KEY) - expected).mean()
+        np.abs(255 * capture(camera, CUBE, KEY) - expected).mean()
         < np.abs(codes - expected).mean() / 10
     )
 
@@ -69,7 +84,9 @@ def test_ntire_2022_is_the_challenges_formula(real_data):
     signal, camera = CUBE.values / 4 @ filters, load_camera("ntire2022", VISIBLE)
     dim = Cube(CUBE.values / 4, VISIBLE)
     expected = (signal * 0.18 / signal.mean() * 255).astype(np.uint8)
-    codes = np.rint(255 * capture(dataclasses.replace(camera, noise=Noise()), dim, KEY))
+    codes = np.rint(
+        255 * capture(dataclasses.replace(without_jpeg(camera), noise=Noise()), dim, KEY)
+    )
     assert np.mean(codes == expected) > 0.99
 
     counts = np.random.default_rng(0).poisson(750 * signal)

@@ -65,8 +65,11 @@ def save_packed(path):
 
 
 def save_geotiff(path):
-    items = [("wavelength", nm) for nm in GRID] + [("SCALE", 1 / 655350)] * 5
-    text = "".join(f'<Item name="{name}" sample="0">{value}</Item>' for name, value in items)
+    text = "".join(
+        f'<Item name="wavelength" sample="{band}">{nm}</Item>'
+        f'<Item name="SCALE" sample="{band}" role="scale">{1 / 655350}</Item>'
+        for band, nm in enumerate(GRID)
+    )
     tags = [(42112, "s", 0, f"<GDALMetadata>{text}</GDALMetadata>")]
     tifffile.imwrite(
         path, 10 * np.uint32(CODES), photometric="minisblack", planarconfig="contig", extratags=tags
@@ -282,16 +285,17 @@ def test_every_writers_strips_open_elsewhere_and_here(name, tmp_path, monkeypatc
     if name == "large.mat":
         monkeypatch.setattr(write, "_LARGEST_V5", 0)
     path, values = tmp_path / name, np.float32(3 * VALUES - 1)
-    with write.cube_writer(path, (18, 17), GRID, "radiance", MASK) as put:
+    with write.cube_writer(path, write.Layout(MASK, GRID, "radiance")) as put:
         for top in (0, 7, 14):
             put(top, values[top : top + 7])
     found, wavelengths = independently(path)
-    np.testing.assert_array_equal(found, values)
+    no_data = path.suffix in (".hdr", ".tif") and ~MASK[..., None]
+    np.testing.assert_array_equal(found, np.where(no_data, np.nan, values))
     assert tuple(np.ravel(wavelengths)) == GRID
     if path.suffix == ".mat":
         assert scipy.io.matlab.matfile_version(path)[0] == 1 + (name == "large.mat")
     cube = read_cube(path, grid=GRID)
-    np.testing.assert_array_equal(cube.values, values)
+    np.testing.assert_array_equal(cube.values, np.where(no_data, 0, values))
     np.testing.assert_array_equal(cube.mask, MASK)
     assert cube.quantity == "radiance"
     write_cube(path, Cube(values, GRID))

@@ -81,7 +81,7 @@ def test_the_stored_camera_is_the_whole_system(ordered):
     )
     daylight = colour.SDS_ILLUMINANTS["D65"]
     light = np.mean([daylight[grid + offset] for offset in (-7.5, -2.5, 2.5, 7.5)], axis=0)
-    expected = light * (0.7 - (grid - 380) / 1000)
+    expected = light * grid * (0.7 - (grid - 380) / 1000)  # Photons times their efficiency.
     np.testing.assert_allclose(
         clear[1:-1], 0.9 * 0.95 * camera["exposure"] * expected[1:-1] / expected.sum(), rtol=0.02
     )
@@ -148,7 +148,7 @@ def test_light_that_leaks_past_the_cut_filter_is_refused(files):
         fine, NM, 0.7 - (NM - 380) / 1000
     )
     assert "#10 Gel 410" not in found.filters.names
-    read = white * np.interp(fine, NM, GELS[found.filters.names[0]])
+    read = white * fine * np.interp(fine, NM, GELS[found.filters.names[0]])
     assert found.leakage[0] == pytest.approx(read[fine < 390].sum() / read.sum(), rel=0.15)
 
 

@@ -174,8 +174,10 @@ def test_the_packaged_model_turns_a_photo_into_a_cube(capsys):
     Image.fromarray(np.uint8(np.rint(255 * np.load("stored.npy")))).save("photo.jpg", quality=95)
     run("reconstruct", "photo.jpg", "--model", "srgb", "--out", "cube.hdr")
     run("reconstruct", "photo.jpg", "--model", "srgb")
-    assert np.array_equal(np.load("reconstructed/photo.npy"), read_cube(Path("cube.hdr")).values)
-    assert np.sqrt(np.mean((read_cube(Path("cube.hdr")).values - scene) ** 2)) < 0.06
+    values, envi = np.load("reconstructed/photo.npy"), read_cube("cube.hdr")
+    assert np.array_equal(envi.mask, read_cube("reconstructed/photo.npy").mask)
+    assert np.array_equal(values[envi.mask], envi.values[envi.mask])
+    assert np.sqrt(np.mean((values - scene) ** 2)) < 0.06
     flags = ["--model", "srgb", "--out", "x", "--uncertainty"]
     assert "states none" in refused(capsys, "reconstruct", "photo.jpg", *flags)
 

@@ -29,7 +29,8 @@ TILE = np.array([[0, 1, 2], [3, 4, 0]])
 def test_capture_is_the_literal_sum(tile):
     light, sensor = np.linspace(20, 90, 7), np.linspace(0.9, 0.3, 7)
     camera = build_camera(FILTERS, tile, illuminant=light, sensor=sensor)
-    weights = FILTERS.values * light * sensor
+    photons = light * FILTERS.wavelengths
+    weights = FILTERS.values * photons * sensor
     expected = CUBE.values @ weights.T / weights.sum(axis=1).max()
     if tile is not None:
         expected = [[expected[y, x, tile[y % 2, x % 3]] for x in range(8)] for y in range(7)]

@@ -30,7 +30,7 @@ LIBRARY += ["design", "calibration", "training", "pretraining", "storage", "reli
 ORDER = [*LIBRARY, "settings", "recipes", "workflows", "studies", "cli", "__main__"]
 """Each may import only those before it."""
 
-EDGES = {"h5py", "matplotlib", "orbax", "os", "pathlib", "pooch", "rich", "tyro", "colour"}
+EDGES = {"h5py", "matplotlib", "orbax", "os", "pathlib", "requests", "rich", "tyro", "colour"}
 
 
 def imported(path):

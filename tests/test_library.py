@@ -1,6 +1,7 @@
 """The Python API, on users' own scenes, priors, modules, losses, objectives and reconstructors."""
 
 import dataclasses
+import itertools
 import json
 from pathlib import Path
 
@@ -268,3 +269,30 @@ def test_a_run_folder_of_the_first_release_gives_the_same_cube(folder, tmp_path,
     cubes = js.read_cube(Path("cube.npy")), js.load(folder).recover(np.load("frame.npy"))
     for cube in cubes:
         np.testing.assert_allclose(cube.values, stored[f"{folder.name} cube"], atol=1e-5)
+
+
+@pytest.mark.parametrize("offset", [-50, 0.0, 1])
+def test_an_objective_may_be_below_zero(offset, tmp_path):
+    filters = js.band_passes(np.linspace(420, 680, 9), 150)
+
+    def minus_log_volume(responses, variance):
+        rows = responses / jnp.linalg.norm(responses, axis=1, keepdims=True)
+        return offset - jnp.linalg.slogdet(jnp.eye(3) + 10 * rows @ rows.T)[1]
+
+    choices = list(itertools.combinations(range(9), 3))
+    values = [float(minus_log_volume(filters.take(each).values, None)) for each in choices]
+    options = {"method": "wiener", "search": js.GeneticSearch(50, 2), "thorough": offset == 0}
+    found = js.design_camera(filters, None, None, 3, objective=minus_log_volume, **options)
+    assert found.filters.names == filters.take(choices[np.argmin(values)]).names
+    assert -(found.estimated_rmse**2) == pytest.approx(min(values), rel=1e-4)
+    assert (js.save(found, tmp_path) / "report.html").exists()
+
+
+def test_a_prior_is_not_taken_from_the_same_scenes_on_coarser_bands():
+    camera = js.build_camera(js.band_passes([450, 520, 590, 660], 60), noise=0.002)
+    coarse, fine = (
+        js.load_scenes("synthetic", nm).train[:2] for nm in ([400, 550, 700], js.VISIBLE)
+    )
+    first, second = (js.fit_reconstructor(camera, each, "wiener") for each in (coarse, fine))
+    assert not np.allclose(first.reconstructor.kernel, second.reconstructor.kernel, atol=0.02)
+    assert first.origin.fitted == second.origin.fitted

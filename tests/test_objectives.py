@@ -242,3 +242,14 @@ def test_trace_of_solve_matches_lapack(size):
     actual = jax.jit(trace_of_solve)(jnp.array(matrix[:, rows, cols].T), other[:, rows, cols].T)
     expected = np.trace(np.linalg.solve(matrix, other), axis1=1, axis2=2)
     np.testing.assert_allclose(actual, expected, rtol=1e-4)
+
+
+def test_a_design_that_does_not_fit_is_refused_or_scores_nan(gaussian_prior, responses):
+    model = design.periodic_prior(gaussian_prior, (2, 2))
+    objective = design.make_objective(model, responses[:10], gaussian_prior.signal, Noise(0.01))
+    for tiles in ([range(8)], [[0, 1, 2, 10]], [[0, 1, 2, -1]]):
+        with pytest.raises(InputError, match="`tiles`"):
+            design.score(objective, np.array(tiles))
+    with objective.precision():
+        errors = jax.jit(design.score)(objective, np.array([[0, 1, 2, 9], [0, 1, 2, 10]]))
+    assert np.isnan(errors).tolist() == [False, True]

@@ -68,7 +68,7 @@ def calibration_file(path, sets=()):
 
 def raw(values, seed=0, passed=(430, 660), vignetting=0.35):
     """A whole sensor's 10-bit frame under a lamp, simulated without jaxspec's model."""
-    seen = CURVES * passing(*passed) * standards.blackbody(2800, NM)
+    seen = CURVES * passing(*passed) * standards.blackbody(2800, NM) * NM  # In photons.
     fine = np.array([np.interp(NM, FINE, row) for row in np.eye(len(FINE))])
     responses = 0.8 * seen @ fine.T / seen.sum(axis=1).max()
     signal = np.sum(values * responses[np.tile(np.arange(9).reshape(3, 3), (22, 22))], axis=-1)
@@ -124,7 +124,7 @@ def test_the_file_gives_the_whole_camera(rig):
     assert camera["names"] == [f"{peak} nm" for peak in PEAKS]
     assert camera["tile"] == [[0, 1, 2], [3, 4, 5], [6, 7, 8]]
     assert (camera["encoding"]["bits"], camera["noise"]["shot"]) == (10, pytest.approx(1e-4))
-    whites = CURVES @ passing(430, 660)
+    whites = CURVES @ (passing(430, 660) * NM)
     np.testing.assert_allclose(np.sum(camera["responses"], 1), whites / whites.max(), atol=0.005)
     assert metrics["calibration"]["modelled"] == [440, 660]
     assert metrics["test"]["psnr"] > metrics["baselines"]["peaks"]["psnr"] + 1

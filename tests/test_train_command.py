@@ -17,6 +17,7 @@ import pytest
 import scipy.io
 import scipy.stats
 
+import jaxspec as js
 from jaxspec.cli import main
 from jaxspec.datasets.cameras import load_camera
 from jaxspec.datasets.standards import reflectances
@@ -318,6 +319,47 @@ def test_the_official_layouts_train_on_their_own_photos(
     if recipe == "ntire_real":
         spectra, secret = reflectances(VISIBLE), load_camera("gaussian:3", VISIBLE).responses
         assert np.abs(spectra @ (np.array(camera["responses"]) - secret).T).mean() < 0.015
+
+
+def test_a_methods_results_are_not_the_truth(ntire, tmp_path):
+    scenes = shutil.copytree(ntire / "2022", tmp_path / "scenes")
+    truth = js.load_scenes(scenes).test
+    (scenes / "Results").mkdir()
+    for name in ("ARAD_1K_0902.mat", "ARAD_1K_0951.mat"):
+        shutil.copy(scenes / "Train_Spec/ARAD_1K_0002.mat", scenes / "Results" / name)
+    assert [scene.digest for scene in js.load_scenes(scenes).test] == [truth[0].digest]
+    for part in ("Train", "Valid"):
+        (scenes / f"{part}_Spec").rename(scenes / part)
+    with pytest.raises(js.InputError, match="only one can be the challenge's"):
+        js.load_scenes(scenes)
+
+
+def test_real_world_photos_are_simulated_only_on_request(ntire, tmp_path, capsys):
+    scenes = shutil.copytree(
+        ntire / "2020", tmp_path / "in", ignore=shutil.ignore_patterns("*Real*")
+    )
+    command = [
+        "train",
+        "--config",
+        "ntire_real",
+        *TINY,
+        "--scenes",
+        scenes,
+        "--out",
+        tmp_path / "x",
+    ]
+    assert "--simulate-photos" in refused(capsys, *command)
+    run(*command, "--simulate-photos")
+    stored = read(tmp_path / "x", "metrics")
+    assert stored["protocol"] == "ntire2020"
+
+    evaluate = ["evaluate", "--scenes", scenes, "--json", "--model", tmp_path / "x"]
+    capsys.readouterr()
+    run(*evaluate)
+    [found] = json.loads(capsys.readouterr().out).values()
+    assert found["protocol"] == "ntire2020"
+    assert found["test"]["mrae"] == pytest.approx(stored["test"]["mrae"], rel=1e-4)
+    assert "--protocol ntire2020 or default" in refused(capsys, *evaluate, "srgb")
 
 
 def test_a_missing_photo_is_refused(ntire, tmp_path, capsys):

@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from jaxspec.calibration.light import cell_responses, estimate_light
+from jaxspec.calibration.light import cell_responses, estimate_light, used_cells
 from jaxspec.datasets.priors import packaged_priors
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.errors import InputError, require
@@ -70,7 +70,7 @@ def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: boo
         Whether it fits poorly all the same, as under a lamp with narrow lines.
     """
     camera = relighting.camera
-    own = cell_responses(camera)
+    own = cell_responses(camera) * used_cells(camera)[..., None]
 
     def cost_of(readings: np.ndarray) -> float:
         return estimate_light(own, readings, camera.wavelengths, camera.shots).cost
@@ -90,7 +90,7 @@ def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: boo
         "fits the model far better flipped or turned; save all frames as the sensor reads them",
     )
     costs = {
-        name: estimate_light(responses[camera.tile], levels, relighting.filter_grid).cost
+        name: estimate_light(responses[camera.tile], levels[..., 0], relighting.filter_grid).cost
         for name, responses in relighting.filter_sets.items()
     }
     if costs and _FAR_BETTER * costs[best := min(costs, key=costs.__getitem__)] < cost:

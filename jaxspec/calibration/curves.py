@@ -12,6 +12,7 @@ from jaxspec.datasets.reflectances import MODELLED
 from jaxspec.defaults import DEFAULT_NOISE, MAX_CHANNELS
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, build_camera
+from jaxspec.imaging.exposure import responsivity
 from jaxspec.imaging.mosaic import ActiveArea
 from jaxspec.io.imec import Correction, ImecSensor
 from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid, band_edges, covers, even_grid, values_on
@@ -40,6 +41,9 @@ class Sensor:
         correction: Its maker's matrix.
         filter_sets: The sensor behind each set of filters that its file offers, by name.
         filter_set: The one that it has.
+        counts_photons: Whether its curves, multiplied together, give a quantum efficiency, and
+            not a response to power.
+        unused: The channels that its maker rejected.
     """
 
     channels: Sequence[Curves]
@@ -53,6 +57,8 @@ class Sensor:
     correction: Correction | None = None
     filter_sets: dict[str, "Sensor"] = dataclasses.field(default_factory=dict)
     filter_set: str = ""
+    counts_photons: bool = False
+    unused: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, channels: Sequence[Curves], tile: np.ndarray | None) -> "Sensor":
@@ -85,6 +91,8 @@ class Sensor:
             encoding=Encoding(bits=file.bits),
             area=file.area,
             range=file.range,
+            counts_photons=True,
+            unused=file.unselected,
         )
         sets = {
             name: dataclasses.replace(
@@ -103,7 +111,7 @@ class Sensor:
         return dataclasses.replace(sets[name], filter_sets=sets, filter_set=name)
 
     def seen(self) -> list[Curves]:
-        """Multiply each channel by the fixed curves, which stay level beyond their data."""
+        """Give each channel's response to power. Fixed curves stay level beyond their data."""
         found = []
         for channel in self.channels:
             own = np.array(channel.wavelengths)
@@ -111,7 +119,9 @@ class Sensor:
             nm = np.arange(math.ceil(own[0]), own[-1]) if finer and np.diff(own).max() > 2 else own
             values = np.prod([_at(nm, each) for each in (channel, *self.fixed)], axis=0)
             peak = f"{nm[values.argmax()]:.0f} nm" if self.area else channel.names[0]
-            found.append(Curves(values[None], as_grid(nm), (peak,)))
+            found.append(
+                Curves(responsivity(values, nm) if self.counts_photons else values, nm, peak)
+            )
         return found
 
     def usual_grid(self) -> Grid:
@@ -127,7 +137,7 @@ class Sensor:
         else:
             total = np.sum([_at(nm, each) for each in self.seen()], axis=0)
             visible = total[(nm >= VISIBLE[0]) & (nm <= VISIBLE[-1])].sum() >= total.sum() / 2
-            if visible or (covers((first, last), VISIBLE) and not self.closed):
+            if covers((first, last), VISIBLE) and (visible or not self.closed):
                 return VISIBLE
             inside = nm[total >= total.max() / 10]
         require(len(inside) > 1, "it sees too few wavelengths; give `wavelengths`")
@@ -135,7 +145,8 @@ class Sensor:
 
     def modelled_grid(self, wanted: Grid) -> Grid:
         """Widen a grid until it holds nearly all that each channel sees, also under a lamp."""
-        seen, grid = self.seen(), list(wanted)
+        seen = [each for n, each in enumerate(self.seen()) if n not in self.unused]
+        grid = list(wanted)
         first = max(MODELLED[0], *(each.wavelengths[0] for each in seen))
         last = min(MODELLED[-1], *(each.wavelengths[-1] for each in seen))
         while self.closed and len(grid) < 256:
@@ -168,7 +179,7 @@ class Sensor:
         filters = Curves(np.array(rows), grid, tuple(each.names[0] for each in seen))
         given: dict[str, Any] = {"noise": self.noise, "encoding": self.encoding} | options
         camera = build_camera(filters, self.tile, max_exposure=np.inf, **given)
-        return dataclasses.replace(camera, active_area=self.area)
+        return dataclasses.replace(camera, active_area=self.area, unused=self.unused)
 
 
 def _at(nm: np.ndarray, curve: Curves) -> np.ndarray:

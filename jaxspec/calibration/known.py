@@ -12,16 +12,16 @@ from jaxspec.calibration.result import CalibrationResult
 from jaxspec.calibration.vendor import vendor_route
 from jaxspec.datasets.lights import extended, load_light, sampled
 from jaxspec.datasets.priors import ScenePriors
-from jaxspec.datasets.scene import Scene
-from jaxspec.datasets.scenes import Scenes, Split
-from jaxspec.datasets.tables import TableReader, as_measured
+from jaxspec.datasets.scenes import Scenes, Split, repeatable
+from jaxspec.datasets.tables import TableReader, as_measured, per_watt
 from jaxspec.errors import InputError, require
 from jaxspec.evaluation.validation import choose_method, find_priors
 from jaxspec.imaging import Camera, Encoding, Noise, Signal
+from jaxspec.io.curves.headings import PER_PHOTON
 from jaxspec.io.imec import is_imec, read_imec
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import CROPPING_METHODS, KeptPriors, Relighting, under
-from jaxspec.spectra import Curves, Grid, as_grid, covers, describe, even_grid, values_on
+from jaxspec.spectra import Curves, Grid, as_grid, as_list, covers, describe, even_grid, values_on
 from jaxspec.tasks import Weights
 
 
@@ -70,6 +70,9 @@ class KnownCamera:
         found: dict[str, Any] = {"outside": sensor.outside(grid).tolist()}
         found |= {"modelled": [grid[0], grid[-1]]} if grid != wanted else {}
         found |= {"fixed": [each.names[0] for each in sensor.fixed]} if sensor.fixed else {}
+        if sensor.unused:
+            seen = sensor.seen()
+            found["unused"] = [f"band {n} ({seen[n].names[0]})" for n in sensor.unused]
         if sensor.filter_sets:
             found |= {"filter_set": sensor.filter_set, "filter_sets": list(sensor.filter_sets)}
         camera = sensor.camera(grid, target=priors.split.target, **options)
@@ -101,7 +104,7 @@ class KnownCamera:
                 system.camera, route, system.origin
             )
         facts = {"reconstructor": chosen, "validation": validation, "calibration": dict(self.found)}
-        test = [_resampled(scene, self.wanted) for scene in priors.split.test]
+        test = [scene.resample(self.wanted) for scene in priors.split.test]
         return CalibrationResult(
             system, test, facts | {"summary": priors.summary}, baselines, relighting
         )
@@ -110,16 +113,12 @@ class KnownCamera:
         if not (self.sensor and self.sensor.filter_sets):
             return {}
         first, *_, last = self.sensor.channels[0].wavelengths
-        grid = even_grid(first, last, 10.0)
+        grid, used = even_grid(first, last, 10.0), self.camera.used[:, None]
         sets = {
-            n: np.array([values_on(curve, grid) for curve in each.seen()])
+            n: used * np.array([values_on(curve, grid) for curve in each.seen()])
             for n, each in self.sensor.filter_sets.items()
         }
         return {"filter_sets": sets, "filter_set": self.sensor.filter_set, "filter_grid": grid}
-
-
-def _resampled(scene: Scene, grid: Grid) -> Scene:
-    return dataclasses.replace(scene, load=lambda: scene.load().resample(grid))
 
 
 def find_sensor(
@@ -128,11 +127,19 @@ def find_sensor(
     tables: TableReader,
     fixed: Sequence[str | Path | Curves] = (),
     filter_set: str | None = None,
+    efficiency: str | None = None,
 ) -> Sensor:
-    """Read an imec calibration file, or curves whose names `tile_of` makes a tile from."""
-    filters = [e if isinstance(e, Curves) else tables.named(str(e), absolute=True) for e in fixed]
+    """Read an imec calibration file, or curves whose names `tile_of` makes a tile from.
+
+    If the curves are of filters alone, `efficiency` names the table of the sensor behind them.
+    """
+    filters = [
+        each if isinstance(each, Curves) else tables.named(str(each), absolute=True)
+        for each in as_list(fixed)
+    ]
     if not isinstance(curves, Curves) and is_imec(curves):
         require(not tile_of, "`tile` does not apply: a calibration file gives it")
+        require(not efficiency, "`sensor` does not apply: a calibration file's curves include it")
         return Sensor.from_imec(read_imec(curves), filter_set, filters)
     require(not filter_set, "`filter_set` does not apply: only a calibration file has such sets")
     if not tile_of:
@@ -140,10 +147,18 @@ def find_sensor(
     if isinstance(curves, Curves):
         channels = [curves.take([n]) for n in range(len(curves.names))]
     else:
-        channels = list(map(as_measured, tables.curves(curves)))
+        table = tables.curves(curves)
+        require(
+            not (efficiency and any(curve.heading.says(PER_PHOTON) for curve in table)),
+            "`sensor` does not apply: these curves are quantum efficiencies, and so include it",
+        )
+        channels = [as_measured(per_watt(curve)) for curve in table]
     tile = tile_of([each.names[0] for each in channels])
     sensor = Sensor.of(channels, None if tile is None else np.array(tile))
-    return dataclasses.replace(sensor, fixed=filters, closed=bool(filters))
+    behind = [tables.quantum_efficiency(efficiency)] if efficiency else []
+    return dataclasses.replace(
+        sensor, fixed=filters + behind, closed=bool(filters), counts_photons=bool(behind)
+    )
 
 
 def calibrate_camera(
@@ -189,6 +204,7 @@ def calibrate_camera(
         load_light(illuminant, tables),
     )
     tables.finish()
+    scenes = repeatable(scenes)
     own = scenes.wavelengths if isinstance(scenes, Split) else None
     wanted = sensor.usual_grid() if wavelengths is None else as_grid(wavelengths)
     if own:

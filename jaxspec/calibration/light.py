@@ -1,10 +1,9 @@
 """Estimating the light from what a camera reads of white."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxspec.arrays import in_float64
 from jaxspec.imaging import Camera
@@ -29,15 +28,13 @@ class Light(NamedTuple):
 
 
 def cell_responses(camera: Camera) -> Float[np.ndarray, "rows cols readings bands"]:
-    """Give what each reading of a tile takes from each band of a flat scene, with crosstalk."""
-    (rows, cols), channels = camera.tile_shape, np.eye(len(camera.responses))
-    operator = in_float64(camera.operator)
-    operator = dataclasses.replace(
-        operator, responses=channels.reshape(*operator.responses.shape[:-1], -1)
-    )
-    shares = operator(np.broadcast_to(channels, (3 * rows, 3 * cols, *channels.shape)))
-    middle = np.asarray(shares[rows : 2 * rows, cols : 2 * cols])
-    return middle.mT @ np.asarray(camera.responses, float)
+    """Give the operator's `cell_responses`, on the host and in float64."""
+    return np.asarray(in_float64(camera.operator).cell_responses())
+
+
+def used_cells(camera: Camera) -> Bool[np.ndarray, "rows cols readings"]:
+    """Mark the readings of a tile whose channels are used."""
+    return camera.used[np.asarray(camera.operator.curve_map(*camera.tile_shape))]
 
 
 def estimate_light(
@@ -46,16 +43,18 @@ def estimate_light(
     """Find the likeliest light, taking its log as a smooth Gaussian process.
 
     Args:
-        responses: What each reading takes from each band of the light: (..., bands).
+        responses: What each reading takes from each band of the light: (..., bands). A
+            reading that takes nothing is ignored.
         readings: What was read, in any unit, with the same leading axes.
         grid: Band centres in nm.
         shots: If the last axis of `readings` holds several, each has an unknown exposure.
     """
     from scipy.optimize import least_squares  # It is slow to import.
 
-    responses, measured = responses.reshape(-1, len(grid)), readings.ravel() / readings.max()
+    used = responses.any(axis=-1)
+    responses, measured = responses[used], readings[used] / readings[used].max()
     responses = responses / responses.sum(axis=1).max()
-    of_shot = _LEVEL * np.eye(shots)[np.arange(len(measured)) % shots, 1:]
+    of_shot = _LEVEL * np.eye(shots)[np.flatnonzero(used) % shots, 1:]
     apart = np.subtract.outer(grid, grid)
     kernel = sum(size**2 * np.exp(-0.5 * (apart / by) ** 2) for size, by in (_TREND, _RIPPLES))
     powers, modes = np.linalg.eigh(kernel + _LEVEL**2)

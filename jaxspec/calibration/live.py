@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -13,11 +12,11 @@ from scipy.sparse import csr_array
 
 from jaxspec.calibration import checks
 from jaxspec.calibration.flat_field import FlatField, readings_of
-from jaxspec.calibration.light import cell_responses, estimate_light
+from jaxspec.calibration.light import cell_responses, estimate_light, used_cells
 from jaxspec.datasets.lights import extended
 from jaxspec.errors import blame, require
 from jaxspec.evaluation.validation import find_priors
-from jaxspec.imaging import Camera, Encoding, Noise
+from jaxspec.imaging import Camera, Encoding
 from jaxspec.io.frames import Frame, frame_of
 from jaxspec.io.options import FrameSettings
 from jaxspec.reconstruct import Reconstructor, System, Uncertainty, recover_strips
@@ -154,6 +153,8 @@ class LiveSystem:
         camera, values = dataclasses.replace(self.sensor, encoding=frame.encoding), frame.values
         if self.holds == "ratio":  # It is 1 wherever a reading equals the white one.
             spoiled = spoiled & np.atleast_3d(values == values.max())
+        if self.sensor.unused:
+            spoiled = spoiled & (_tiled(used_cells(self.sensor), spoiled.shape, phase) > 0)
         reach = self.system.reconstructor.footprint.reach
         if flat := self.flat:
             require(
@@ -216,6 +217,7 @@ def set_up(
             misfit = checks.check_white(relighting, levels, start.phase is not None)
         if light is None:
             seen = cell_responses(under(camera, relighting.light)) * white
+            seen *= used_cells(camera)[..., None]
             light = relighting.light * estimate_light(seen, levels, grid, camera.shots).power
     if relighting:
         camera = under(camera, relighting.light if light is None else light)
@@ -224,6 +226,7 @@ def set_up(
     whites, gain = cell_responses(camera) @ white, start.gain
     if flat and flat.white is not None:
         good, wanted = ~(flat.defects | flat.unlit), _tiled(whites, flat.dark.shape, phase)
+        good &= _tiled(used_cells(camera), good.shape, phase) > 0
         gain = np.divide(wanted, flat.white, np.zeros_like(wanted), where=good)
         camera = _flat_fielded(camera, flat, gain, whites) if relighting else camera
     if relighting and light is not None:
@@ -242,8 +245,7 @@ def set_up(
 
 def _flat_fielded(camera: Camera, flat: FlatField, gain: np.ndarray, whites: np.ndarray) -> Camera:
     """Give a camera the noise of its corrected readings, which have no codes and no ceiling."""
-    read = math.sqrt(np.square(camera.noise.read) + camera.encoding.rounding_variance)
-    noise = flat.noise(Noise(read, camera.noise.shot), gain, float(whites.mean()))
+    noise = flat.noise(camera.reading_noise, gain, float(whites.mean()))
     return dataclasses.replace(camera, noise=noise, encoding=Encoding(), clips=False)
 
 
@@ -254,7 +256,7 @@ def _matched(camera: Camera, levels: np.ndarray, white: np.ndarray, fixed: bool)
         np.bincount(channels, each.ravel(), len(camera.responses)).clip(1e-9)
         for each in (levels, cell_responses(camera) @ white)
     )
-    scales = measured / expected
+    scales = np.where(camera.used, measured / expected, np.median(measured / expected))
     if fixed:
         require(
             scales[channels].max() <= _SAME_LIGHT * scales[channels].min(),

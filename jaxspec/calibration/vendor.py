@@ -6,6 +6,7 @@ from jaxspec.imaging import Camera, Signal
 from jaxspec.io.imec import Correction
 from jaxspec.reconstruct import Linear, Reconstructor
 from jaxspec.reconstruct.bilinear import after_demosaicing
+from jaxspec.reconstruct.linear import demosaiced_responses
 
 
 def vendor_route(camera: Camera, correction: Correction | None, signal: Signal) -> Reconstructor:
@@ -19,7 +20,7 @@ def vendor_route(camera: Camera, correction: Correction | None, signal: Signal) 
         correction: Without one, each channel stands for the wavelength of its peak.
         signal: Of the scenes, on the camera's bands.
     """
-    responses, grid = np.asarray(camera.responses, float), np.array(camera.wavelengths)
+    responses, grid = demosaiced_responses(camera), np.array(camera.wavelengths)
     whites, identity = responses.sum(axis=1), np.eye(len(responses))
     correction = correction or Correction(grid[responses.argmax(axis=1)], identity)
     centres, which = np.unique(correction.wavelengths, return_inverse=True)

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import importlib.metadata
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -41,6 +42,8 @@ def program(*command: str) -> NoReturn:
         runtime.keep_compiled_code()
         if arguments[0] not in _WITHOUT_XLA:
             runtime.keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names from files may hold any letter.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.filterwarnings("ignore", "Glyph .* missing")  # Tables spell out what a figure cannot.
     # Code that cannot be read from the cache, or written to it, is compiled as usual.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

@@ -8,7 +8,7 @@ import tyro
 
 from jaxspec.cli.cubes import OneCube
 from jaxspec.cli.parsing import parse
-from jaxspec.errors import printable, require
+from jaxspec.errors import printable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,15 +22,13 @@ class Convert(OneCube):
 def main(arguments: Sequence[str]) -> None:
     """Run the command on the words that follow its name."""
     flags = parse(Convert, "convert", arguments)
-    from jaxspec.io.cubes import WRITABLE, write_strips, written_files
+    from jaxspec.io.cubes.write import check_suffix, files_of, replacing, write_strips
     from jaxspec.spectra import describe
 
-    require(
-        flags.out.suffix.lower() in WRITABLE,
-        f"{flags.out}: name a file that ends in one of {', '.join(WRITABLE)}",
-    )
-    reader = flags.open(written_files(flags.out))
+    check_suffix(flags.out)
+    reader = flags.open(files_of(flags.out))
     (height, width), grid = reader.size, describe(reader.wavelengths)
-    unknown = write_strips(flags.out, reader)
+    with replacing(flags.out, flags.guard().check) as staged:
+        unknown = write_strips(staged, reader)
     masked = f", {unknown:,} pixels masked" if unknown else ""
     print(printable(f"{flags.out}: {height} x {width}, {grid}{masked}"))

@@ -30,14 +30,20 @@ class OneCube:
     overwrite: bool = False
     """Replace the result if it exists. Inputs are never replaced."""
 
+    def guard(self) -> Guard:
+        """Make what keeps the command from losing a file."""
+        from jaxspec.io.cubes import flag_files, source_files
+
+        return Guard([*source_files(self.cube), *flag_files(self.files)], self.overwrite)
+
     def open(self, outputs: Iterable[Path]) -> "jaxspec.io.cubes.CubeReader":
         """Open the cube, once it is sure that writing `outputs` loses nothing."""
         grid = parse_wavelengths(self.wavelengths) if self.wavelengths else None
         from jaxspec.console import say
-        from jaxspec.io.cubes import flag_files, open_reader, source_files
+        from jaxspec.io.cubes import open_reader
         from jaxspec.io.cubes.opening import wavelengths_beside
 
-        Guard([*source_files(self.cube), *flag_files(self.files)], self.overwrite).check(outputs)
+        self.guard().check(outputs)
         reader = open_reader(self.cube, self.files, grid, assume_grid=bool(grid))
         stated = grid or self.files.file_wavelengths or wavelengths_beside(self.cube).exists()
         if self.cube.suffix.lower() == ".npy" and not stated:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from jaxspec.cli.outputs import check_folder
 from jaxspec.cli.parsing import parse
-from jaxspec.errors import require
 from jaxspec.settings import CubeFlags, ProtocolName
 
 _TABLE, _PAGE = "scores.csv", "evaluation.html"
@@ -24,8 +23,8 @@ class Evaluate:
     """cave, synthetic, a cube or a folder of them. Scenes that a run was fitted on are marked and
     left out of its mean."""
     files: CubeFlags
-    protocol: ProtocolName = "default"
-    """How estimates are scored."""
+    protocol: ProtocolName | None = None
+    """How estimates are scored; as in the runs themselves, unless given."""
     config: str | None = None
     """The recipe that made a run with your own network or function, whose code it supplies."""
     unseen: bool = False
@@ -42,7 +41,6 @@ class Evaluate:
 def main(arguments: Sequence[str]) -> None:
     """Run the command on the words that follow its name."""
     flags = parse(Evaluate, "evaluate", arguments)
-    require(flags.model, "--model: name at least one run folder")
     check_folder(flags.out, (_TABLE, _PAGE), flags.overwrite)
     from jaxspec.console import say
     from jaxspec.datasets.scenes import find_scenes

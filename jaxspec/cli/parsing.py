@@ -1,17 +1,20 @@
 """Flags into dataclasses, with mistakes reported in one line."""
 
+import collections
 import contextlib
 import dataclasses
 import io
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import tyro
 
 from jaxspec.errors import InputError, require
 
-_LISTS = "--white", "--dark", "--library", "--lights", "--fixed"
+_REFERENCES = "--white", "--dark"  # Lists for frames, so a user may well repeat them for a cube.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,8 +29,7 @@ class RunOutput:
 
 def parse[T](form: type[T], command: str, arguments: Sequence[str], default: T | None = None) -> T:
     """Parse a command's words into `form`, a dataclass whose values may start from `default`."""
-    for flag in _LISTS:  # The last would silently replace the others.
-        require(arguments.count(flag) < 2, f"{flag}: give it once, followed by all of its files")
+    arguments = _with_lists_joined(arguments, set(_list_flags(form)))
     complaint = io.StringIO()
     try:
         with contextlib.redirect_stderr(complaint):
@@ -44,6 +46,40 @@ def parse[T](form: type[T], command: str, arguments: Sequence[str], default: T |
         if isinstance(stop.__context__, InputError):
             raise stop.__context__ from None
         raise InputError(f"{_unbox(complaint.getvalue())}; see jaxspec {command} --help") from None
+
+
+def _list_flags(form: type) -> Iterator[str]:
+    """Name the flags of a dataclass, and of those within it, that take any number of values."""
+    for name, kind in get_type_hints(form).items():
+        if ... in get_args(kind):
+            yield f"--{name.replace('_', '-')}"
+        elif isinstance(kind, type) and dataclasses.is_dataclass(kind):
+            yield from _list_flags(kind)
+
+
+def _with_lists_joined(arguments: Sequence[str], lists: set[str]) -> list[str]:
+    """Give each list flag once, with all its values, as tyro would keep only the last ones."""
+    words, others, joined = collections.deque(arguments), list[str](), dict[str, list[str]]()
+    while words and words[0] != "--":
+        flag, equals, value = (word := words.popleft()).partition("=")
+        values = [value] if equals else list(itertools.takewhile(_is_value, words))
+        if flag.startswith("--"):
+            # An empty word is a shell's variable that was not set.
+            require(all(values) and (values or flag not in lists), f"{flag}: give it a value")
+        if flag in lists:
+            joined.setdefault(flag, []).extend(values)
+            for _ in () if equals else values:
+                words.popleft()
+        else:
+            require(
+                flag not in _REFERENCES or not was_typed(flag, others), f"{flag}: give one cube"
+            )
+            others.append(word)
+    return [*others, *(word for flag in joined for word in (flag, *joined[flag])), *words]
+
+
+def _is_value(word: str) -> bool:
+    return not word.startswith("--") and word != "-h"
 
 
 def was_typed(flag: str, arguments: Sequence[str]) -> bool:

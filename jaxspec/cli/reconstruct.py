@@ -1,5 +1,6 @@
 """`jaxspec reconstruct`."""
 
+import contextlib
 import dataclasses
 import math
 import re
@@ -9,9 +10,9 @@ from typing import TYPE_CHECKING, Literal
 
 import tyro
 
-from jaxspec.cli.outputs import Guard, for_each, output_paths
+from jaxspec.cli.outputs import Batch, output_paths
 from jaxspec.cli.parsing import parse
-from jaxspec.errors import blame, require
+from jaxspec.errors import InputError, blame, require
 from jaxspec.settings import FrameFlags
 
 if TYPE_CHECKING:
@@ -62,70 +63,77 @@ def main(arguments: Sequence[str]) -> None:
     flags = parse(Reconstruct, "reconstruct", arguments)
     require(flags.inputs, "name at least one image, frame or folder, before --white and --dark")
     from jaxspec.console import progress, say_disk_use
-    from jaxspec.io.cubes import WRITABLE, written_files
+    from jaxspec.io.cubes import write
+    from jaxspec.io.cubes.series import EarlierCubes, frame_cubes
+    from jaxspec.io.frames import sort_frames
     from jaxspec.io.maps import map_files
     from jaxspec.io.run import MODEL, RELIGHTING, find_model
     from jaxspec.io.shots import open_scenes, scene_files
     from jaxspec.workflows.reconstruction import has_map, write_estimate
 
-    inputs, references = _files(flags)
-    live, folder = _open(flags), find_model(flags.model)
+    inputs, white, dark = sort_frames(flags.inputs, flags.white, flags.dark)
+    require(inputs, "there are no frames besides --white and --dark")
+    require(white or not flags.white, "--white: holds no frames besides the scenes and --dark")
+    require(dark or not flags.dark, "--dark: holds no frames besides the scenes and --white")
+    live, folder = _open(flags, white, dark), find_model(flags.model)
     groups = {files[0]: files for files in scene_files(inputs, live.stores, live.settings)}
-    outputs = output_paths(list(groups), flags.out, WRITABLE, f".{flags.format or 'npy'}")
+    outputs = output_paths(list(groups), flags.out, write.WRITABLE, f".{flags.format or 'npy'}")
     require(
-        not flags.format or WRITABLE[outputs[0].suffix.lower()] is WRITABLE[f".{flags.format}"],
+        not flags.format
+        or write.WRITABLE[outputs[0].suffix.lower()] is write.WRITABLE[f".{flags.format}"],
         f"--format {flags.format} does not apply: --out {flags.out} names another format",
     )
-    taken, mapped = set(outputs), has_map(live.system)
-    guard = Guard([*inputs, *references, folder / MODEL, folder / RELIGHTING], flags.overwrite)
+    taken, camera = set(outputs), live.system.camera
+    shared = [*white, *dark, folder / MODEL, folder / RELIGHTING]
+    batch, earlier = Batch(outputs[0].parent, flags, inputs, shared), EarlierCubes(outputs)
 
-    def beside(cube: Path) -> Path | None:
-        return cube.with_suffix(".uncertainty.npy") if flags.uncertainty else None
-
-    def files_of(cube: Path) -> list[Path]:
-        maps = map_files(cube) if mapped else []
-        return [*written_files(cube), *maps, *filter(None, [beside(cube)])]
+    def touched(cube: Path) -> list[Path]:
+        maps = map_files(cube) if has_map(live.system) else ()
+        uncertainty = [write.uncertainty_beside(cube)] if flags.uncertainty else []
+        return [*write.files_of(cube), *maps, *uncertainty]
 
     def job(source: Path, target: Path) -> str:
-        recording = open_scenes(groups[source], live.stores, live.settings)
-        cubes, clipped = [target], 0
-        if (count := len(recording)) > 1:
-            digits = max(len(str(count - 1)), 4)
-            cubes = [target.with_stem(f"{target.stem}_{n:0{digits}}") for n in range(count)]
-            require(
-                taken.isdisjoint(cubes), f"{source}: another input has the name of a frame of it"
-            )
-        guard.check(file for cube in cubes for file in files_of(cube))
-        with progress(source.name, count, shown=count > 1) as bar:
-            for frame, cube in zip(recording, cubes, strict=True):
-                if cube is cubes[0] and target is outputs[0]:
-                    values = math.prod(frame.values.shape[:2]) * len(live.system.camera.wavelengths)
+        sources, clipped, size = groups[source], 0, None
+        recording = open_scenes(sources, live.stores, live.settings)
+        cubes = frame_cubes(target, count := len(recording))
+        require(
+            count == 1 or taken.isdisjoint(cubes),
+            f"{source}: another input has the name of a frame of it",
+        )
+        left = {cube for cube in cubes if not batch.is_done(write.written_files(cube)[-1], sources)}
+        batch.check(file for cube in cubes if cube in left for file in touched(cube))
+        with progress(source.name, count, count - len(left), shown=count > 1) as bar:
+            for number, (frame, cube) in enumerate(
+                zip(recording if left else (), cubes, strict=False)
+            ):
+                if cube not in left:
+                    continue
+                if not number and target is outputs[0]:
+                    values = math.prod(frame.values.shape[:2]) * len(camera.wavelengths)
                     say_disk_use("The cubes", 4 * values * count * len(groups))
-                with blame(", ".join(map(str, groups[source]))):
-                    live.check(frame, first=cube is cubes[0])
-                    write_estimate(live, ready := live.prepare(frame), cube, beside(cube))
-                clipped += ready.clipped
+                with blame(", ".join(map(str, sources))):
+                    live.check(frame, first=not number)
+                    ready = live.prepare(frame)
+                layout = write.Layout(
+                    ready.mask,
+                    camera.wavelengths,
+                    camera.target,
+                    None,
+                    frame.georeference,
+                    number if count > 1 else None,
+                )
+                with write.replacing(cube, batch.check) as staged:
+                    with blame(", ".join(map(str, sources))):
+                        write_estimate(live, ready, staged, layout, flags.uncertainty)
+                    batch.record(write.written_files(staged)[-1], sources)
+                clipped, size = clipped + ready.clipped, ready.mask.shape
                 bar.advance()
-        return _summary(live, groups[source], cubes, ready.mask.shape, clipped)
+        for cube in earlier.besides(target, cubes) if flags.overwrite else ():
+            with contextlib.suppress(InputError), write.replacing(cube, batch.check):
+                pass  # Nothing takes its place, and an input stays.
+        return _summary(live, sources, cubes, size, clipped) if size else "done already"
 
-    for_each(job, list(groups), outputs)
-
-
-def _files(flags: Reconstruct) -> tuple[list[Path], list[Path]]:
-    """List the scenes' frames, and the white and dark ones, which may share their folder."""
-    from jaxspec.io.frames import frame_files
-    from jaxspec.io.shots import by_number
-
-    references = [file for path in flags.white + flags.dark for file in frame_files(path)]
-    named = {path.resolve() for path in references} - {path.resolve() for path in flags.inputs}
-    inputs = [
-        file
-        for path in flags.inputs
-        for file in sorted(frame_files(path), key=by_number)
-        if file.resolve() not in named
-    ]
-    require(inputs, "there are no frames besides --white and --dark")
-    return inputs, references
+    batch.run(job, list(groups), outputs)
 
 
 def _summary(
@@ -148,7 +156,7 @@ def _summary(
     return text
 
 
-def _open(flags: Reconstruct) -> "LiveSystem":
+def _open(flags: Reconstruct, white: list[Path], dark: list[Path]) -> "LiveSystem":
     """Set the model up for the light, and say what was found."""
     from jaxspec.io.run import find_model, lights, read_record
     from jaxspec.reconstruct.uncertainty import states_uncertainty
@@ -163,8 +171,8 @@ def _open(flags: Reconstruct) -> "LiveSystem":
     )
     live = flat_field(
         flags.model,
-        flags.white or None,
-        flags.dark or None,
+        white or None,
+        dark or None,
         illuminant=flags.illuminant,
         white_reflectance=_number_or_file(flags.white_reflectance),
         holds=flags.holds,

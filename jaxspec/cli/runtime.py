@@ -34,7 +34,10 @@ def compile_quickly() -> None:
 
 
 def _add_xla_flag(flag: str) -> None:
-    os.environ["XLA_FLAGS"] = f"{flag} {os.environ.get('XLA_FLAGS', '')}".strip()
+    """Add a flag, unless the user has set it, or has named a file of flags."""
+    given, name = os.environ.get("XLA_FLAGS", "").strip(), flag.partition("=")[0]
+    if name not in given and given[:1] in ("", "-"):
+        os.environ["XLA_FLAGS"] = f"{flag} {given}".strip()
 
 
 def use_one_blas_thread() -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tyro
 
-from jaxspec.cli.outputs import Guard, for_each, output_paths
+from jaxspec.cli.outputs import Batch, output_paths
 from jaxspec.cli.parsing import parse
 from jaxspec.errors import blame, require
 from jaxspec.settings import CubeFlags, TableFlags, check_seed
@@ -47,10 +47,11 @@ def main(arguments: Sequence[str]) -> None:
     outputs = output_paths(flags.cubes, flags.out, [".npy"], ".npy")
     from jaxspec.datasets.tables import TableReader
     from jaxspec.evaluation.scoring import noise_key
-    from jaxspec.io.cubes import digests_of, flag_files, read_cube
-    from jaxspec.io.jpeg import simulate
+    from jaxspec.imaging import capture
+    from jaxspec.io.cubes import digests_of, flag_files, read_cube, source_files
+    from jaxspec.io.files import together
     from jaxspec.io.npy import write_array
-    from jaxspec.io.run import find_light, find_model, read_camera
+    from jaxspec.io.run import RECORD, find_light, find_model, read_camera
     from jaxspec.spectra import Quantity
     from jaxspec.workflows.cameras import camera_grid, find_camera
 
@@ -59,10 +60,13 @@ def main(arguments: Sequence[str]) -> None:
     grid = camera_grid(name, flags.wavelengths)
     find_camera(name, grid, tables)  # A wrong name is caught once, not for each file.
     tables.finish()
-    guard = Guard([*flags.cubes, *flag_files(flags.files)], flags.overwrite)
+    shared = [Path(name, RECORD) if Path(name).is_dir() else Path(name), *flag_files(flags.files)]
+    batch = Batch(outputs[0].parent, flags, list(flags.cubes), shared)
 
     def job(source: Path, target: Path) -> str:
-        guard.check([target])
+        if batch.is_done(target, source_files(source)):
+            return "done already"
+        batch.check([target])
         cube = read_cube(source, flags.files, grid, assume_grid=bool(flags.wavelengths))
         quantity: Quantity = "radiance" if cube.quantity == "radiance" else "reflectance"
         camera = (
@@ -70,8 +74,10 @@ def main(arguments: Sequence[str]) -> None:
         )
         cube = cube.crop(*camera.active(cube.values.shape))
         with blame(source):
-            stored = simulate(camera, cube, noise_key(flags.seed, digests_of(source)[0]))
-        write_array(target, stored)
+            stored = capture(camera, cube, noise_key(flags.seed, digests_of(source)[0]))
+        with together(target, check=batch.check) as staging:
+            write_array(staging / target.name, stored)
+            batch.record(staging / target.name, source_files(source))
         return " x ".join(map(str, stored.shape))
 
-    for_each(job, flags.cubes, outputs)
+    batch.run(job, flags.cubes, outputs)

@@ -1,12 +1,12 @@
 """Scenes that are already in memory."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxspec.arrays import as_floats
 from jaxspec.datasets.identity import sketch
 from jaxspec.datasets.scene import Scene, check_scene
 from jaxspec.errors import blame, require
@@ -28,13 +28,17 @@ def in_memory(items: Iterable[Any] | Cube, grid: Grid) -> tuple[Scene, ...]:
 
 def _as_scene(name: str, item: Any, grid: Grid) -> Scene:
     if isinstance(item, Scene):
-        return dataclasses.replace(item, load=lambda: item.load().resample(grid))
+        return item.resample(grid)
     with blame(name):
-        values = np.asarray(item.values if isinstance(item, Cube) else item, np.float32)
+        values = np.asarray(
+            item.values if isinstance(item, Cube) else as_floats(item, "scenes"), np.float32
+        )
         require(values.ndim == 3, f"has shape {values.shape}, not (height, width, bands)")
         require(np.isfinite(values).all(), "holds NaN or infinity; replace and mask those pixels")
         own = jax.device_get(item) if isinstance(item, Cube) else Cube(values, grid)
-        cube = dataclasses.replace(own, values=values).resample(grid)
+        cube = Cube(values, own.wavelengths, own.quantity, own.mask).resample(grid)
         check_scene(cube, "divide the scenes by their peak")
     digest = array_digest([cube.values, cube.mask])
-    return Scene(name, digest, lambda: cube, reading=cube.quantity, sketch=sketch(cube))
+    return Scene(
+        name, digest, lambda: cube, reading=cube.quantity, sketch=sketch(cube), wavelengths=grid
+    )

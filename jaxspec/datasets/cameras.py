@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.datasets import published, standards
-from jaxspec.datasets.tables import TableReader, stack
+from jaxspec.datasets.tables import TableReader, per_watt, stack
 from jaxspec.defaults import MAX_CHANNELS
 from jaxspec.errors import InputError, blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, Pipeline, build_camera
@@ -50,7 +50,7 @@ def load_camera(
 
 def camera_from_table(path: Path, grid: Grid, tables: TableReader, target: Quantity) -> Camera:
     """Make an 8-bit camera whose channels are a table's curves, in any unit."""
-    curves = tables.curves(path, "relative")
+    curves = list(map(per_watt, tables.curves(path, "relative")))
     with blame(path):
         require(len(curves) <= MAX_CHANNELS, f"a camera has at most {MAX_CHANNELS} channels")
         channels = stack(curves, grid)

@@ -14,7 +14,17 @@ from jaxspec.imaging.exposure import sensed_range
 from jaxspec.io.curves import Curve
 from jaxspec.io.options import TableSettings, Unit
 from jaxspec.io.prices import parse_price
-from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid, band_edges, covers, describe, values_on
+from jaxspec.spectra import (
+    VISIBLE,
+    Curves,
+    Grid,
+    as_grid,
+    as_list,
+    band_edges,
+    covers,
+    describe,
+    values_on,
+)
 
 _CATALOGUES: dict[str, Callable[[Grid], Curves | list[Curve]]] = {
     "generic": generated.generic,
@@ -72,11 +82,13 @@ def load_filters(
         source: One or more of "generic", "narrow", "roscolux", "lee", "thorlabs", "edmund",
             "camspec" and "rawtoaces", tables or folders of tables, or `Curves` from 0 to 1.
         wavelengths: Band centres in nm. Filters that do not cover them are left out and listed.
-        unit: "fraction", "percent" or "od", if a table leaves it open.
+        unit: "fraction", "percent" or "od": that of `Curves`, or of a table that leaves it open.
         sheet: The sheet to read from a workbook.
         curve: The names of the curves to read from a table.
     """
-    return _loaded(source, wavelengths, TableReader(TableSettings(sheet, tuple(curve)), unit))
+    return _loaded(
+        source, wavelengths, TableReader(TableSettings(sheet, tuple(as_list(curve))), unit)
+    )
 
 
 def load_lights(
@@ -97,8 +109,7 @@ def load_lights(
 def _loaded(
     source: Any, nm: Iterable[float], tables: TableReader, lamps: bool = False
 ) -> Catalogue:
-    sources = [source] if isinstance(source, str | Path | Curves) else source
-    names = [each if isinstance(each, Curves) else str(each) for each in sources]
+    names = [each if isinstance(each, Curves) else str(each) for each in as_list(source)]
     catalogue = load_catalogue(names, as_grid(nm), tables, lamps)
     tables.finish()
     return catalogue
@@ -153,14 +164,13 @@ def _measured(
 ) -> tuple[list[Curves], dict[str, float], dict[str, str]]:
     """Return the filters that cover the grid, as measured; their prices; and those left out."""
     if isinstance(name, Curves):
-        curves: Curves | list[Curve] = name
+        curves: Curves | list[Curve] = tables.fractions(name, "filters")
         name = "it"
     else:
         curves = _CATALOGUES[name](grid) if name in _CATALOGUES else tables.filters(name)
     if isinstance(curves, list):
         kept, left_out = covering(curves, grid)
         return [as_measured(curve) for curve in kept], _prices(kept), left_out
-    require(np.max(curves.values) <= 1.2, "`filters`: give transmittances from 0 to 1")
     if covers(curves.wavelengths, grid):
         return [curves], {}, {}
     reason = f"{name} is measured over {curves.wavelengths[0]:g}-{curves.wavelengths[-1]:g} nm"

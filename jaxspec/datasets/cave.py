@@ -82,7 +82,8 @@ def _scenes(files: Iterable[File], grid: Grid) -> tuple[Scene, ...]:
         # It is sketched with its border, as a converted copy has that.
         sketch = published_sketches().get(digest) or survey([whole], grid)[0][0].sketch
         load = functools.partial(_load, ordered, grid, _BORDER)
-        scenes.append(Scene(name, digest, load, held_out=name in TEST_SCENES, sketch=sketch))
+        held_out = name in TEST_SCENES
+        scenes.append(Scene(name, digest, load, (), held_out, sketch=sketch, wavelengths=grid))
     return tuple(scenes)
 
 

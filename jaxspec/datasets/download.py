@@ -1,18 +1,35 @@
 """Published files: found in the data folder, or downloaded into it, and always checksummed."""
 
 import dataclasses
-import logging
-from collections.abc import Sequence
+import socket
+import ssl
+import time
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
 from pathlib import Path
 
-import pooch
+import requests
 
 from jaxspec.console import Bar, progress
 from jaxspec.errors import InputError, require
 from jaxspec.io.digests import file_digest
+from jaxspec.io.files import locked
 from jaxspec.io.places import data_folder
 
 GITHUB = "https://raw.githubusercontent.com"
+
+_WAITS = 0.5, 1, 2, 4, 8  # Seconds before each further try, while no more of a file arrives.
+_LONGEST_WAIT, _PATIENCE = 120, 30  # Seconds: that a server may ask for, and may stay silent for.
+_BLOCK = 2**14  # Bytes. A cut loses the last block.
+_BUSY = 408, 429, 500, 502, 503, 504
+_LASTING = ssl.SSLCertVerificationError, socket.gaierror, ConnectionRefusedError
+_CAUSES = {
+    requests.exceptions.ProxyError: "the proxy failed: ",
+    requests.exceptions.SSLError: "TLS failed: ",
+    requests.exceptions.ChunkedEncodingError: "the connection was cut: ",
+    requests.ConnectionError: "no connection: ",
+    requests.Timeout: "no answer: ",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,45 +65,89 @@ def fetch(name: str, sources: Sequence[Source], instead: str) -> list[Path]:
     if not missing:
         return paths
 
-    pooch.get_logger().setLevel(logging.WARNING)
-    with progress(f"Downloading {name}", len(missing)) as bar:
+    with progress(f"Downloading {name}", len(missing)) as bar, requests.Session() as session:
         for done, (source, path) in enumerate(missing):
-            downloader = pooch.HTTPDownloader(_Bytes(bar), chunk_size=2**16)
             try:
-                pooch.retrieve(source.url, source.sha256, path.name, path.parent, None, downloader)
-            except (OSError, ValueError) as error:
+                _download(session, source, path, bar)
+            except OSError as error:  # Those of requests are among them.
                 rest = len(missing) - done - 1
                 more = f", likewise the {rest} other files beside it" if rest else ""
                 raise InputError(
-                    f"cannot download {name} ({_cause(error)}): save {source.url} as {path}{more}; "
-                    f"or {instead}"
+                    f"cannot download {name} ({_cause(error)}). Try again, and it goes on from "
+                    f"there; or save {source.url} as {path}{more}; or {instead}"
                 ) from error
     return paths
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, ValueError):
+class _ChecksumError(OSError):
+    """What arrived is not the published file."""
+
+
+def _download(session: requests.Session, source: Source, path: Path, bar: Bar) -> None:
+    """Download a file, going on after each cut, and from what an earlier command received."""
+    partial, shown = path.with_name(f".{path.name}.download"), 0.0
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with locked(path.with_name(f".{path.name}.lock")):
+        waits, restarted = iter(_WAITS), False
+        while not path.exists():
+            try:
+                for share in _receive(session, source.url, partial):
+                    if share > shown:
+                        bar.advance(share - shown)
+                        shown, waits = share, iter(_WAITS)
+                if file_digest(partial) != source.sha256:
+                    partial.unlink()
+                    raise _ChecksumError
+                partial.replace(path)
+            except _ChecksumError:
+                if restarted:
+                    raise
+                restarted = True
+            except requests.RequestException as error:
+                if not _may_pass(error) or (wait := next(waits, None)) is None:
+                    raise
+                asked = getattr(error.response, "headers", {}).get("Retry-After", "")
+                time.sleep(min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else wait)
+    bar.advance(1 - shown)
+
+
+def _receive(session: requests.Session, url: str, partial: Path) -> Iterator[float]:
+    """Add what a file still lacks, and yield the share of it that is there, if that is known."""
+    held = partial.stat().st_size if partial.exists() else 0
+    # A range counts compressed bytes, so none are asked for.
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
+    with session.get(url, headers=headers, stream=True, timeout=_PATIENCE) as response:
+        if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and held:
+            return
+        response.raise_for_status()
+        with partial.open(
+            "ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb"
+        ) as file:
+            size = file.tell() + float(response.headers.get("Content-Length", "inf"))
+            for block in response.iter_content(_BLOCK):
+                file.write(block)
+                yield min(file.tell() / size, 1)
+
+
+def _may_pass(error: requests.RequestException) -> bool:
+    """Check whether another try could succeed."""
+    if error.response is not None:
+        return error.response.status_code in _BUSY
+    return not any(isinstance(each, _LASTING) for each in _chain(error))
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """List an error, and each that led to it."""
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _cause(error: OSError) -> str:
+    if isinstance(error, _ChecksumError):
         return "the checksum is wrong"
     if (response := getattr(error, "response", None)) is not None:
-        return f"the server answered {response.status_code}"
-    return getattr(error, "strerror", None) or "no connection"
-
-
-@dataclasses.dataclass
-class _Bytes:
-    """The progress bar that pooch expects, as one file's share of ours."""
-
-    bar: Bar
-    total: int = 0
-    share: float = 0.0
-
-    def update(self, size: int) -> None:
-        more = min(size / self.total if self.total else 0, 1 - self.share)
-        self.share += more
-        self.bar.advance(more)
-
-    def reset(self) -> None:
-        pass
-
-    def close(self) -> None:
-        self.bar.advance(1 - self.share)
+        return f"the server answered {response.status_code} {response.reason}"
+    *_, first = _chain(error)
+    kind = next((words for kind, words in _CAUSES.items() if isinstance(error, kind)), "")
+    return f"{kind}{getattr(first, 'strerror', None) or first}"

@@ -43,7 +43,8 @@ def find_scenes(
         digest, *rest = digests_of(cube)
         own = settings if has_variables(cube) else dataclasses.replace(settings, variable=None)
         load = functools.partial(_read, cube, grid, files.setdefault(cube, own), assume_grid)
-        return Scene(name or _name(cube), digest, load, reading=fingerprint([how, rest]))
+        read_as = fingerprint([how, rest])
+        return Scene(name or _name(cube), digest, load, reading=read_as, wavelengths=grid)
 
     published: tuple[Scene, ...] = ()
     if path.is_file():
@@ -123,4 +124,5 @@ def _read(path: Path, grid: Grid, settings: CubeSettings, assume_grid: bool) -> 
     with blame(path):
         peak = cube.values.max() * (reader.scale or 1)
         check_scene(cube, f"give the scenes' peak as `scale` (here {peak:.3g})")
-    return cube
+    # Each place on the earth would compile for itself.
+    return dataclasses.replace(cube, fwhm=None, georeference=None)

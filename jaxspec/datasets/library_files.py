@@ -20,6 +20,7 @@ from jaxspec.spectra import Curves, Grid, describe
 
 _MOST_REPEATS = 5  # More spectra than this that share a name and a class are no repeats.
 _SAMPLE = re.compile(r"\W*(sample|specimen|subject)([ _]?(id|name|number|no))?\W*", re.I)
+_VALUE = re.compile(r"-?\d*[.,]\d+( \(\d+\))?")  # A measurement, whose decimals number no repeat.
 _REPEAT = re.compile(
     r"([\s._#(-]+((rep(eat|licate)?|scan|run|r)[\s._#-]*)?(\d+|[a-z])\)?|(?<=[a-z])\d{3,})"
     r"(\.(asd|sig|sed|txt|csv))*$",
@@ -109,7 +110,7 @@ def _one_spelling(column: Iterable[Any]) -> np.ndarray:
 
 def _by_name(names: Sequence[str], columns: Iterable[np.ndarray]) -> np.ndarray:
     """Drop a last number or letter, as in "oak 7_2", unless that leaves only classes."""
-    stems = _codes(_REPEAT.sub("", name) for name in names)
+    stems = _codes(name if _VALUE.fullmatch(name) else _REPEAT.sub("", name) for name in names)
     count = stems.max() + 1
     classes = len(names) > _MOST_REPEATS * count and any(
         len(set(column)) == len(set(zip(column, stems, strict=True))) == count for column in columns

@@ -1,9 +1,10 @@
 """The NTIRE 2020 and 2022 challenges' scenes, in the folders that their archives unpack to."""
 
 import dataclasses
+import filecmp
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from jaxspec.errors import require
 from jaxspec.io import pictures
 from jaxspec.io.digests import file_digest
 from jaxspec.io.files import reading
+from jaxspec.prose import listed
 
 REGISTRATION = {
     "ntire2020": "https://competitions.codalab.org/competitions/22225 (and 22226)",
@@ -21,6 +23,8 @@ REGISTRATION = {
 }
 
 _NAME = re.compile(r"ARAD_(HS|1K)_(\d{4})", re.IGNORECASE)
+_FOLDER = re.compile(r"(train|val|test)[a-z]*_(spec|spectral|rgb|clean|realworld)$", re.IGNORECASE)
+_SECRET = "ntire-real", "ntire2022"  # Cameras whose curves or noise are not published.
 _LAST_TRAINING = {"HS": 450, "1K": 900}
 _FAULTY = ("arad_1k_0314", "arad_1k_0340", "arad_1k_0531")  # As MST++ leaves out; 0314 is corrupt.
 _PHOTOS = {"ntire-clean": "_clean.png", "ntire-real": "_realworld.jpg", "ntire2022": ".jpg"}
@@ -34,7 +38,7 @@ def official_files(folder: Path) -> list[Path]:
 
 def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> tuple[Scene, ...]:
     """List each cube with its photos. The official validation scenes are the ones held out."""
-    files = {file.name.lower(): file for file in sorted(official_files(folder), reverse=True)}
+    files = _by_name(official_files(folder))
     if faulty := [name for name in _FAULTY if files.pop(f"{name}.mat", None)]:
         say(f"Left out, as they are faulty in the published archive: {', '.join(faulty).upper()}")
     scenes = []
@@ -45,6 +49,32 @@ def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> tuple[Scene,
             held_out = int(match[2]) > _LAST_TRAINING[match[1].upper()]
             scenes.append(dataclasses.replace(scene_of(file), photos=photos, held_out=held_out))
     return tuple(scenes)
+
+
+def lacks_real_photos(scenes: Sequence[Scene], camera: str) -> bool:
+    """Check whether these are NTIRE's scenes, without the photos that cannot be simulated."""
+    official = camera in _SECRET and all(_NAME.fullmatch(scene.name) for scene in scenes)
+    return official and not any(scene.photo(camera) for scene in scenes)
+
+
+def _by_name(files: list[Path]) -> dict[str, Path]:
+    """Choose the file of each name. A method's results are named as the true cubes are.
+
+    So of each kind of file, only those in the archives' own folders count, if there are any.
+    """
+    published = {file for file in files if _FOLDER.search(file.parent.name)}
+    kinds, chosen = {file.suffix.lower() for file in published}, dict[str, Path]()
+    others = {file for file in files if file.suffix.lower() in kinds} - published
+    for file in sorted(set(filter(Path.is_file, files)) - others):
+        first = chosen.setdefault(file.name.lower(), file)
+        require(
+            first == file or filecmp.cmp(first, file, shallow=False),
+            f"{first} and {file} differ, and only one can be the challenge's; move the other away",
+        )
+    if others:
+        folders = listed(sorted({str(file.parent) for file in others}))
+        say(f"Left out, as they are not in the challenge's own folders: the files in {folders}")
+    return chosen
 
 
 def _photo(camera: str, path: Path) -> Photo:

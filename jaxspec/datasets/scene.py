@@ -7,7 +7,8 @@ import numpy as np
 
 from jaxspec.datasets.library import Library
 from jaxspec.errors import require
-from jaxspec.spectra import Cube
+from jaxspec.io.digests import fingerprint
+from jaxspec.spectra import Cube, Grid
 
 _SMALLEST_SIDE = 16
 _HIGHLIGHT = 1.1
@@ -41,11 +42,26 @@ class Scene:
     """The spectra that it was painted with, if a prior is to take those and not its pixels."""
     library: Library | None = dataclasses.field(default=None, repr=False, compare=False)
     """The same with their samples and columns, if they are part of a library."""
+    wavelengths: Grid = dataclasses.field(default=(), repr=False)
+    """Those of its cube, if they are known without loading it."""
 
     @property
     def key(self) -> str:
-        """For caches."""
-        return self.digest + self.reading
+        """A hash of all that its values depend on, for caches."""
+        return fingerprint([self.digest, self.reading, self.wavelengths])
+
+    def resample(self, grid: Grid) -> "Scene":
+        """Give the same scene on other bands. Its key recalls those that it has passed through."""
+        if grid == self.wavelengths:
+            return self
+        return dataclasses.replace(
+            self,
+            load=lambda: self.load().resample(grid),
+            reading=self.key,
+            wavelengths=grid,
+            palette=None,
+            library=None,
+        )
 
     def photo(self, camera: str) -> Photo | None:
         """Find the photo that the camera of this name took of it, if there is one."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from jaxspec.io.options import CubeSettings, TableSettings, Unit, refuse_options
 from jaxspec.io.places import data_folder
 from jaxspec.prose import listed
 from jaxspec.reconstruct import Origin
-from jaxspec.spectra import VISIBLE, Cube, Curves, Grid, Quantity, as_grid, describe
+from jaxspec.spectra import VISIBLE, Cube, Curves, Grid, Quantity, as_grid, as_list, describe
 
 AS_STATED = CubeSettings()
 
@@ -230,7 +230,7 @@ def split_scenes(
 def load_scenes(
     source: Scenes,
     wavelengths: Iterable[float] | None = None,
-    test: Sequence[str] = (),
+    test: str | Iterable[str] = (),
     synthetic_share: float | None = None,
     **options: Any,
 ) -> Split:
@@ -247,6 +247,7 @@ def load_scenes(
             other common colours. Unless given, it is chosen by leaving out each scene in turn.
         **options: How to read files, as for `read_cube`.
     """
+    source, test = repeatable(source), as_list(test)
     grid = _own_grid(source) if wavelengths is None else as_grid(wavelengths)
     files = AS_STATED.updated(**options)
     stated = wavelengths is not None
@@ -270,20 +271,20 @@ def load_library(
             Repeats of a sample share a name but for a last number, or a value in a column that is
             headed "sample".
         wavelengths: Band centres in nm. Unless given, the curves' own, or else 400 to 700 by 10.
-        unit: "fraction" or "percent", if a table leaves it open.
+        unit: "fraction" or "percent": that of `Curves`, or of a table that leaves it open.
         columns: Beside `Curves`, each one's classes or values by their headings, for a task.
         **options: `sheet` and `curve`, to read part of a table.
     """
     own = spectra.wavelengths if isinstance(spectra, Curves) else VISIBLE
     grid = own if wavelengths is None else as_grid(wavelengths)
+    tables = TableReader(TableSettings(**options), unit)
     if isinstance(spectra, Curves):
-        library = library_of(spectra.resample(grid), "your curves", columns)
+        fractions = tables.fractions(spectra, "spectra")
+        library = library_of(fractions.resample(grid), "your curves", columns)
     else:
         require(not columns, "`columns` go with Curves; a table has its own")
-        tables = TableReader(TableSettings(**options), unit)
-        files = [spectra] if isinstance(spectra, str | Path) else spectra
-        library = read_library(files, grid, tables)
-        tables.finish()
+        library = read_library(as_list(spectra), grid, tables)
+    tables.finish()
     return split_scenes("synthetic", grid, library=library)
 
 
@@ -302,11 +303,15 @@ def training_scenes(source: Scenes, grid: Grid) -> Split:
     return Split(_YOUR_OWN, grid, scenes, synthetic=companions(scenes, grid))
 
 
+def repeatable[T](source: T) -> T | list[Any]:
+    """List what a generator yields, as it could be gone through only once."""
+    return list(source) if isinstance(source, Iterator) else source
+
+
 def _own_grid(source: Scenes) -> Grid:
-    items = source.values() if isinstance(source, Mapping) else source
-    first = next(iter(items), None) if isinstance(items, Iterable) else None
+    first = next(iter(as_list(source.values() if isinstance(source, Mapping) else source)), None)
     first = first.load() if isinstance(first, Scene) else first
-    return first.wavelengths if isinstance(first, Cube) else VISIBLE
+    return first.wavelengths if isinstance(first, Cube | Split) else VISIBLE
 
 
 def _named(scenes: Sequence[Scene], names: Sequence[str], argument: str) -> tuple[Scene, ...]:

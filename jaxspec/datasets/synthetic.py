@@ -63,7 +63,7 @@ def _painted(name: str, digest: str, seed: int, grid: Grid, paints: Callable[[],
         return Cube(dead_leaves(seed, paints()), grid, "reflectance")
 
     load = functools.cache(paint) if len(grid) <= _MOST_BANDS_KEPT else paint
-    return Scene(name, digest, load, held_out=seed in TEST_SEEDS)
+    return Scene(name, digest, load, held_out=seed in TEST_SEEDS, wavelengths=grid)
 
 
 def library_scenes(library: Library) -> tuple[tuple[Scene, ...], tuple[Scene, ...]]:

@@ -8,12 +8,14 @@ import numpy as np
 
 from jaxspec.console import say_once
 from jaxspec.errors import InputError, blame, require
-from jaxspec.io.curves import Curve, Table, read_table
-from jaxspec.io.curves.headings import NOT_PASSED, PASSED
+from jaxspec.imaging.exposure import responsivity
+from jaxspec.io.curves import Curve, Table, read_table, units
+from jaxspec.io.curves.headings import NOT_PASSED, PASSED, PER_PHOTON, PER_WATT
+from jaxspec.io.files import file_label
 from jaxspec.io.options import TableSettings, Unit
 from jaxspec.io.prices import read_prices
 from jaxspec.prose import counted, listed
-from jaxspec.spectra import Curves, Grid, values_on
+from jaxspec.spectra import MOST_FRACTION, Curves, Grid, values_on
 
 
 class TableReader:
@@ -23,6 +25,7 @@ class TableReader:
         self.only, self.unit = only, unit
         self._tables: dict[tuple[Path, Unit | None], Table] = {}
         self._matched: set[str] = set()
+        self._unit_applies = False
 
     def curves(self, path: str | Path, unit: Unit | None = None) -> list[Curve]:
         """Read every curve, in this `unit` or else the command's."""
@@ -30,6 +33,17 @@ class TableReader:
             self._tables[key] = read_table(*key, self.only)
             self._matched |= self._tables[key].names
         return self._tables[key].curves
+
+    def fractions(self, given: Curves, argument: str) -> Curves:
+        """Convert reflectances or transmittances that were given as `Curves`."""
+        self._unit_applies = True
+        with blame(f"`{argument}`"):
+            values = units.convert("it", np.asarray(given.values), self.unit or "fraction")
+            require(
+                self.unit or values.max() <= MOST_FRACTION,
+                "give values from 0 to 1, or their `unit`",
+            )
+        return dataclasses.replace(given, values=values)
 
     def labelled(self, path: str | Path) -> list[Curve]:
         """Read a library's spectra. Its columns of classes and values then count as read."""
@@ -63,7 +77,15 @@ class TableReader:
     def named(self, path: str, absolute: bool = False, reflectance: bool = False) -> Curves:
         """Read a file's one curve as it was measured, under the file's name."""
         curve = as_measured(self.one(path, absolute, reflectance))
-        return dataclasses.replace(curve, names=(Path(path).stem,))
+        return dataclasses.replace(curve, names=(file_label(path),))
+
+    def quantum_efficiency(self, path: str) -> Curves:
+        """Read a sensor's curve. A responsivity, which is for each watt, is converted."""
+        curve = self.named(path)
+        if not PER_WATT.search(f"{self.one(path).heading.text} {Path(path).stem}"):
+            return curve
+        of_an_ideal_one = responsivity(np.ones(len(curve.wavelengths)), curve.wavelengths)
+        return dataclasses.replace(curve, values=curve.values / of_an_ideal_one)
 
     def prices(self, path: str | Path) -> dict[str, float]:
         """Read a price list, by each filter's name."""
@@ -78,7 +100,10 @@ class TableReader:
 
     def check_flags(self) -> None:
         """Refuse a flag that applied to none of the tables."""
-        require(self._tables or not self.unit, "`unit` does not apply: no table of curves is read")
+        require(
+            self._tables or self._unit_applies or not self.unit,
+            "`unit` does not apply: no table of curves is read",
+        )
         known = listed([curve.name for table in self._tables.values() for curve in table.curves])
         for flag, names in (("sheet", filter(None, [self.only.sheet])), ("curve", self.only.curve)):
             for name in names:
@@ -92,14 +117,21 @@ class TableReader:
         """Check the flags, and say which unit each table was read in and what was left out."""
         self.check_flags()
         for (path, _), table in self._tables.items():
-            count, units = len(table.curves), dict.fromkeys(curve.unit for curve in table.curves)
+            count, taken = len(table.curves), dict.fromkeys(curve.unit for curve in table.curves)
             rest = f" Left out: {listed(table.left_out)}." if table.left_out else ""
-            say_once(f"{path}: {counted(count, 'curve')}, read as {' and '.join(units)}.{rest}")
+            say_once(f"{path}: {counted(count, 'curve')}, read as {' and '.join(taken)}.{rest}")
 
 
 def as_measured(curve: Curve) -> Curves:
     """Convert a table's curve to `Curves`, at its own wavelengths."""
     return Curves(curve.values[None], tuple(curve.wavelengths.tolist()), (curve.name,))
+
+
+def per_watt(curve: Curve) -> Curve:
+    """Convert a camera's curve to a response to power, if it is headed as a quantum efficiency."""
+    if not curve.heading.says(PER_PHOTON):
+        return curve
+    return curve._replace(values=np.asarray(responsivity(curve.values, curve.wavelengths)))
 
 
 def resampled(curve: Curve, grid: Grid) -> np.ndarray:

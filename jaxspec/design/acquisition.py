@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from jax.typing import ArrayLike
 
+from jaxspec.arrays import Numbers, assign
 from jaxspec.datasets.lights import load_light, sampled
 from jaxspec.datasets.priors import ScenePriors
 from jaxspec.defaults import DEFAULT_NOISE
@@ -16,6 +16,7 @@ from jaxspec.errors import require, within
 from jaxspec.imaging import (
     MAX_EXPOSURE,
     Camera,
+    Encoding,
     Noise,
     Spread,
     auto_exposure,
@@ -23,8 +24,10 @@ from jaxspec.imaging import (
     channel_responses,
     noise_for_snr,
 )
-from jaxspec.imaging.exposure import MOST_LEAKAGE, SILICON, sensed_range
-from jaxspec.spectra import Curves, Grid, band_edges
+from jaxspec.imaging.camera import FLOATS
+from jaxspec.imaging.exposure import MOST_LEAKAGE, SILICON, responsivity, sensed_range
+from jaxspec.imaging.spread import SHARP
+from jaxspec.spectra import Curves, Grid, as_list, band_edges
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,33 +36,37 @@ class Acquisition:
 
     Attributes:
         lights: "flat", CIE names such as "d65", tables, or `Curves`. The worst of them counts.
-        sensor: Its quantum efficiency, in any unit; flat unless given.
+        sensor: Its quantum efficiency, in any unit, which meets the light's photons. Unless given,
+            it responds alike to equal power in every band.
         fixed: The transmittances of elements over every cell, such as a UV/IR cut filter.
-        noise: Or the standard deviation of read noise, as a fraction of full scale.
+        noise: Or the standard deviation of read noise, as a fraction of full scale. Unless
+            given, that of `behind` if it states one, or else 0.005.
         snr: Sets the noise instead, so many dB below each camera's RMS reading.
         max_exposure: The longest automatic exposure, as a multiple of that of clear glass.
         exposure: A fixed one instead. Filters that would saturate on white are left out.
         blur: The lens: a Gaussian's standard deviation in pixels, or a symmetric PSF.
         crosstalk: The share of a reading that comes from its four neighbours.
         behind: An existing camera, which takes one shot through each filter, at its own exposure.
-            Exposures are then multiples of that with no filter.
+            Exposures are then multiples of that with no filter. Its lens, crosstalk, raw encoding
+            and active area are kept.
         lamps: Whether each shot has its own lamp instead. A catalogue of lamps sets it.
     """
 
     lights: Sequence[str | Path | Curves] = ("flat",)
     sensor: Curves | None = None
     fixed: Sequence[Curves] = ()
-    noise: Noise | float = DEFAULT_NOISE
+    noise: Noise | float | None = None
     snr: float | None = None
     max_exposure: float = MAX_EXPOSURE
     exposure: float | None = None
-    blur: ArrayLike | list = 0.0
+    blur: Numbers = 0.0
     crosstalk: float = 0.0
     behind: Camera | None = None
     lamps: bool = False
 
     def __post_init__(self) -> None:
-        require(not isinstance(self.lights, str) and self.lights, "`lights`: give a list of them")
+        assign(self, lights=as_list(self.lights), fixed=as_list(self.fixed))
+        require(self.lights, "`lights`: give one or more")
         if not isinstance(self.noise, Noise):
             within("noise", self.noise, 0, 1)
         require(not (self.behind and self.sensor), "`sensor`: that of `behind` is in its curves")
@@ -90,13 +97,29 @@ class Acquisition:
     @property
     def spread(self) -> Spread:
         """The lens and the crosstalk."""
-        return Spread.of(self.blur, self.crosstalk)
+        given, own = (
+            Spread.of(self.blur, self.crosstalk),
+            self.behind.spread if self.behind else SHARP,
+        )
+        return Spread(own.psf if given.psf is None else given.psf, given.crosstalk or own.crosstalk)
+
+    @property
+    def encoding(self) -> Encoding:
+        """How frames are stored: as by `behind`, unless it stores developed 8-bit images."""
+        camera = self.behind
+        is_raw = camera and (camera.encoding.bits != 8 or camera.planes in (None, 1))
+        return camera.encoding if camera and is_raw else FLOATS
 
     @property
     def sensor_noise(self) -> Noise:
         """The noise that does not follow a signal-to-noise ratio."""
-        own = self.noise if isinstance(self.noise, Noise) else Noise(self.noise)
-        return own if self.snr is None else Noise()
+        if self.snr is not None:
+            return Noise()
+        if self.noise is not None:
+            return self.noise if isinstance(self.noise, Noise) else Noise(self.noise)
+        # An ISP's noise is in units of its own.
+        stated = self.behind.noise if self.behind and not self.behind.pipeline else Noise()
+        return stated if stated.read or stated.shot else Noise(DEFAULT_NOISE)
 
     @property
     def longest_exposure(self) -> float:
@@ -109,6 +132,7 @@ class Acquisition:
         Times `channels`, it is the response with no filter, of which the largest reads 1 on white.
         """
         passed, sensor, rows = self._passed(grid)[None], sampled("sensor", self.sensor, grid), []
+        sensor = np.asarray(responsivity(sensor, grid)) if self.sensor else sensor
         for name, curve in self.measured_lights.items():
             light = sampled("illuminant", curve, grid)
             require(
@@ -127,13 +151,13 @@ class Acquisition:
             dataclasses.replace(filters, values=filters.values * self._passed(grid)),
             tile,
             illuminant=None if lit is None else sampled("illuminant", lit, grid),
-            sensor=sampled("sensor", self.sensor, grid),
-            blur=self.blur,
-            crosstalk=self.crosstalk,
+            sensor=self.sensor and sampled("sensor", self.sensor, grid),
             max_exposure=self.longest_exposure,
             noise=self.sensor_noise,
+            encoding=self.encoding,
             target=scenes.split.target,
         )
+        camera = dataclasses.replace(camera, spread=self.spread)
         if rig := self.rig(grid):
             camera = self._shot_by_shot(camera, rig, self.gains(grid)[light] * filters.values)
         if self.snr is None:
@@ -184,6 +208,7 @@ class Acquisition:
             )
 
         common = np.prod([fine(element)[0] for element in (self.sensor, *self.fixed)], axis=0)
+        common = responsivity(common, nm)
         passing = np.concatenate([*(fine(each, 1.0) for each in filters), np.ones((1, len(nm)))])
         worst, blocks = np.zeros(len(parts)), np.array_split(parts, len(parts) // 2000 + 1)
         for light in self.measured_lights.values():
@@ -211,6 +236,8 @@ class Acquisition:
             parts=tuple((name,) for _, name in pairs),
             lit=wheel.lit or rig.lit,
             shots=len(passed),
+            active_area=self.behind.active_area if self.behind else None,
+            unused=self.behind.unused if self.behind else (),
         )
 
     def _passed(self, grid: Grid) -> np.ndarray:

@@ -62,8 +62,12 @@ def bayer_camera(problem: Problem) -> Camera | None:
     seen = [n for n, nm in enumerate(grid) if nikon.wavelengths[0] <= nm <= nikon.wavelengths[-1]]
     values = np.zeros((len(nikon.names), len(grid)))
     values[:, seen] = nikon.resample(tuple(grid[n] for n in seen)).values
-    bare = dataclasses.replace(problem.acquisition, sensor=None, fixed=(), behind=None, lamps=False)
-    return bare.camera(Curves(values, grid, nikon.names), BAYER, problem.priors)
+    given = problem.acquisition
+    bare = dataclasses.replace(
+        given, sensor=None, fixed=(), behind=None, lamps=False, noise=given.sensor_noise
+    )
+    camera = bare.camera(Curves(values, grid, nikon.names), BAYER, problem.priors)
+    return dataclasses.replace(camera, spread=given.spread)
 
 
 def unfiltered(problem: Problem) -> Camera:

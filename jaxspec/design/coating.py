@@ -63,11 +63,11 @@ def fit_coating(
     """
     spare = np.maximum(np.asarray(start.widths) - _least_width(grid), 1)
     knobs = np.array([3 * (start.centres - grid[0]) / (grid[-1] - grid[0]), np.log(spare) / 2])
-    log_errors, tried = jax.device_get(
+    errors, tried = jax.device_get(
         _descend(np.float32(knobs), model, conditions, lights, pattern, grid)
     )
-    best = np.nanargmin(log_errors)
-    return BandPasses(*(each[best] for each in tried)), float(np.exp(log_errors[best]))
+    best = np.nanargmin(errors)
+    return BandPasses(*(each[best] for each in tried)), float(errors[best])
 
 
 def _least_width(grid: Grid) -> float:
@@ -83,22 +83,23 @@ def _descend(
     pattern: AnyArray,
     grid: Grid,
 ) -> tuple[Array, BandPasses]:
-    """Give the log of the error at each step, and the filters that it was measured for."""
+    """Give the error at each step, and the filters that it was measured for."""
     import optax  # It is slow to import.
 
     optimiser = optax.adam(optax.cosine_decay_schedule(_RATE, _STEPS), b2=0.9)
 
-    def log_error(knobs: Array) -> tuple[Array, BandPasses]:
+    def error(knobs: Array) -> tuple[Array, BandPasses]:
         centres = jnp.clip(grid[0] + (grid[-1] - grid[0]) * knobs[0] / 3, grid[0], grid[-1])
         filters = BandPasses(centres, _least_width(grid) + jnp.exp(2 * knobs[1]))
         responses = filters.on(grid)[pattern]
         errors = jax.vmap(lambda light: camera_mse(model, conditions, responses * light))(lights)
-        return jnp.log(errors.max()), filters
+        return errors.max(), filters
 
     def step(carry: Any, _: None) -> tuple[Any, tuple[Array, BandPasses]]:
         knobs, state = carry
-        found, gradient = jax.value_and_grad(log_error, has_aux=True)(knobs)
-        updates, state = optimiser.update(gradient, state)
+        found, gradient = jax.value_and_grad(error, has_aux=True)(knobs)
+        # The relative gradient, as errors are so small that Adam's epsilon would count.
+        updates, state = optimiser.update(gradient / jnp.abs(found[0]), state)
         return (knobs + updates, state), found
 
     return jax.lax.scan(step, (knobs, optimiser.init(knobs)), length=_STEPS)[1]

@@ -66,7 +66,6 @@ def design_camera(
             a JAX function ``(responses, variance)`` of one camera, to be minimised. Its responses
             are (rows, cols, bands), (count, rows, cols, bands) for a rig, or (count, bands) on a
             wheel, at the exposure of clear glass, and `variance` is each one's noise in that unit.
-            It is never below zero.
         prior: One to use in place of that fitted on the scenes.
         method: The reconstructor, as for `fit_reconstructor`.
         search: A `GeneticSearch`, or `design.enumeration.exhaustive_search`.

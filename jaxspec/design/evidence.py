@@ -11,7 +11,7 @@ from jaxspec.design.conditions import Conditions
 from jaxspec.design.naming import catalogue_number
 from jaxspec.design.posterior import posterior_trace
 from jaxspec.design.problem import Problem
-from jaxspec.design.ranking import Ranked
+from jaxspec.design.ranking import Ranked, root
 from jaxspec.design.space import Designs
 from jaxspec.design.tolerance import Tolerances, monte_carlo
 from jaxspec.evaluation.validation import validate
@@ -112,7 +112,7 @@ def order_sheet(problem: Problem, design: Designs) -> list[Channel]:
     budget = dataclasses.replace(found.constraints, required=None, pattern=None)
     for slot, index in enumerate(chosen):
         near, errors = problem.replacements(design, slot, budget)
-        costs = 10 * np.log10(np.maximum(errors, 1e-30) / max(own, 1e-30))
+        costs = 10 * np.log10(np.maximum(1 + (errors - own) / max(abs(own), 1e-30), 1e-30))
         substitutes = [
             Substitute(found.filters.names[near.filters[n, slot]], float(costs[n]))
             for n in np.argsort(costs)[:SUBSTITUTES]
@@ -139,7 +139,7 @@ def custom_coating(problem: Problem, design: Designs) -> Coating:
     fits = (fit_coating(problem.model, problem.conditions, gains, slots, s, grid) for s in starts)
     best, mse = min(fits, key=lambda fit: fit[1])
     curves = np.asarray(best.on(grid), float).round(4).tolist()
-    return Coating(best.centres.tolist(), best.widths.tolist(), curves, mse**0.5)
+    return Coating(best.centres.tolist(), best.widths.tolist(), curves, root(mse))
 
 
 def tolerance_analysis(

@@ -46,8 +46,15 @@ def nearest_filters(
 
 
 def roulette(key: Array, errors: Float[AnyArray, " designs"], number: int) -> Int[Array, " number"]:
-    """Draw designs with chances in proportion to their fitness, 1 / error (Eq. 10)."""
-    errors = jnp.maximum(errors, jnp.finfo(errors.dtype).tiny)
+    """Draw designs with chances in proportion to their fitness, 1 / error (Eq. 10).
+
+    If an objective is not positive, it is first shifted so that its best lies as far above zero
+    as it does below the mean.
+    """
+    errors = jnp.asarray(errors)
+    excess = errors - errors.min()
+    shifted = excess + excess.mean(where=jnp.isfinite(errors))
+    errors = jnp.where(errors.min() > 0, errors, shifted).clip(jnp.finfo(errors.dtype).tiny)
     return jax.random.choice(key, len(errors), (number,), p=errors.min() / errors)
 
 

@@ -13,12 +13,13 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 from jax.typing import ArrayLike
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxspec import devices
-from jaxspec.arrays import AnyArray, chunks, pytree, static, unchunk
+from jaxspec.arrays import AnyArray, chunks, is_traced, pytree, static, unchunk
 from jaxspec.design.conditions import Conditions, Levels
 from jaxspec.design.constraints import Constraints
+from jaxspec.errors import require
 from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal
 
 _CHUNK, _CHUNK_ENTRIES = 128, 2**15  # Designs scored together: their systems should fit in cache.
@@ -63,6 +64,11 @@ class PlainModel:
     shape: tuple[int, ...] = static()
     """The tile's, (shots, rows, cols) for a rig, or (channels,) for a wheel."""
 
+    @property
+    def cells(self) -> int:
+        """How many readings its tile has."""
+        return math.prod(self.shape)
+
     def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
         """Score one camera."""
         return self.function(responses, variance)
@@ -73,7 +79,7 @@ class PlainModel:
 
     def symmetries(self) -> np.ndarray:
         """Give the identity alone, as nothing is known of the function."""
-        return np.arange(math.prod(self.shape))[None]
+        return np.arange(self.cells)[None]
 
 
 @pytree
@@ -104,6 +110,8 @@ class Objective:
     """The devices that share the designs to be scored. `shard` sets it."""
     float64: bool = static(default=True)
     """Whether it is scored in float64, which the built-in tables need."""
+    cells: int | None = static(default=None)
+    """How many cells each design has. A wheel's or a rig's may have any number."""
 
     def precision(self) -> AbstractContextManager[Any]:
         """Give the context in which to place it, and to call anything jitted that scores it."""
@@ -113,6 +121,10 @@ class Objective:
     def catalogue(self) -> int:
         """How many filters it has."""
         return len(self.levels[0].white) // (max(self.shot) + 1)
+
+    def has_filters(self, tiles: Int[AnyArray, "designs cells"]) -> Bool[AnyArray, " designs"]:
+        """Mark the designs whose filters are all in the catalogue."""
+        return ((tiles >= 0) & (tiles < self.catalogue)).all(axis=1)
 
     def rows(self, slots: Int[Array, "slots designs"]) -> Int[Array, "cells designs"]:
         """Give each cell's row of the tables, from the filter in each slot of a design."""
@@ -156,7 +168,10 @@ def make_objective(
         shot, cells = index.ravel().tolist(), index.size
     conditions = Conditions(signal, noise, np.float64(snr), np.float64(max_exposure), cells)
     tables, levels = (tuple(map(each, by_light)) for each in (model.tabulate, conditions.levels))
-    made = Objective(tables, levels, conditions, constraints, tuple(shot), None, not float32_shape)  # type: ignore[arg-type]
+    tile = getattr(model, "cells", 1)
+    fixed = tile if tile > 1 and behind is None else None
+    options: dict[str, Any] = {"shot": tuple(shot), "float64": not float32_shape, "cells": fixed}
+    made = Objective(tables, levels, conditions, constraints, **options)  # type: ignore[arg-type]
     with made.precision():
         return jax.device_put(made)
 
@@ -175,7 +190,16 @@ def score(objective: Objective, tiles: Int[AnyArray, "designs cells"]) -> Float[
 
     Tables lose digits to cancellation, so they are read in float64, which JAX cannot switch on
     inside a transformation. To use them under `jit`, make that call within `objective.precision()`.
+    There, a design that names a filter which the catalogue lacks scores NaN.
     """
+    require(
+        tiles.ndim == 2 and objective.cells in (None, tiles.shape[1]),
+        f"`tiles`: must have shape (designs, {objective.cells or 'cells'}), not {tiles.shape}",
+    )
+    require(
+        is_traced(tiles) or objective.has_filters(np.asarray(tiles)).all(),
+        f"`tiles`: must hold indices into the catalogue, from 0 to {objective.catalogue - 1}",
+    )
     with objective.precision():
         return _score(objective, tiles)
 
@@ -195,7 +219,8 @@ def _score_on_one_device(objective: Objective, tiles: Array) -> Array:
             return tables.mse(rows, variance)
 
         worst = functools.reduce(jnp.maximum, map(under, objective.tables, objective.levels))
-        return jnp.where(objective.constraints.allows(chunk), worst, jnp.inf)
+        usable = objective.constraints.allows(chunk) & jnp.isfinite(worst)
+        return jnp.where(objective.has_filters(chunk), jnp.where(usable, worst, jnp.inf), jnp.nan)
 
     cells = tiles.shape[1] * len(objective.shot)
     in_cache = min(_CHUNK, math.ceil(_CHUNK_ENTRIES / cells**2))

@@ -53,9 +53,9 @@ class PeriodicPrior:
     """Whether the lens treats rows and columns alike."""
 
     @property
-    def has_mosaic(self) -> bool:
-        """Whether its tile has several cells."""
-        return self.leaks.shape[1] > 1
+    def cells(self) -> int:
+        """How many cells its tile has."""
+        return self.leaks.shape[1]
 
     @property
     def mixing(self) -> Float[AnyArray, "systems cells cells"]:

@@ -144,7 +144,7 @@ class Problem:
             self.model,
             self.candidates.filters.values[:first] * self.gains[:, None],
             self.priors.signal,
-            self.acquisition.sensor_noise,
+            self.acquisition.sensor_noise.plus(self.acquisition.encoding.rounding_variance),
             snr=np.inf if self.acquisition.snr is None else self.acquisition.snr,
             max_exposure=self.acquisition.longest_exposure,
             constraints=self.candidates.constraints.among_first(first),

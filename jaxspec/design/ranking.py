@@ -1,8 +1,9 @@
 """What a search returns."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -50,6 +51,11 @@ class SearchResult(NamedTuple):
 
     ranked: Ranked
     history: SearchHistory
+
+
+def root(error: Any) -> float:
+    """Turn a mean squared error into an RMSE. A user's objective that is below zero stays so."""
+    return math.copysign(abs(float(error)) ** 0.5, float(error))
 
 
 def rank(parts: Sequence[Ranked]) -> Ranked:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxspec.datasets.lights import sampled
 from jaxspec.design import baselines, evidence
 from jaxspec.design.problem import Problem
-from jaxspec.design.ranking import SearchResult
+from jaxspec.design.ranking import SearchResult, root
 from jaxspec.design.space import Designs
 from jaxspec.design.task_evidence import task_facts
 from jaxspec.design.tolerance import USUAL, Tolerances
@@ -50,7 +50,7 @@ class DesignResult(Result):
 
     Attributes:
         filters: The chosen filters' transmittances.
-        estimated_rmse: The root of the objective.
+        estimated_rmse: The root of the objective's size, with its sign.
         finalists: The best few designs, as they did on validation scenes.
         method: The reconstructor that was chosen.
         validation: Each entrant's PSNR in dB, if there was a choice of them.
@@ -82,7 +82,7 @@ class DesignResult(Result):
             )
         place = next((n for n, each in enumerate(self.finalists) if each.chosen), 0)
         self.design = found.ranked.designs[place]
-        self.estimated_rmse = float(found.ranked.errors[place]) ** 0.5
+        self.estimated_rmse = root(found.ranked.errors[place])
         self._chosen, self._pattern = problem.arrange(self.design)
         self.filters = problem.candidates.filters.take(self._chosen)
         self.system = self._system_of(problem.camera(self.design))
@@ -193,11 +193,13 @@ class DesignResult(Result):
         """Give the search, the order sheet and the rest of the evidence."""
         problem, found, as_json = self.problem, self.problem.candidates, dataclasses.asdict
         tiles = [np.take(design.filters, design.pattern) for design in self._designs.values()]
-        estimates = np.sqrt(problem.errors(np.array(tiles))).tolist()
+        estimates = map(root, problem.errors(np.array(tiles)))
         cut = problem.acquisition.cut(problem.grid, found.leaks[self._chosen])
         facts: dict[str, Any] = {
             "estimated_rmse": self.estimated_rmse,
-            "estimates": dict(zip(self._designs, estimates, strict=True)),
+            "estimates": {
+                n: x for n, x in zip(self._designs, estimates, strict=True) if np.isfinite(x)
+            },
             "search": {key: x for key, x in as_json(self.search).items() if x not in (None, ())},
             "finalists": list(map(as_json, self.finalists)),
             "reconstructor": _name(self.method),

@@ -151,9 +151,9 @@ def polish(
         host = dataclasses.replace(
             jax.device_get(state), population=population[rows], errors=errors[rows]
         )
-        state, before = _placed(host, objective), np.full(size, np.inf)
-        while np.any(np.asarray(state.errors) < before * (1 - least_gain)):
-            before = np.asarray(state.errors)
+        state, to_beat = _placed(host, objective), np.full(size, np.inf)
+        while np.any((before := np.asarray(state.errors)) < to_beat):
+            to_beat = before - least_gain * np.abs(before)
             with objective.precision():
                 state = _descend(objective, state, replacements)
             yield state

@@ -43,13 +43,18 @@ class SupportPrior:
     """What a support's squared error adds to the mean squared error."""
     tile: tuple[int, int] = static()
 
+    @property
+    def cells(self) -> int:
+        """How many cells its tile has."""
+        return self.tile[0] * self.tile[1]
+
     def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
         """Compute `sparse_mse`."""
         return sparse_mse(self, responses, variance)
 
     def symmetries(self) -> np.ndarray:
         """Give the identity alone: a dictionary's atoms are neither stationary nor isotropic."""
-        return np.arange(self.tile[0] * self.tile[1])[None]
+        return np.arange(self.cells)[None]
 
     def tabulate(self, responses: Float[np.ndarray, "filters bands"]) -> "SparseTables":
         """Precompute what every filter of a catalogue reads on every cell."""

@@ -14,9 +14,9 @@ from jaxspec.design.constraints import cheapest
 from jaxspec.design.genetic import NEIGHBOURS, PAPER_RATES, nearest_filters
 from jaxspec.design.objective import Objective, shard
 from jaxspec.design.problem import Problem
-from jaxspec.design.ranking import Ranked, SearchHistory, SearchResult, rank
+from jaxspec.design.ranking import Ranked, SearchHistory, SearchResult, rank, root
 from jaxspec.design.search import SearchState, evolve, search
-from jaxspec.errors import within
+from jaxspec.errors import require, within
 from jaxspec.threads import meanwhile
 
 type Steps = Iterator[tuple[str, SearchState]]
@@ -67,7 +67,7 @@ class GeneticSearch:
             history,
             candidates=history.candidates + plain.history.candidates,
             seconds=history.seconds + plain.history.seconds,
-            unstacked_rmse=float(plain.ranked.errors[0]) ** 0.5,
+            unstacked_rmse=root(plain.ranked.errors[0]),
         )
         return SearchResult(Ranked(ranked.designs[good], ranked.errors[good]), history)
 
@@ -102,7 +102,7 @@ class GeneticSearch:
             _follow(steps(each, self.generations), f"Searching, {n} of {len(seeds)}")
             for n, each in enumerate(seeds, 1)
         ]
-        ends = [float(each.ranked.errors[0]) ** 0.5 for each in results]
+        ends = [root(each.ranked.errors[0]) for each in results]
         history = dataclasses.replace(
             results[int(np.argmin(ends))].history,
             candidates=sum(each.history.candidates for each in results),
@@ -131,11 +131,14 @@ def _follow(steps: Steps, doing: str) -> SearchResult:
         if phase != "evolve":
             descended.append(found)
         if phase == "polish":
-            polish.append(float(state.best_error) ** 0.5)
+            polish.append(root(state.best_error))
         elif phase == "evolve":
             survivors, allowed = found, state.errors[np.isfinite(state.errors)]
-            best.append(float(state.best_error) ** 0.5)
-            median.append(float(np.median(allowed) if len(allowed) else state.best_error) ** 0.5)
+            best.append(root(state.best_error))
+            median.append(root(np.median(allowed) if len(allowed) else state.best_error))
+    require(
+        float(state.best_error) < np.inf, "`objective`: is not finite for any design that was tried"
+    )
     champion = jax.tree.map(lambda x: x[None], Ranked(state.best, np.asarray(state.best_error)))
     history = SearchHistory(int(state.scored), best=best, median=median, polish=polish)
     return SearchResult(rank([champion, survivors, *descended]), history)

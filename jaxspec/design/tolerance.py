@@ -93,7 +93,7 @@ def monte_carlo(
     def of_a_camera() -> list[float]:
         moved, more = perturb(random, tolerances, filters, grid)
         crosstalk = more if prior.crosstalk is None else np.add(more, prior.crosstalk)
-        real = dataclasses.replace(prior, crosstalk=crosstalk) if prior.has_mosaic else prior
+        real = dataclasses.replace(prior, crosstalk=crosstalk) if prior.cells > 1 else prior
         actual = np.asarray(real.sense(light * moved[pattern]))
         return [mismatched_mse(prior, each, actual, variance) for each in (assumed, actual)]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxspec.console import say
 from jaxspec.design.problem import Problem
-from jaxspec.design.ranking import SearchResult
+from jaxspec.design.ranking import SearchResult, root
 from jaxspec.errors import require
 from jaxspec.evaluation.validation import validate
 from jaxspec.imaging import Camera
@@ -42,7 +42,7 @@ def sweep(
         say(f"{number + 1} of {len(problems)}: count {problem.count}, {tile}, noise {noise:g}")
         designs, errors = search(problem, seed).ranked
         entrants |= {(number, k): (problem.camera(designs[0], k), "wiener") for k in lights}
-        rmse = float(errors[0]) ** 0.5
+        rmse = root(errors[0])
         chosen, cells = problem.arrange(designs[0])
         names, pattern = (
             problem.candidates.filters.take(chosen).names,

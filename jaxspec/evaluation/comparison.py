@@ -12,7 +12,7 @@ import numpy as np
 from jaxspec.console import say, track
 from jaxspec.datasets.identity import KnownScenes, sketches
 from jaxspec.datasets.scene import Scene
-from jaxspec.datasets.scenes import AS_STATED, Scenes, list_scenes
+from jaxspec.datasets.scenes import AS_STATED, Scenes, list_scenes, repeatable
 from jaxspec.errors import require
 from jaxspec.evaluation.scoring import Scores, say_if_black, scores_of, trials
 from jaxspec.io.digests import array_digest
@@ -141,7 +141,7 @@ class Evaluation(Mapping[str, SystemScores]):
 
 
 def evaluate(
-    systems: Any, scenes: Scenes, protocol: str = "default", unseen: bool = False, **options: Any
+    systems: Any, scenes: Scenes, protocol: str | None = None, unseen: bool = False, **options: Any
 ) -> Evaluation:
     """Simulate each system's camera on scenes, recover them, and score the estimates.
 
@@ -154,13 +154,13 @@ def evaluate(
             any function of its readings.
         scenes: `scenes.test`, or anything that `load_scenes` takes. All of them are scored; of a
             whole split, its test scenes.
-        protocol: "default", "ntire2020" or "ntire2022".
+        protocol: "default", "ntire2020" or "ntire2022". Unless given, the systems' own.
         unseen: Skip the scenes that any of the systems was fitted on.
         **options: How to read files, as for `read_cube`.
     """
-    require(protocol in PROTOCOLS, f"`protocol` {protocol}: choose from {', '.join(PROTOCOLS)}")
     named = systems if isinstance(systems, Mapping) else {"system": systems}
     require(named, "`systems`: there are none")
+    scenes = repeatable(scenes)
     files, found = AS_STATED.updated(**options), {n: as_system(s) for n, s in named.items()}
     return compare(found, lambda grid: list_scenes(scenes, grid, files), protocol, unseen, found)
 
@@ -178,7 +178,7 @@ def as_system(given: Any) -> System:
 def compare(
     systems: Mapping[str, System],
     scenes_on: Callable[[Grid], Sequence[Scene]],
-    protocol: str = "default",
+    protocol: str | None = None,
     unseen_only: bool = False,
     shown: Collection[str] = (),
     by_camera: bool = True,
@@ -188,11 +188,13 @@ def compare(
     Args:
         systems: By name.
         scenes_on: Lists the scenes on a camera's grid.
-        protocol: The name of the rules.
+        protocol: The name of the rules; those that the systems were trained under, unless given.
         unseen_only: Skip the scenes that any system was fitted on.
         shown: The systems whose estimates of the first few scenes are kept, for a report.
         by_camera: Whether to add back-projection error and colour difference.
     """
+    protocol = protocol or _shared_protocol(systems)
+    require(protocol in PROTOCOLS, f"`protocol` {protocol}: choose from {', '.join(PROTOCOLS)}")
     scores, examples = dict[str, SystemScores](), dict[tuple[str, Grid], Example]()
     for grid in dict.fromkeys(system.camera.wavelengths for system in systems.values()):
         scenes, fitted = scenes_on(grid), dict[str, list[Scene]]()
@@ -225,6 +227,13 @@ def compare(
             )
             scores[name] = SystemScores(found, *marked)
     return Evaluation({name: scores[name] for name in systems}, protocol, tuple(examples.values()))
+
+
+def _shared_protocol(systems: Mapping[str, System]) -> str:
+    first, *others = dict.fromkeys(system.origin.protocol for system in systems.values())
+    choices = " or ".join([first, *others])
+    require(not others, f"these models were scored by different rules; give `protocol` {choices}")
+    return first
 
 
 def _shared_task(systems: Iterable[System]) -> Readout | None:

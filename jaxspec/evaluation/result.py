@@ -117,11 +117,11 @@ class Result(abc.ABC):
         self,
         baselines: Mapping[str, System],
         scenes: Sequence[Scene],
-        protocol: str = "default",
         shown: Sequence[str] = (),
     ) -> Evaluation:
         require(scenes, "there are no test scenes to report on; give scenes from load_scenes")
         systems = {_OWN: self.system, **baselines}
+        protocol = self.system.origin.protocol
         return compare(systems, lambda _: scenes, protocol, shown=[_OWN, *shown], by_camera=False)
 
     def _examples(self) -> list[summary.Example]:

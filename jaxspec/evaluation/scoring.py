@@ -9,16 +9,16 @@ import numpy as np
 
 from jaxspec import metrics
 from jaxspec.console import say, track
-from jaxspec.datasets import standards
 from jaxspec.datasets.identity import KnownScenes
 from jaxspec.datasets.scene import Scene
 from jaxspec.errors import blame, require
-from jaxspec.imaging import Camera, linearise
-from jaxspec.io.jpeg import simulate
+from jaxspec.imaging import Camera, capture, linearise
 from jaxspec.reconstruct import System, Uncertainty, recover_strips
-from jaxspec.reconstruct.tiling import apply, threads_for
+from jaxspec.reconstruct.own import has_own_code
+from jaxspec.reconstruct.tiling import apply
 from jaxspec.spectra import Cube
 from jaxspec.tasks import Colour, Readout
+from jaxspec.tasks.colour import has_colour
 from jaxspec.threads import ahead
 
 type Scores = dict[str, float]
@@ -52,7 +52,8 @@ def trials(systems: Mapping[Any, System], scenes: Iterable[Scene]) -> Iterator[T
     loaded = ahead(lambda scene: (scene, scene.load()), scenes, threads=1, spare=0)
     lit = ((scene, jax.device_put(cube)) for scene, cube in loaded if not is_black(cube))
     jobs = ((name, scene, cube) for scene, cube in lit for name in systems)
-    return ahead(run, jobs, threads_for(each.reconstructor for each in systems.values()), spare=0)
+    one_by_one = has_own_code([each.reconstructor for each in systems.values()])
+    return map(run, jobs) if one_by_one else ahead(run, jobs, spare=0)
 
 
 def _recovered(system: System, stored: np.ndarray) -> Cube:
@@ -74,7 +75,7 @@ def observe(camera: Camera, scene: Scene, cube: Cube, seed: int) -> np.ndarray:
     photo = scene.photo(camera.name)
     if photo is None:
         with blame(scene.name):
-            return simulate(camera, cube, noise_key(seed, scene.digest))
+            return np.asarray(capture(camera, cube, noise_key(seed, scene.digest)))
     image, shape = photo.load(), (*cube.values.shape[:2], len(camera.responses))
     require(
         image.shape == shape,
@@ -99,7 +100,7 @@ def scores_of(
         found = metrics.score(estimate.values, truth.values, truth.mask, rules, responses)
         scores = {name: float(found[name]) for name in (*metrics.NAMES, *found)}
         require(np.isfinite(list(scores.values())).all(), "its estimate is not finite")
-    visible = camera and standards.is_visible(truth.wavelengths)
+    visible = camera and has_colour(truth.wavelengths)
     tasks: dict[str, Readout] = {"delta_e": Colour()} if visible else {}
     for name, each in (tasks | ({"task": task} if task else {})).items():
         inside = rules.interior(*truth.values.shape[:2])

@@ -20,6 +20,7 @@ from jaxspec.metrics import rmse
 from jaxspec.names import METHODS, look_up
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct import Origin, System
+from jaxspec.reconstruct.windows import check_tile_size
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 from jaxspec.tasks import Readout
 
@@ -74,6 +75,8 @@ def choose_method(
     seed: int = 0,
 ) -> tuple[Method, dict[str, float]]:
     """Settle what "best" stands for. Also returns each entrant's PSNR, if there was a choice."""
+    if isinstance(method, str):
+        check_tile_size(camera)
     names = priors.methods(camera) if method == "best" else [method]
     if names == ["network"]:
         reason = objection(priors.network(), camera, priors.split.test)

@@ -8,20 +8,30 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-from jaxspec.arrays import AnyArray, pytree, static
+from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, namespace, pytree, static
 from jaxspec.errors import require
-from jaxspec.imaging.encoding import Encoding, decode, encode
-from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses
+from jaxspec.imaging.encoding import Encoding, compress, decode, encode
+from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses, responsivity
 from jaxspec.imaging.isp import Pipeline, run_isp
-from jaxspec.imaging.mosaic import ActiveArea, check_tile
+from jaxspec.imaging.mosaic import ActiveArea, as_tile, check_tile
 from jaxspec.imaging.noise import Noise, add_noise
 from jaxspec.imaging.operator import Operator
 from jaxspec.imaging.spread import SHARP, Spread
-from jaxspec.spectra import Cube, Curves, Grid, Quantity, check_bands, describe
+from jaxspec.spectra import (
+    Cube,
+    Curves,
+    Grid,
+    Quantity,
+    as_grid,
+    as_quantity,
+    check_bands,
+    describe,
+)
 
 NOISELESS, FLOATS = Noise(), Encoding()
+UNUSED_VARIANCE = 1e3
 
 
 @pytree
@@ -57,11 +67,21 @@ class Camera:
     shots: int = static(default=1)
     """How many frames a rig takes of a scene. Its channels are listed shot by shot, and its tile
     names those of one shot."""
+    unused: tuple[int, ...] = static(default=())
+    """The channels of a shot whose readings are ignored, such as those that its maker rejected."""
 
     def __post_init__(self) -> None:
+        assign(
+            self,
+            responses=as_floats(self.responses, "responses"),
+            wavelengths=as_grid(self.wavelengths),
+            names=tuple(self.names),
+            tile=None if self.tile is None else as_tile(self.tile),
+            noise=self.noise if isinstance(self.noise, Noise) else Noise(self.noise),
+            target=as_quantity(self.target, "target"),
+        )
         check_bands(self.responses, self.wavelengths)
-        for channels in getattr(self.responses, "shape", ())[-2:-1]:
-            check_tile(self.tile, channels // self.shots)
+        check_tile(self.tile, self.responses.shape[-2] // self.shots)
 
     @property
     def operator(self) -> Operator:
@@ -70,6 +90,25 @@ class Camera:
         if self.shots > 1 and self.tile is not None:
             responses = responses.reshape(self.shots, -1, responses.shape[-1])
         return Operator(responses, self.tile, self.spread)
+
+    @property
+    def reading_noise(self) -> Noise:
+        """The noise of its decoded readings: the sensor's, and that of rounding them to codes."""
+        return self.noise.plus(self.encoding.rounding_variance)
+
+    @property
+    def used(self) -> Bool[np.ndarray, " channels"]:
+        """False for each channel whose readings are ignored."""
+        channels = np.arange(len(self.responses))
+        return ~np.isin(channels % (len(channels) // self.shots), self.unused)
+
+    def variance(self, levels: AnyArray, channels: AnyArray) -> AnyArray:
+        """Give the variance that estimators assume of these channels' readings at these levels.
+
+        An unused channel is taken to be so noisy that it gets no weight.
+        """
+        ignored = namespace(channels).asarray(~self.used)[channels]
+        return self.reading_noise.variance(levels) + UNUSED_VARIANCE * ignored
 
     @property
     def planes(self) -> int | None:
@@ -106,14 +145,14 @@ class Camera:
 
 def build_camera(
     filters: Curves,
-    tile: Int[AnyArray, "rows cols"] | list | None = None,
+    tile: Numbers | None = None,
     *,
-    illuminant: Float[AnyArray, " bands"] | list | None = None,
-    sensor: ArrayLike | list = 1.0,
-    blur: ArrayLike | list = 0.0,
+    illuminant: Curves | Numbers | None = None,
+    sensor: Curves | Numbers | None = None,
+    blur: Numbers = 0.0,
     crosstalk: ArrayLike = 0.0,
     max_exposure: ArrayLike = MAX_EXPOSURE,
-    noise: Noise | float = NOISELESS,
+    noise: Noise | ArrayLike = NOISELESS,
     encoding: Encoding = FLOATS,
     target: Quantity = "reflectance",
 ) -> Camera:
@@ -124,8 +163,9 @@ def build_camera(
     Args:
         filters: Each channel's transmittance, from 0 to 1.
         tile: Rows of indices into `filters`; None if every pixel has every channel.
-        illuminant: The light in each band, in any unit; flat unless given.
-        sensor: Its quantum efficiency in each band, in any unit.
+        illuminant: The light's power in each band, in any unit; flat unless given.
+        sensor: Its quantum efficiency in each band, in any unit, which meets the light's photons.
+            Unless given, it responds alike to equal power in every band.
         blur: The lens: a Gaussian's standard deviation in pixels, or a symmetric PSF.
         crosstalk: The share of a reading that comes from its four neighbours.
         max_exposure: The longest exposure, as a multiple of that of clear glass.
@@ -137,13 +177,15 @@ def build_camera(
         illuminant is None or target != "radiance",
         "radiance already includes its illuminant; leave the illuminant out",
     )
-    light = 1.0 if illuminant is None else illuminant
-    responses, exposure = _exposed(filters.values, light, sensor, max_exposure)
+    grid = filters.wavelengths
+    light = 1.0 if illuminant is None else _by_band(illuminant, grid, "illuminant")
+    response = 1.0 if sensor is None else responsivity(_by_band(sensor, grid, "sensor"), grid)
+    responses, exposure = _exposed(filters.values, light, response, max_exposure)
     return Camera(
         responses=responses,
         wavelengths=filters.wavelengths,
         names=filters.names,
-        tile=np.array(tile) if isinstance(tile, list) else tile,
+        tile=None if tile is None else as_tile(tile),
         noise=noise if isinstance(noise, Noise) else Noise(noise),
         encoding=encoding,
         exposure=exposure,
@@ -152,6 +194,17 @@ def build_camera(
         lit=illuminant is not None,
         spread=Spread.of(blur, crosstalk),
     )
+
+
+def _by_band(given: Curves | Numbers, grid: Grid, argument: str) -> AnyArray:
+    values = as_floats(
+        given.resample(grid).values if isinstance(given, Curves) else given, argument
+    )
+    require(
+        values.size in (1, len(grid)),
+        f"`{argument}`: has shape {values.shape}; give one value for each of {len(grid)} bands",
+    )
+    return values.ravel()
 
 
 @jax.jit
@@ -182,7 +235,8 @@ def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height widt
         not (camera.lit and cube.quantity == "radiance"),
         "the cube holds radiance, but this camera's responses include an illuminant",
     )
-    return _capture(camera.unlabelled(), jnp.asarray(cube.values), key)
+    stored = _capture(camera.unlabelled(), jnp.asarray(cube.values), key)
+    return compress(stored, camera.encoding.jpeg) if camera.encoding.jpeg else stored
 
 
 @jax.jit

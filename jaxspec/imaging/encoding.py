@@ -6,10 +6,11 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray
+from jaxspec.arrays import AnyArray, is_traced
 from jaxspec.errors import require
 
 SATURATED = 0.99
@@ -30,7 +31,7 @@ class Encoding:
     black: float = 0.0
     white: float = 1.0
     jpeg: int | None = None
-    """The quality of a JPEG compression, which `jaxspec.io.jpeg` applies on the host."""
+    """The quality of a JPEG compression, from 1 to 100, if the camera stores JPEG files."""
 
     def __post_init__(self) -> None:
         require(self.transfer in ("linear", "srgb"), "the transfer must be linear or srgb")
@@ -72,6 +73,22 @@ def encode(encoding: Encoding, readings: Float[AnyArray, " *shape"]) -> Float[Ar
     stored = jnp.clip(stored, 0, math.ceil(encoding.white * largest_code - 0.1) / largest_code)
     rounded = jnp.round(stored * largest_code) / largest_code
     return jax.lax.stop_gradient(rounded) + (stored - jax.lax.stop_gradient(stored))
+
+
+def compress(stored: Float[Array, "h w channels"], quality: int) -> Float[Array, "h w channels"]:
+    """Pass an 8-bit image through JPEG with 4:2:0 chroma, on the host. Gradients pass through."""
+
+    def through_jpeg(image: AnyArray) -> np.ndarray:
+        import imagecodecs
+
+        codes = np.rint(255 * np.asarray(image)).astype(np.uint8)
+        file = imagecodecs.jpeg8_encode(codes, quality, subsampling="420")
+        return (imagecodecs.jpeg8_decode(file) / np.float32(255)).astype(stored.dtype)
+
+    if not is_traced(stored):
+        return jnp.asarray(through_jpeg(stored))
+    fixed, like = jax.lax.stop_gradient(stored), jax.ShapeDtypeStruct(stored.shape, stored.dtype)
+    return jax.pure_callback(through_jpeg, like, fixed, vmap_method="sequential") + (stored - fixed)
 
 
 def decode(encoding: Encoding, stored: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:

@@ -19,10 +19,21 @@ MOST_LEAKAGE = 0.02
 SILICON = 350.0, 1100.0
 """The wavelengths that a silicon sensor may see, in nm."""
 
+_NM_OF_AN_ELECTRONVOLT = 1239.842
+
 
 def sensed_range(grid: Grid) -> tuple[float, float]:
     """Give the range in nm that a sensor for these bands may see: silicon's, or else any."""
     return SILICON if SILICON[0] <= grid[0] and grid[-1] <= SILICON[1] else (0.0, np.inf)
+
+
+def responsivity(efficiency: AnyArray, wavelengths: Grid | np.ndarray) -> AnyArray:
+    """Convert a quantum efficiency, in electrons a photon, to amperes a watt.
+
+    Lights and cameras' responses are in terms of power, and a watt holds more photons the longer
+    their wavelength is.
+    """
+    return efficiency * np.asarray(wavelengths) / _NM_OF_AN_ELECTRONVOLT
 
 
 def channel_responses(
@@ -32,8 +43,8 @@ def channel_responses(
 ) -> Float[AnyArray, "channels bands"]:
     """Multiply illuminant, filter and sensor, scaled so that clear glass reads 1.0 on white.
 
-    The illuminant and the sensor are curves on the filters' grid, in any unit. On an uneven grid,
-    fold the bands' widths into `sensor`.
+    The illuminant's power and the sensor's `responsivity` are curves on the filters' grid, in any
+    unit. On an uneven grid, fold the bands' widths into `sensor`.
     """
     clear_glass = np.ones(filters.shape[-1]) * illuminant * sensor
     return filters * clear_glass / clear_glass.sum()

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxspec.arrays import AnyArray, is_traced
+from jaxspec.arrays import AnyArray, Numbers, as_floats, is_traced
 from jaxspec.errors import require
 
 BAYER = np.array([[0, 1], [1, 2]])
@@ -35,9 +35,19 @@ class ActiveArea:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
 
-def check_tile(tile: object, channels: int) -> None:
+def as_tile(tile: Numbers) -> Int[AnyArray, "rows cols"]:
+    """Make an array of indices from rows of whole numbers of any type."""
+    cells = as_floats(tile, "tile")
+    require(
+        cells.ndim == 2 and cells.size and (is_traced(cells) or not np.any(np.asarray(cells) % 1)),
+        "`tile`: give rows of channel indices, as in [[0, 1], [2, 3]]",
+    )
+    return cells.astype(int)
+
+
+def check_tile(tile: AnyArray | None, channels: int) -> None:
     """Refuse a tile that names a missing channel. One that is being traced cannot be checked."""
-    if isinstance(tile, AnyArray) and not is_traced(tile) and tile.dtype.kind in "iu":
+    if tile is not None and not is_traced(tile):
         cells = np.asarray(tile)
         missing = cells[(cells < 0) | (cells >= channels)].tolist()
         require(

@@ -22,6 +22,10 @@ class Noise:
         """Compute the variance of readings whose noiseless values are `signal`."""
         return self.read**2 + namespace(self, signal).maximum(signal, 0) * self.shot
 
+    def plus(self, variance: float) -> "Noise":
+        """Add a variance that does not depend on the signal."""
+        return Noise((self.read**2 + variance) ** 0.5, self.shot) if variance else self
+
 
 @pytree
 class Signal:

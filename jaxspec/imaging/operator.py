@@ -57,6 +57,17 @@ class Operator:
         tile = namespace(self.tile).roll(self.tile, (-corner[0], -corner[1]), (0, 1))
         return channel_map(tile, height, width)[..., None] + np.arange(0, count, channels)
 
+    def cell_responses(self) -> Float[AnyArray, "rows cols readings bands"]:
+        """Give what each reading of a tile takes from each band of an even scene.
+
+        The lens changes nothing there, but crosstalk mixes in the neighbours' responses.
+        """
+        first, *others = (
+            weight * self.curves[self.curve_map(*self.tile_shape, (row, col))]
+            for weight, row, col in self.optics.taps
+        )
+        return sum(others, first)
+
     def __call__(
         self, values: Float[AnyArray, "height width *batch bands"]
     ) -> Float[AnyArray, "height width *batch readings"]:

@@ -3,11 +3,13 @@
 import math
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+import scipy.fft
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, is_traced, namespace, pytree
+from jaxspec.arrays import HIGHEST, AnyArray, Numbers, as_floats, is_traced, namespace, pytree
 from jaxspec.errors import require, within
 
 MOST_BLUR, MOST_CROSSTALK = 4.0, 0.4
@@ -17,6 +19,7 @@ LEAK = np.array([[0, 0.25, 0], [0.25, -1, 0.25], [0, 0.25, 0]])
 """What a unit of crosstalk adds to a reading, from its own photosite and those around it."""
 
 _WIDEST_PSF = 65  # Pixels.
+_RUN = 16  # Pixels that fill a vector register.
 
 
 def gaussian_psf(sigma: float) -> Float[np.ndarray, "side side"]:
@@ -55,11 +58,12 @@ class Spread:
     crosstalk: ArrayLike | None = None
 
     @classmethod
-    def of(cls, blur: ArrayLike | list = 0.0, crosstalk: ArrayLike = 0.0) -> "Spread":
+    def of(cls, blur: Numbers = 0.0, crosstalk: ArrayLike = 0.0) -> "Spread":
         """Check and combine a lens and crosstalk.
 
         Args:
-            blur: A Gaussian's standard deviation in pixels, or a symmetric PSF at any scale.
+            blur: A Gaussian's standard deviation in pixels, or a symmetric PSF at any scale. Under
+                `jit`, where an asymmetric one cannot be refused, it becomes NaN.
             crosstalk: The share of a reading that comes from its four neighbours, up to 0.4.
         """
         if not is_traced(crosstalk):
@@ -106,16 +110,10 @@ class Spread:
 
     def at_photosites(self, images: Float[AnyArray, "h w *rest"]) -> Float[AnyArray, "..."]:
         """Blur images and extend them by `margin`. Past its edges, a scene is mirrored."""
-        xp, untouched = namespace(images, self), [(0, 0)] * (images.ndim - 2)
+        xp = namespace(images, self)
         if self.psf is not None:
-            (height, width), (rows, cols) = images.shape[:2], np.array(self.psf.shape) // 2
-            padded = xp.pad(images, [(rows, rows), (cols, cols), *untouched], "symmetric")
-            size = padded.shape[:2]
-            gain = self.gain(np.fft.fftfreq(size[0])[:, None], np.fft.rfftfreq(size[1]))
-            gain = gain.reshape(gain.shape + (1,) * len(untouched)).astype(images.dtype)
-            blurred = xp.fft.irfft2(gain * xp.fft.rfft2(padded, axes=(0, 1)), size, axes=(0, 1))
-            images = blurred[rows : rows + height, cols : cols + width]
-        return xp.pad(images, [(self.margin, self.margin)] * 2 + untouched, "symmetric")
+            images = (_blur_on_host if xp is np else _blur)(images, self.psf)
+        return xp.pad(images, [(self.margin,) * 2] * 2 + [(0, 0)] * (images.ndim - 2), "symmetric")
 
     def shares(self, photosites: Float[AnyArray, "h w *rest"]) -> list[AnyArray]:
         """Split each reading by tap. The readings are smaller than `photosites` by `margin`."""
@@ -135,19 +133,56 @@ class Spread:
 SHARP = Spread()
 
 
-def _as_psf(blur: ArrayLike | list) -> jax.Array | np.ndarray | None:
-    psf = namespace(blur).asarray(blur)
+def _blur_on_host(images: AnyArray, psf: AnyArray) -> np.ndarray:
+    """Blur mirrored images, whose cosines a symmetric PSF only scales."""
+    down, across = (np.arange(side) / (2 * side) for side in images.shape[:2])
+    gain = transfer(psf, down[:, None], across).astype(images.dtype)
+    cosines = scipy.fft.dctn(images, axes=(0, 1))
+    return scipy.fft.idctn((cosines.T * gain.T).T, axes=(0, 1))
+
+
+@jax.jit
+def _blur(images: AnyArray, psf: AnyArray) -> jax.Array:
+    """Blur mirrored images by convolution, as two of XLA's FFTs at once deadlock on a CPU.
+
+    Each run of pixels in a row is taken as the channels of one pixel. The work is then matrix
+    products, which are ten times as fast as a convolution of one channel.
+    """
+    (height, width, *rest), (rows, cols) = images.shape, psf.shape
+    planes = jnp.moveaxis(images.reshape(height, width, -1), -1, 0)
+    padded = jnp.pad(planes, [(0, 0), (rows // 2,) * 2, (cols // 2,) * 2], "symmetric")
+    taps = 1 + math.ceil((cols - 1) / _RUN)
+    runs = math.ceil(width / _RUN) + taps - 1
+    padded = jnp.pad(padded, [(0, 0), (0, 0), (0, runs * _RUN - padded.shape[2])])
+    offsets = np.subtract.outer(np.arange(taps * _RUN), np.arange(_RUN))
+    kernel = psf[:, offsets.clip(0, cols - 1)] * ((offsets >= 0) & (offsets < cols))
+    blurred = jax.lax.conv_general_dilated(
+        padded.reshape(len(planes), -1, runs, _RUN),
+        jnp.reshape(kernel, (rows, taps, _RUN, _RUN)).astype(images.dtype),
+        window_strides=(1, 1),
+        padding="VALID",
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        precision=HIGHEST,
+    )
+    planes = blurred.reshape(len(planes), height, -1)[..., :width]
+    return jnp.moveaxis(planes, 0, -1).reshape(height, width, *rest)
+
+
+def _as_psf(blur: Numbers) -> AnyArray | None:
+    psf = as_floats(blur, "blur")
     if not psf.ndim:
         return gaussian_psf(float(psf)) if psf else None
     require(
         psf.ndim == 2 and all(side % 2 and side <= _WIDEST_PSF for side in psf.shape),
         f"`blur`: a PSF has two odd sides of at most {_WIDEST_PSF} pixels, not shape {psf.shape}",
     )
-    if not is_traced(psf):
-        slack = 1e-5 * np.abs(psf).max()
-        require(
-            all(np.allclose(psf, np.flip(psf, axis), 0, slack) for axis in (0, 1))
-            and psf.sum() > 0,
-            "`blur`: a PSF must have a positive sum, and be the same flipped along either axis",
-        )
-    return psf / psf.sum()
+    # Its gradient is then symmetric too, so a PSF that is learned stays so.
+    symmetric = psf + psf[::-1]
+    symmetric = (symmetric + symmetric[:, ::-1]) / 4
+    xp = namespace(psf)
+    valid = (xp.abs(psf - symmetric).max() <= 1e-5 * xp.abs(psf).max()) & (psf.sum() > 0)
+    require(
+        is_traced(valid) or valid,
+        "`blur`: a PSF must have a positive sum, and be the same flipped along either axis",
+    )
+    return xp.where(valid, symmetric / psf.sum(), np.nan)

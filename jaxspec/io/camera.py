@@ -7,8 +7,20 @@ import numpy as np
 
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, Noise, Pipeline, Spread
-from jaxspec.imaging.mosaic import ActiveArea
-from jaxspec.spectra import as_grid
+from jaxspec.imaging.mosaic import ActiveArea, as_tile
+
+
+def check_camera(camera: Camera) -> None:
+    """Refuse a camera that would not come back from camera.json as it is."""
+    for part in (camera, camera.noise, camera.encoding, camera.spread):
+        require(
+            type(part) in (Camera, Noise, Encoding, Spread),
+            f"`camera`: a run folder holds no code, and so cannot keep your {type(part).__name__}",
+        )
+    require(
+        np.size(camera.noise.read) == np.size(camera.noise.shot) == 1,
+        "`camera`: a run folder keeps one level of noise for all channels",
+    )
 
 
 def camera_to_json(camera: Camera) -> dict[str, Any]:
@@ -31,6 +43,7 @@ def camera_to_json(camera: Camera) -> dict[str, Any]:
         "clips": camera.clips,
         "active_area": camera.active_area and dataclasses.asdict(camera.active_area),
         "shots": camera.shots,
+        "unused": camera.unused,
     }
 
 
@@ -40,9 +53,10 @@ def camera_from_json(content: dict[str, Any]) -> Camera:
         pipeline = Pipeline(**pipeline | {"tile": tuple(map(tuple, pipeline["tile"]))})
     camera = Camera(
         responses=np.array(content["responses"], np.float32),
-        wavelengths=as_grid(content["wavelengths"]),
+        wavelengths=tuple(content["wavelengths"]),
         names=tuple(content["names"]),
-        tile=None if content["tile"] is None else np.array(content["tile"], int),
+        tile=None if content["tile"] is None else as_tile(content["tile"]),
+        unused=tuple(content.get("unused", ())),
         noise=Noise(**content["noise"]),
         encoding=Encoding(**content["encoding"]),
         exposure=np.array(exposure)

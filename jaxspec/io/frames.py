@@ -1,6 +1,8 @@
 """A camera's files, read as what a model's camera would have stored."""
 
 import dataclasses
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,14 @@ from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.camera import check_shape
 from jaxspec.imaging.encoding import SATURATED
-from jaxspec.io import npy, pictures, profiles, raw
+from jaxspec.io import gdal, npy, pictures, profiles, raw
 from jaxspec.io.cubes.contents import largest_code
 from jaxspec.io.cubes.masks import MASK_SUFFIX
 from jaxspec.io.files import reading
 from jaxspec.io.limits import OUTLIER
 from jaxspec.io.options import FrameSettings
 from jaxspec.io.pictures import Picture
+from jaxspec.spectra import Georeference
 
 SUFFIXES = (".npy", *pictures.SUFFIXES, *raw.SUFFIXES)
 _UNREAD = (".bmp", ".gif", ".heic", ".heif", ".webp", ".avif", ".exr", ".pgm", ".ppm")
@@ -36,7 +39,8 @@ class Frame:
     phase: tuple[int, int] | None = None
     """If the file or the user states it."""
     mask: np.ndarray | None = None
-    """False where it is transparent."""
+    """False where it is transparent, or holds its file's no-data value."""
+    georeference: Georeference | None = None
 
 
 def frame_files(path: Path) -> list[Path]:
@@ -49,6 +53,33 @@ def frame_files(path: Path) -> list[Path]:
     if others := [file.name for file in found if file.suffix.lower() in _UNREAD]:
         say(f"Left out, as their format is not read: {', '.join(others)}")
     return files
+
+
+def sort_frames(*roles: Sequence[Path]) -> list[list[Path]]:
+    """List the frames of each role, such as scene, white and dark, which may share a folder.
+
+    A file that is named for a role has that role alone. One that is only in a folder has the last
+    role which names that folder.
+    """
+    named = {path.resolve() for paths in roles for path in paths}
+    listed = [{path: sorted(frame_files(path), key=by_number) for path in paths} for paths in roles]
+    last = {
+        f.resolve(): n for n, role in enumerate(listed) for files in role.values() for f in files
+    }
+    return [
+        [
+            file
+            for path in paths
+            for file in listed[n][path]
+            if file == path or (file.resolve() not in named and last[file.resolve()] == n)
+        ]
+        for n, paths in enumerate(roles)
+    ]
+
+
+def by_number(file: Path) -> list[str]:
+    """Give a key that sorts shot 2 before shot 10."""
+    return [part.zfill(20) for part in re.split(r"(\d+)", file.name.lower())]
 
 
 def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:
@@ -64,7 +95,14 @@ def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:
             return Frame(found.values, encoding, clipped, found.phase)
         if path.suffix.lower() == ".npy":
             return frame_of(npy.read_array(path), camera, settings)
-        return from_picture(pictures.decode(path.read_bytes()), path.name, camera, settings)
+        picture = pictures.decode(path.read_bytes())
+        frame = from_picture(picture, path.name, camera, settings)
+        if not (picture.is_geotiff and (place := gdal.tiff_georeference(path))):
+            return frame
+        (height, width, _), (rows, cols) = picture.values.shape, camera.active(picture.values.shape)
+        return dataclasses.replace(
+            frame, georeference=place.crop(range(height)[rows], range(width)[cols])
+        )
 
 
 def _check_phase(camera: Camera, settings: FrameSettings) -> None:
@@ -105,6 +143,9 @@ def from_picture(picture: Picture, name: str, camera: Camera, settings: FrameSet
     if picture.alpha and values.shape[2] != (1 if mosaic else len(camera.responses)):
         values, opaque = values[..., :-1], values[..., -1] > 0
         mask = None if opaque.all() else opaque
+    if picture.no_data is not None:
+        gaps = np.isclose(values, picture.no_data, 0, 0, equal_nan=True).all(axis=2)
+        values, mask = np.where(gaps[..., None], 0, values), ~gaps if mask is None else mask & ~gaps
     if mosaic and np.all(values[..., 1:] == values[..., :1]):
         values = values[..., 0]
     check_shape(camera, values.shape)

@@ -17,6 +17,9 @@ from jaxspec.io.files import reading
 from jaxspec.io.limits import MAX_TABLE_BYTES
 from jaxspec.spectra import Curves, as_grid
 
+_FALSE = "false", "0"
+_SUITABILITY = {"rgb": 0, "irradiance": 1}  # Of a matrix, by its type. Any other gives reflectance.
+
 
 @dataclasses.dataclass(frozen=True)
 class Correction:
@@ -44,7 +47,9 @@ class ImecSensor:
     """What a calibration file says.
 
     Attributes:
-        responses: Each band's, without any filter, in the order of the tile's rows.
+        responses: Each band's quantum efficiency, without any filter, in the order of the tile's
+            rows.
+        unselected: The bands that the maker found unfit for use.
         tile: The band at each cell, from the top left pixel of the active area.
         area: The pixels that have filters.
         bits: Of its frames.
@@ -56,6 +61,7 @@ class ImecSensor:
     """
 
     responses: Curves
+    unselected: tuple[int, ...]
     tile: np.ndarray
     area: ActiveArea
     bits: int
@@ -107,6 +113,8 @@ def _sensor(root: Element) -> ImecSensor:
         f"its bands are not numbered 0 to {rows * cols - 1}, as a {rows} x {cols} tile needs",
     )
     values = [_numbers(bands[n], "response", "response_composition") for n in sorted(bands)]
+    unselected = tuple(n for n in sorted(bands) if bands[n].get("selected", "").lower() in _FALSE)
+    require(len(unselected) < len(bands), "none of its bands is selected")
     area = ActiveArea(
         *(int(_number(sensor, f"{side}_px", side)) for side in ("height", "width")),
         *(
@@ -122,6 +130,7 @@ def _sensor(root: Element) -> ImecSensor:
     built_in = root.findall("system_info/optical_components/*") + zone.findall("rejection_filter")
     return ImecSensor(
         _curves(_child(root, ".//calibration_info"), values, map(str, sorted(bands))),
+        unselected,
         np.arange(rows * cols).reshape(rows, cols),
         area,
         bits,
@@ -135,25 +144,35 @@ def _sensor(root: Element) -> ImecSensor:
 def _filter_sets(root: Element, channels: int) -> dict[str, FilterSet]:
     """List a file's sets of filters.
 
-    Matrices for the same filters differ only in their scaling, so the first stands for all.
+    Of the matrices for the same filters, the first that gives reflectance stands for all.
     """
-    found: dict[tuple[str, ...], tuple[str, FilterSet]] = {}
+    by_filters: dict[tuple[str, ...], list[Element]] = {}
     for matrix in root.findall(".//correction_matrix") or root.findall(
         ".//spectral_correction_info"
     ):
+        key = tuple(each.names[0] for each in _filters(matrix.findall("optical_components/*")))
+        by_filters.setdefault(key, []).append(matrix)
+    sets = {}
+    for matrices in by_filters.values():
+        matrix = max(matrices, key=_suitability)
+        name = matrix.findtext("name", "").strip() if len(by_filters) > 1 else ""
         filters = _filters(matrix.findall("optical_components/*"))
-        names = "coefficients", "custom_spectral_correction"
-        bands = [b for b in matrix.findall("virtual_bands/*") if _first(b, *names) is not None]
-        rows = [_numbers(band, *names) for band in bands]
-        correction = None
-        if len(rows) > 1 and all(len(row) == channels for row in rows):
-            centres = np.array([_number(band, "wavelength_nm") for band in bands])
-            correction = Correction(centres, np.array(rows))
-        key = tuple(each.names[0] for each in filters)
-        found.setdefault(key, (matrix.findtext("name", "").strip(), FilterSet(filters, correction)))
-    if len(found) > 1:
-        return dict(found.values())
-    return {"": next((each for _, each in found.values()), FilterSet(()))}
+        sets[name] = FilterSet(filters, _correction(matrix, channels))
+    return sets or {"": FilterSet(())}
+
+
+def _suitability(matrix: Element) -> int:
+    return _SUITABILITY.get(matrix.findtext("type", "").strip().lower(), len(_SUITABILITY))
+
+
+def _correction(matrix: Element, channels: int) -> Correction | None:
+    """Read a matrix, if it takes these channels to bands, and not to colours."""
+    names = "coefficients", "custom_spectral_correction"
+    bands = [band for band in matrix.findall("virtual_bands/*") if _first(band, *names) is not None]
+    rows = [_numbers(band, *names) for band in bands]
+    if not (_suitability(matrix) and len(rows) > 1 and all(len(row) == channels for row in rows)):
+        return None
+    return Correction(np.array([_number(band, "wavelength_nm") for band in bands]), np.array(rows))
 
 
 def _filters(components: list[Element]) -> tuple[Curves, ...]:

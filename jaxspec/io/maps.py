@@ -1,14 +1,16 @@
 """A task's map, which lies beside its cube as NAME.task.npy, with NAME.task.json to describe it."""
 
-import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
-from jaxspec.io.files import atomic, reading, reserve, write_json
+from jaxspec.arrays import AnyArray
+from jaxspec.io.files import reading, write_json
+from jaxspec.io.npy import strip_writer
 
 SUFFIX = ".task.npy"
 
@@ -35,16 +37,13 @@ def map_files(cube: Path) -> tuple[Path, Path]:
     return cube.with_suffix(SUFFIX), cube.with_suffix(".task.json")
 
 
-@contextlib.contextmanager
-def map_writer(cube: Path, legend: Legend, size: tuple[int, ...]) -> Iterator[np.ndarray]:
-    """Yield an array on disk to fill in, (height, width, layers). It is written whole or not."""
-    (path, described), shape = map_files(cube), (*size, len(legend.layers))
-    with atomic(path) as partial:
-        reserve(partial, 4 * int(np.prod(shape)))
-        yield (values := np.lib.format.open_memmap(partial, "w+", "<f4", shape))
-        values.flush()
-        del values
-        write_json(described, dataclasses.asdict(legend))
+def map_writer(
+    cube: Path, legend: Legend, size: tuple[int, ...]
+) -> AbstractContextManager[Callable[[AnyArray], object]]:
+    """Open the map beside a cube that is being written, to add rows (width, layers) to it."""
+    path, described = map_files(cube)
+    write_json(described, dataclasses.asdict(legend))
+    return strip_writer(path, (*size, len(legend.layers)))
 
 
 def read_legend(path: Path) -> Legend | None:
@@ -65,9 +64,3 @@ def read_map(cube: Path) -> tuple[Legend, np.ndarray] | None:
         return None
     with reading(path := map_files(cube)[0]):
         return legend, np.load(path, mmap_mode="r")
-
-
-def remove_map(cube: Path) -> None:
-    """Delete the map of a cube that has been replaced."""
-    for path in map_files(cube) if read_map(cube) else ():
-        path.unlink()

@@ -1,6 +1,8 @@
 """NumPy's own format."""
 
+import contextlib
 import zipfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, cast
 
@@ -65,3 +67,12 @@ def write_array(path: Path, values: AnyArray) -> None:
     with atomic(path) as partial, partial.open("wb") as file:
         reserve(partial, 4 * values.size)
         np.save(file, np.asarray(values, np.float32))
+
+
+@contextlib.contextmanager
+def strip_writer(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[AnyArray], object]]:
+    """Yield what adds the next rows to a .npy file of float32."""
+    with path.open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        yield lambda rows: file.write(np.ascontiguousarray(rows, "<f4").data)

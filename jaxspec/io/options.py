@@ -90,6 +90,10 @@ class TableSettings:
     curve: tuple[str, ...] = ()
     """The curves to read, by name or heading; all of them unless given."""
 
+    def __post_init__(self) -> None:
+        names = [self.curve] if isinstance(self.curve, str) else self.curve
+        object.__setattr__(self, "curve", tuple(names))
+
 
 @dataclasses.dataclass(frozen=True)
 class FrameSettings:

@@ -1,7 +1,6 @@
 """Which files in a run folder are a run's own. No others are ever replaced or removed."""
 
 import contextlib
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +11,7 @@ from jaxspec.io.files import write_json
 from jaxspec.io.run import (
     CAMERA,
     LOG,
+    MANIFEST,
     METRICS,
     MODEL,
     ORDER,
@@ -20,11 +20,9 @@ from jaxspec.io.run import (
     STUDY,
     STUDY_TABLE,
     outputs,
+    read_manifest,
     read_record,
 )
-
-MANIFEST = ".jaxspec.files"
-"""JSON: the hashes that each of the run's files may have, by its path in the folder."""
 
 type Manifest = dict[str, list[str]]
 
@@ -54,9 +52,7 @@ def own_files(folder: Path) -> Manifest:
     A run without a manifest, such as one that was copied with `cp *`, owns what its record implies,
     less any page or sheet that is newer than its model.
     """
-    try:
-        recorded = dict(json.loads((folder / MANIFEST).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    if (recorded := read_manifest(folder)) is None:
         recorded = {}
         with contextlib.suppress(InputError):
             recorded = describe(folder, outputs(read_record(folder)))

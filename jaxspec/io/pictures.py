@@ -37,6 +37,7 @@ class Picture:
     largest_code: float | None = None
     """If the file states one that is not its type's."""
     no_data: float | None = None
+    is_geotiff: bool = False
 
     def upright(self) -> "Picture":
         """Apply the rotation that EXIF states."""
@@ -106,7 +107,10 @@ def _tiff(content: bytes) -> Picture:
             values, any(page.extrasamples), exif, page.iccprofile, profiles.from_exif(exif)
         )
         return dataclasses.replace(
-            picture, largest_code=tiff.packed_range(page), no_data=tiff.no_data(page)
+            picture,
+            largest_code=tiff.packed_range(page),
+            no_data=tiff.no_data(page),
+            is_geotiff=page.is_geotiff,
         )
 
 

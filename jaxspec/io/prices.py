@@ -9,10 +9,12 @@ from jaxspec.io.curves.cells import Sheet, parse_number, read_sheets
 from jaxspec.io.curves.headings import NAME, PRICE, WAVELENGTH
 from jaxspec.io.files import reading
 
+_ERROR = re.compile(r"#|err:", re.IGNORECASE)  # As spreadsheets show a failed formula.
+
 
 def parse_price(text: str) -> float | None:
-    """Parse 12.50, 12,50 or 1,249.50, with any currency. Words such as POA are no price."""
-    amount = re.sub(r"^[^\d-]+(?<![.,])|\D+$", "", text)
+    """Parse 12.50, 12,50 or 1,249.50, with any currency. POA or #DIV/0! is no price."""
+    amount = "" if _ERROR.match(text) else re.sub(r"^[^\d-]+(?<![.,])|\D+$", "", text)
     marks = ",." if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", amount) else ".,"
     prices = (parse_number(amount, mark) for mark in marks)
     return next((price for price in prices if 0 <= price < math.inf), None)

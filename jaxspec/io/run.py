@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from jaxspec.errors import InputError, blame, require
@@ -12,9 +12,9 @@ from jaxspec.imaging import Camera, Encoding, Noise, Operator, Spread
 from jaxspec.imaging.mosaic import ActiveArea
 from jaxspec.inputs import InputStage
 from jaxspec.io import hdf5
-from jaxspec.io.camera import camera_from_json, camera_to_json
-from jaxspec.io.digests import code_digest, library_versions
-from jaxspec.io.files import write_json
+from jaxspec.io.camera import camera_from_json, camera_to_json, check_camera
+from jaxspec.io.digests import code_digest, file_digest, library_versions
+from jaxspec.io.files import file_label, write_json
 from jaxspec.networks.architecture import Architecture, OwnModule
 from jaxspec.priors import DictionaryPrior, GaussianPrior, MixturePrior, NetworkPrior
 from jaxspec.reconstruct import (
@@ -31,8 +31,10 @@ from jaxspec.reconstruct import (
     Wiener,
 )
 from jaxspec.reconstruct.own import OwnFunction, restored, storable
+from jaxspec.reconstruct.probe import Probed, with_probe
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.reconstruct.windows import Span
+from jaxspec.spectra import as_list
 
 FORMAT = 1
 RECORD, CAMERA, METRICS, REPORT = "run.json", "camera.json", "metrics.json", "report.html"
@@ -42,6 +44,8 @@ NETWORK, RELIGHTING, TASK = "network.h5", "relighting.h5", "task.h5"
 STUDY, STUDY_TABLE, STUDY_FIGURE = "study.json", "study.csv", "study.png"
 STUDY_CONTENTS = (RECORD, REPORT, STUDY, STUDY_TABLE, STUDY_FIGURE)
 CHECKPOINT_PARTS = "last", "best", "_CHECKPOINT_METADATA", "commit_success.txt"
+MANIFEST = ".jaxspec.files"
+"""JSON: the hashes that each of the run's files may have, by its path in the folder."""
 UNFINISHED = "unfinished"
 """The subfolder in which a run is made."""
 
@@ -56,7 +60,7 @@ RECONSTRUCTORS = (
     Sparse,
     Wiener,
 )
-_PARTS = Architecture, InputStage, Noise, Operator, OwnFunction, OwnModule, Span, Spread
+_PARTS = Architecture, InputStage, Noise, Operator, OwnFunction, OwnModule, Probed, Span, Spread
 STORED_TYPES = (*RECONSTRUCTORS, *_PARTS)
 
 _PRIORS = DictionaryPrior, GaussianPrior, KeptPriors, MixturePrior, NetworkPrior
@@ -91,14 +95,16 @@ def new_record(command: str, settings: Mapping[str, Any], data: dict[str, Any]) 
 
 def write_system(folder: Path, system: System) -> None:
     """Write camera.json and reconstructor.h5."""
+    check_camera(system.camera)
     write_json(folder / CAMERA, camera_to_json(system.camera))
-    hdf5.save(folder / MODEL, storable(system.reconstructor, RECONSTRUCTORS))
+    stored = storable(system.reconstructor, RECONSTRUCTORS)
+    hdf5.save(folder / MODEL, with_probe(stored, system.camera, system.reconstructor))
 
 
 def lights(record: dict[str, Any]) -> list[str]:
     """Name the lights that a run was made for, if it is a design or a calibration."""
     stated = record["settings"].get("illuminant") or []
-    return [PurePath(name).stem for name in ([stated] if isinstance(stated, str) else stated)]
+    return list(map(file_label, as_list(stated)))
 
 
 def light_folder(folder: Path, number: int) -> Path:
@@ -192,30 +198,44 @@ def read_study(folder: Path) -> dict[str, Any]:
 def read_system(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> System:
     """Read a run's system for one of its lights. `like` holds the user's own code in it."""
     camera, record = read_camera(folder, light), read_record(folder)
-    stored = read_part(light_folder(folder, light) / MODEL, STORED_TYPES)
+    stored = read_part(folder, light_folder(Path(), light) / MODEL, STORED_TYPES)
     fitted, test, sketches = (record["data"].get(key, {}) for key in ("fitted", "test", "sketches"))
+    protocol = record["settings"].get("protocol", "default")
     with blame(folder):
-        return System(
-            camera, restored(stored, like), Origin(fitted, test, sketches, record["seed"])
+        reconstructor = restored(
+            stored.reconstructor if isinstance(stored, Probed) else stored, like
         )
+        if isinstance(stored, Probed):
+            stored.check(camera, reconstructor)
+    return System(camera, reconstructor, Origin(fitted, test, sketches, record["seed"], protocol))
 
 
 def read_relighting(folder: Path) -> Relighting | None:
     """Read what builds a run's reconstructor for another light, if the run keeps that."""
     if RELIGHTING not in outputs(read_record(folder)) or not (folder / RELIGHTING).exists():
         return None
-    return read_part(folder / RELIGHTING, _RELIGHTING_TYPES)
+    return read_part(folder, RELIGHTING, _RELIGHTING_TYPES)
 
 
-def read_part(path: Path, types: Sequence[type]) -> Any:
+def read_manifest(folder: Path) -> dict[str, list[str]] | None:
+    """Read the hashes that each of a run's files may have, if it has a list of them."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / MANIFEST).read_bytes()))
+    return None
+
+
+def read_part(folder: Path, name: str | Path, types: Sequence[type]) -> Any:
     """Read one of a run's HDF5 files, which may hold only these types."""
-    with _reading(path):
+    hashes = (read_manifest(folder) or {}).get(Path(name).as_posix())
+    with _reading(folder / name) as path:
+        # HDF5 takes most zeroed bytes for values.
+        require(not hashes or file_digest(path) in hashes, "it is not as the run wrote it")
         return hdf5.load(path, types)
 
 
 def has_light(record: dict[str, Any], illuminant: str) -> bool:
     """Check whether a run was made for the light of this name."""
-    return PurePath(illuminant).stem.lower() in map(str.lower, lights(record))
+    return file_label(illuminant).lower() in map(str.lower, lights(record))
 
 
 def find_light(folder: Path, illuminant: str | None) -> int:
@@ -223,7 +243,7 @@ def find_light(folder: Path, illuminant: str | None) -> int:
     names = lights(read_record(folder))
     if illuminant is None:
         return 0
-    known, wanted = [name.lower() for name in names], PurePath(illuminant).stem.lower()
+    known, wanted = [name.lower() for name in names], file_label(illuminant).lower()
     made_for = f"is made for {', '.join(names)}" if names else "has its light built in"
     require(wanted in known, f"`illuminant` {illuminant}: {folder} {made_for}")
     require(
@@ -239,8 +259,8 @@ def _reading(path: Path) -> Iterator[Path]:
     require(path.exists(), f"{path}: missing; copy the whole run folder")
     try:
         yield path
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = f"no {error} in it" if isinstance(error, KeyError) else str(error).splitlines()[0]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        cause = f"no {error} in it" if isinstance(error, KeyError) else str(error).split("\n")[0]
         raise InputError(
             f"{path}: damaged ({cause}); restore it, or repeat the run with `overwrite`"
         ) from error

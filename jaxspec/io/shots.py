@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, decode
 from jaxspec.io import npy
 from jaxspec.io.files import reading
-from jaxspec.io.frames import Frame, frame_files
+from jaxspec.io.frames import Frame, by_number, frame_files
 from jaxspec.io.options import FrameSettings
 from jaxspec.io.sequences import Recording, open_recording
 
@@ -75,11 +74,6 @@ def all_frames(paths: Sequence[Path], camera: Camera, settings: FrameSettings) -
         yield from open_scenes(files, camera, settings)
 
 
-def by_number(file: Path) -> list[str]:
-    """Give a key that sorts shot 2 before shot 10."""
-    return [part.zfill(20) for part in re.split(r"(\d+)", file.name.lower())]
-
-
 def _holds_all(file: Path, camera: Camera) -> bool:
     """Check for an array (height, width, shots), as `simulate` writes."""
     with reading(file):
@@ -95,4 +89,11 @@ def _stacked(shots: Sequence[Frame]) -> Frame:
         encoding = Encoding()
     masks = [each.mask for each in shots if each.mask is not None]
     clipped, mask = np.dstack([each.clipped for each in shots]), np.all(masks, axis=0)
-    return Frame(np.dstack(values), encoding, clipped, shots[0].phase, mask if masks else None)
+    return Frame(
+        np.dstack(values),
+        encoding,
+        clipped,
+        shots[0].phase,
+        mask if masks else None,
+        shots[0].georeference,
+    )

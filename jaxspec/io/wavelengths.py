@@ -84,3 +84,12 @@ def parse_list(text: str | Path) -> np.ndarray:
             "a list such as 450,550,650, or the name of a text file of numbers"
         )
     return wavelengths
+
+
+def widths_in_nm(
+    widths: np.ndarray | None, listed: np.ndarray, nm: np.ndarray | None
+) -> np.ndarray | None:
+    """Convert bands' widths from the unit in which their centres are `listed`, if that is known."""
+    if widths is None or nm is None or len(widths) != len(nm) or not np.all(widths > 0):
+        return None
+    return (widths * 10 ** np.log10(nm[0] / listed[0]).round()).round(6)

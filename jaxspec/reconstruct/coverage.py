@@ -22,8 +22,8 @@ def outside_training(camera: Camera, grid: Grid) -> str | None:
     responses, own, spread = np.asarray(camera.responses), camera.wavelengths, camera.spread
     # At a shorter exposure, the same noise is a larger share of the signal.
     signal = min(responses.sum(axis=-1).max() / DIMMEST_WHITE, 1)
-    [variance] = camera.noise.variance(np.array([TYPICAL_READING * signal]))
-    noise, slack = np.sqrt(variance + camera.encoding.rounding_variance), 1.01
+    [variance] = camera.reading_noise.variance(np.array([TYPICAL_READING * signal]))
+    noise, slack = np.sqrt(variance), 1.01
     channels = len(responses) if camera.tile is None else len(np.unique(camera.tile))
     limits = {
         f"it takes bands within {describe(grid)}, and {_NARROWEST} nm of them or more": (

@@ -49,6 +49,19 @@ def as_reconstructor(method: Callable[[Any], Any]) -> Reconstructor:
     return OwnFunction(_name(method), method)
 
 
+def has_own_code(reconstructors: Any) -> bool:
+    """Check whether a pytree of reconstructors holds any of the user's code.
+
+    That code is called on the caller's own thread, as it may not be safe on others.
+    """
+
+    def is_own(node: Any) -> bool:
+        wrapped = isinstance(getattr(node, "architecture", node), OwnFunction | OwnModule)
+        return wrapped or (callable(node) and not type(node).__module__.startswith("jaxspec."))
+
+    return any(map(is_own, jax.tree.leaves(reconstructors, is_leaf=is_own)))
+
+
 def storable(reconstructor: Any, built_in: Sequence[type]) -> Any:
     """Replace whatever is the user's code by its name and its arrays."""
     if isinstance(reconstructor, Network) and reconstructor.front is not None:

@@ -17,7 +17,7 @@ from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import channel_map
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Footprint, Reconstructor
-from jaxspec.reconstruct.linear import pixel_estimator
+from jaxspec.reconstruct.linear import demosaiced_responses, pixel_estimator
 from jaxspec.reconstruct.windows import mirror
 
 _WAYS = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
@@ -65,7 +65,8 @@ def ppid_method(priors: PriorSource, camera: Camera) -> PPID:
         camera.tile is not None, "`reconstruct` ppid: it demosaics, and this camera has no tile"
     )
     require(camera.shots == 1, "`reconstruct` ppid: it takes one shot")
-    whites = np.abs(camera.responses).sum(axis=1).clip(1e-6).astype(np.float32)
+    require(not camera.unused, "`reconstruct` ppid: it takes no camera with unused channels")
+    whites = np.abs(demosaiced_responses(camera)).sum(axis=1).clip(1e-6).astype(np.float32)
     return PPID(np.asarray(camera.tile), whites, pixel_estimator(priors.gaussian().signal, camera))
 
 

@@ -14,6 +14,7 @@ from jaxtyping import Float
 from jaxspec.arrays import AnyArray, in_float64, matmul, pytree, static
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Noise, Operator
+from jaxspec.imaging.camera import UNUSED_VARIANCE
 from jaxspec.networks.shapes import fold, unfold
 from jaxspec.priors.network import NetworkPrior
 from jaxspec.priors.source import PriorSource
@@ -188,13 +189,15 @@ def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:
     in_coordinates = gaussian.transform(analysis.T)
     wiener = build_wiener(in_coordinates, seeing)
     expected = build_wiener(gaussian.transform(to_bands), camera).errors.mean().clip(1e-8) ** 0.5
-    read = np.sqrt(np.square(camera.noise.read) + camera.encoding.rounding_variance)
+    # A reading's misfit is a share of its white, so a vast white leaves an unused one out.
+    unused = UNUSED_VARIANCE * ~camera.used / _MISFIT
+    whites = np.abs(camera.responses).sum(axis=-1) + unused
     fitted = Pretrained(
         leading=_by_tile(wiener, slice(SPECTRA)),
         trailing=_by_tile(wiener, slice(SPECTRA, None)),
         operator=_by_cell(seeing.operator),
-        noise=Noise(np.asarray(read), camera.noise.shot),
-        whites=np.abs(_by_cell(camera.operator).curves).sum(axis=-1),
+        noise=camera.reading_noise,
+        whites=whites if camera.tile is None else whites[camera.tile.ravel()],
         code=_code(wiener, seeing, np.asarray(in_coordinates.mean), float(expected), gain),
         spectra=spectra,
         typical_error=np.array([prior.calibration * expected]),
@@ -232,7 +235,9 @@ def _code(
     extent = np.einsum("rck,rc->k", power, distances) / power.sum(axis=(0, 1))
     read, shot = np.asarray(camera.noise.read), np.asarray(camera.noise.shot)
     frequencies = np.array([0.0, 0.1, 0.1, 0.2, 0.35, 0.5]), np.array([0.1, 0.0, 0.1, 0.2, 0, 0.5])
-    totals = np.array([gain**2 * variances.mean() + 1e-7, error**2, cells])
+    totals = np.array(
+        [gain**2 * variances[variances < UNUSED_VARIANCE].mean() + 1e-7, error**2, cells]
+    )
     by_kind = np.array([(gain * read) ** 2, TYPICAL_READING * gain * shot])
     excess = passed - np.eye(_DESCRIBED) / 2
     spectral, blurring = 2 * np.tanh(excess), 2 * (1 - spread.gain(*frequencies))

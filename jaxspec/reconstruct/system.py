@@ -23,13 +23,15 @@ class Origin:
         fitted: The digest of each scene that shaped it, by name.
         test: Those of the scenes that were held out.
         sketches: By digest, the summaries by which copies of those scenes are known.
-        seed: Of the noise with which it is measured.
+        seed: The seed of the noise with which it is measured.
+        protocol: The name of the rules by which it is scored.
     """
 
     fitted: Mapping[str, str] = dataclasses.field(default_factory=dict)
     test: Mapping[str, str] = dataclasses.field(default_factory=dict)
     sketches: Mapping[str, str] = dataclasses.field(default_factory=dict)
     seed: int = 0
+    protocol: str = "default"
 
     def including(self, fitted: Mapping[str, str]) -> "Origin":
         """Add the scenes behind one of a system's parts, by name."""

@@ -16,15 +16,8 @@ from jaxspec.arrays import AnyArray
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, linearise
 from jaxspec.imaging.camera import check_shape
-from jaxspec.networks.architecture import Architecture
 from jaxspec.reconstruct.base import Reconstructor
-from jaxspec.reconstruct.bilinear import Demosaiced
-from jaxspec.reconstruct.linear import Linear
-from jaxspec.reconstruct.mixture import Mixture
-from jaxspec.reconstruct.network import Network
-from jaxspec.reconstruct.own import OwnFunction, as_reconstructor
-from jaxspec.reconstruct.pretrained import Pretrained
-from jaxspec.reconstruct.uncertainty import Uncertainty
+from jaxspec.reconstruct.own import OwnFunction, as_reconstructor, has_own_code
 from jaxspec.reconstruct.wiener import Wiener
 from jaxspec.reconstruct.wiener_strips import wiener_strips
 from jaxspec.reconstruct.windows import mirror
@@ -34,7 +27,6 @@ from jaxspec.threads import ahead
 SIDE = 256
 """The least side of a part. A method that reaches far, or is not local, gets larger ones."""
 
-_THREAD_SAFE = Linear, Mixture, Pretrained, Uncertainty, Wiener
 _FADE = 64  # Pixels over which the parts of a method that is not local blend into each other.
 
 
@@ -53,22 +45,6 @@ def apply(reconstructor: Reconstructor, readings: Array) -> Array:
 @jax.jit
 def _compiled(reconstructor: Reconstructor, readings: Array) -> Array:
     return reconstructor(readings)
-
-
-def threads_for(reconstructors: Iterable[object]) -> int | None:
-    """Limit work to one thread, unless all these are known to be safe on more.
-
-    A user's code may not be. Nor is every XLA program: two FFTs at once can deadlock on a CPU.
-    """
-
-    def is_safe(method: object) -> bool:
-        if isinstance(method, Network):
-            return isinstance(method.architecture, Architecture) and is_safe(method.front)
-        if isinstance(method, Demosaiced):
-            return is_safe(method.then)
-        return method is None or isinstance(method, _THREAD_SAFE)
-
-    return None if all(map(is_safe, reconstructors)) else 1
 
 
 def recover(camera: Camera, reconstructor: Callable, stored: Float[AnyArray, "..."]) -> Cube:
@@ -120,7 +96,7 @@ def recover_strips(
         black = float(stored.min())
         levels = Encoding(black=black, white=max(float(stored.max()), black + 1e-6))
         camera = dataclasses.replace(camera, encoding=levels, pipeline=None)
-    map_parts = functools.partial(_map_parts, camera, stored, threads_for([reconstructor]))
+    map_parts = functools.partial(_map_parts, camera, stored, has_own_code(reconstructor))
     if isinstance(reconstructor := jax.device_put(reconstructor), Wiener):
         side = min(side, max(stored.shape[:2])) if fitted else side
         return wiener_strips(reconstructor, map_parts, stored.shape[:2], phase, side)
@@ -149,7 +125,7 @@ def recover_strips(
 def _map_parts(
     camera: Camera,
     stored: np.ndarray,
-    threads: int | None,
+    one_by_one: bool,
     estimate: Callable[[Array], Array],
     rows: list[np.ndarray],
     cols: list[np.ndarray],
@@ -161,9 +137,9 @@ def _map_parts(
         return np.asarray(estimate(linearise(camera, part)))
 
     places = ((lines, col) for lines in (stored[row] for row in rows) for col in cols)
-    if len(rows) == len(cols) == 1:
+    if one_by_one or len(rows) == len(cols) == 1:
         return map(of_part, places)
-    return ahead(of_part, places, threads, spare=len(cols) // 2 + 1)
+    return ahead(of_part, places, spare=len(cols) // 2 + 1)
 
 
 def _fitted_side(total: int, overlap: int, most: int) -> int:

@@ -18,6 +18,7 @@ from jaxspec.imaging import Camera
 from jaxspec.reconstruct.base import Footprint
 
 _NOISE_FLOOR = 1e-8  # Keeps a noiseless camera's estimator within float32's precision.
+_LARGEST_TILE = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,8 +92,19 @@ class Window(NamedTuple):
         return self.mix(self.mix(among_sites).swapaxes(0, 1))
 
 
+def check_tile_size(camera: Camera) -> None:
+    """Refuse a tile that is too large to build an estimator for, before any memory is taken."""
+    rows, cols = camera.tile_shape
+    require(
+        max(rows, cols) <= _LARGEST_TILE,
+        f"`tile`: is {rows} x {cols}, and the built-in methods take up to {_LARGEST_TILE} a side, "
+        "as their memory grows with the square of its cells",
+    )
+
+
 def window_of(camera: Camera, rows: Span, cols: Span, mean: AnyArray) -> Window:
     """Describe one window. Shot noise is taken at the `mean` spectrum."""
+    check_tile_size(camera)
     operator, spread = camera.operator, camera.operator.optics
     down, across = (
         (s.window[0] - spread.margin, s.window[1] + spread.margin) for s in (rows, cols)
@@ -104,7 +116,8 @@ def window_of(camera: Camera, rows: Span, cols: Span, mean: AnyArray) -> Window:
         return spread.mix(values.reshape(*curves.shape, *rest)).reshape(-1, *rest)
 
     levels = mix(product(operator.curves, mean)[curves.ravel()])
-    variances = camera.noise.variance(levels) + camera.encoding.rounding_variance
+    inside = slice(spread.margin, -spread.margin or None)
+    variances = camera.variance(levels, curves[inside, inside].ravel())
     sites = pixels(down, across).repeat(curves.shape[2], axis=0)
     return Window(sites, curves.ravel(), variances.clip(_NOISE_FLOOR), mix)
 

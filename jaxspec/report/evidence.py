@@ -76,7 +76,7 @@ def _psnr(run: Run) -> str:
         "on the test scenes"
     )
     if (names := lights(run.record))[1:]:
-        least = min(psnr, *(baselines[f"under {name}"]["psnr"] for name in names[1:]))
+        least = min(psnr, *(row["psnr"] for n, row in baselines.items() if n.startswith("under ")))
         text += f" under {names[0]} ({least:.1f} dB under the worst light)"
     for name in (name for name in ("unfiltered", "bayer") if name in baselines):
         lead = psnr - baselines[name]["psnr"]
@@ -129,15 +129,12 @@ def agreement(run: Run) -> str:
     work = f"{search['candidates']:,} candidates in {search['seconds']:.2f} s"
     if search.get("proved"):
         return f"{work}: every design up to symmetry, so the objective's optimum is proved"
-    ends = np.square(search["seeds"])
+    ends = np.multiply(search["seeds"], np.abs(search["seeds"]))
     if len(ends) == 1:
         return work
-    agreeing = int(np.sum(ends <= _SAME * ends.min()))
-    rest = (
-        f", and the worst is {ends.max() / ends.min() - 1:.1%} above it"
-        if agreeing < len(ends)
-        else ""
-    )
+    excess = (ends - ends.min()) / max(abs(ends.min()), 1e-30)
+    agreeing = int(np.sum(1 + excess <= _SAME))
+    rest = f", and the worst is {excess.max():.1%} above it" if agreeing < len(ends) else ""
     return f"{work}; {agreeing} of {len(ends)} seeds reach the best estimated error{rest}"
 
 
@@ -186,10 +183,9 @@ def coating(run: Run) -> str | None:
         own, custom = task["error"], task["baselines"]["coating"]
         return f"band-passes at {bands} nm would give an error of {custom:#.3g}, against {own:#.3g}"
     measured = metrics["baselines"]["coating"]["psnr"] - metrics["test"]["psnr"]
-    estimated = 20 * np.log10(
-        max(metrics["estimated_rmse"], 1e-30) / max(found["estimated_rmse"], 1e-30)
-    )
-    gain = f"{estimated:+.1f} dB by the estimate, and {measured:+.1f} dB on the test scenes"
+    gain = f"{measured:+.1f} dB on the test scenes"
+    if min(estimates := (metrics["estimated_rmse"], found["estimated_rmse"])) > 0:
+        gain = f"{20 * np.log10(np.divide(*estimates)):+.1f} dB by the estimate, and {gain}"
     return f"band-passes at {bands} nm would change the PSNR by {gain}"
 
 

@@ -142,6 +142,8 @@ def _calibration_facts(run: Run) -> dict[str, str]:
     lines = {"Encoding": _encoding(run), **_spread(run), "Method": _method(run)}
     if "fixed" in found:
         lines["Filters"] = ", ".join(found["fixed"])
+    if "unused" in found:
+        lines["Left out"] = f"{', '.join(found['unused'])}, which the file does not select"
     if "filter_set" in found:
         others = " or ".join(name for name in found["filter_sets"] if name != found["filter_set"])
         lines["Filter set"] = (

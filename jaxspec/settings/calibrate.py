@@ -107,7 +107,8 @@ class CurveSettings(KnownCameraSettings):
     """If a calibration file offers several sets of filters, the camera's, by name; or none. Unless
     given, it is the first, or none if --fixed is a band-pass or edge filter."""
     sensor: str | None = None
-    """A table of its quantum efficiency, if the curves are of the filters alone."""
+    """If the curves are of the filters alone, a table of the sensor's quantum efficiency, or of its
+    responsivity if it is headed so or in A/W."""
     blur: float = 0.0
     """The lens's Gaussian blur, as a standard deviation in pixels."""
     crosstalk: float = 0.0

@@ -102,7 +102,8 @@ class AcquisitionFlags:
     """The light: flat, daylight, a blackbody such as 3200K, a CIE name such as d65, a, fl11 or
     led-b3, or a table. With several, a design is scored by its worst."""
     sensor: str | None = None
-    """A table of the sensor's quantum efficiency; flat unless given."""
+    """A table of the sensor's quantum efficiency, or of its responsivity if it is headed so or in
+    A/W. Unless given, it responds alike to equal power in every band."""
     fixed: tuple[str, ...] = ()
     """Tables of elements that cover every cell, such as the UV/IR cut filter."""
     blur: float = 0.0
@@ -110,7 +111,8 @@ class AcquisitionFlags:
     crosstalk: float = 0.0
     """The share of each reading that comes from its four neighbouring pixels."""
     noise: float | None = None
-    """Standard deviation of read noise, as a fraction of full scale; 0.005 unless given."""
+    """Standard deviation of read noise, as a fraction of full scale. Unless given, that of
+    the run named by --behind, or else 0.005."""
     snr: float | None = None
     """Set the noise this many dB below each camera's RMS reading, in place of --noise."""
     full_well: float | None = None
@@ -301,7 +303,7 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
             wavelengths=self.wavelengths or _bands_for(self.task or ""),
             tile="x".join(map(str, shape or ())) or "none",
             noise=DEFAULT_NOISE
-            if self.noise is self.snr is None and not in_electrons
+            if self.noise is self.snr is self.behind is None and not in_electrons
             else self.noise,
             objective=self.objective or ("sparse" if self.paper else "posterior"),
             reconstruct=self.reconstruct or ("sparse" if self.paper else "best"),

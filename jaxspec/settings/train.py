@@ -117,6 +117,9 @@ class TrainSettings:
     camera: str = "cie1964"
     """cie1964, srgb, nikon5100, gaussian:N, camspec:MODEL, rawtoaces:MODEL, ntire-clean,
     ntire-real, ntire2022, a table of curves, a run folder, or paired: that of calibrated scenes."""
+    simulate_photos: bool = False
+    """If NTIRE's scenes come without their real-world photos, simulate some. The camera is then
+    a stand-in, so the scores do not compare with the challenge's."""
     noise: float | None = None
     """Standard deviation of read noise as a fraction of full scale, in place of the camera's."""
     blur: float | None = None

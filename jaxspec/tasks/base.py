@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,10 @@ import numpy as np
 from jax import Array
 from jaxtyping import Bool, Float
 
-from jaxspec.arrays import AnyArray, einsum, safe_sqrt
+from jaxspec.arrays import AnyArray, einsum, pytree, safe_sqrt, static
 from jaxspec.datasets.library import Library
-from jaxspec.errors import require
-from jaxspec.spectra import Cube
+from jaxspec.errors import blame, require
+from jaxspec.spectra import Cube, Grid
 
 type Map = Float[AnyArray, "height #width layers"]
 
@@ -101,6 +101,31 @@ class Readout(abc.ABC):
         )
         powers, axes = np.linalg.eigh(np.float64(gram) / count)
         return (axes * np.sqrt(powers.clip(0))).T[powers > 1e-7 * powers[-1]]
+
+
+@pytree
+class OnBands(Readout):
+    """A read-out whose numbers are for certain bands, to which it resamples any other cube.
+
+    Attributes:
+        wavelengths: Those bands, in nm. `fit` sets them; until then, it takes a cube as it is.
+    """
+
+    wavelengths: Grid | None = static(default=None, kw_only=True)
+
+    def on(self, grid: Grid) -> Any:
+        """Say which bands it is for, unless that is known already."""
+        return dataclasses.replace(self, wavelengths=self.wavelengths or grid)
+
+    def fit(self, library: Library) -> Readout:
+        """Take the library's bands as its own, and check that it can read them."""
+        super().fit(library)
+        return self.on(library.spectra.wavelengths)
+
+    def spectra(self, cube: Cube) -> Float[AnyArray, "height width bands"]:
+        """Give a cube's values on its own bands."""
+        with blame(f"`task` {self.name}"):
+            return cube.resample(self.wavelengths or cube.wavelengths).values
 
 
 def is_lit(cube: Cube) -> Bool[AnyArray, "height width"]:

@@ -7,14 +7,20 @@ from jaxtyping import Float
 from jaxspec.arrays import AnyArray, matmul, pytree, safe_sqrt
 from jaxspec.datasets import standards
 from jaxspec.errors import require
-from jaxspec.spectra import Cube
-from jaxspec.tasks.base import Map, Readout
+from jaxspec.spectra import Cube, Grid, covers, even_grid
+from jaxspec.tasks.base import Map, OnBands
 
 _KNEE = 6 / 29  # Where CIELAB's cube root gives way to a straight line.
+_SEEN = 420, 670  # In nm.
+
+
+def has_colour(grid: Grid) -> bool:
+    """Check that a grid holds all that the eye sees, to a quarter of a CIEDE2000 on a chart."""
+    return covers(grid, even_grid(*_SEEN, 10))
 
 
 @pytree
-class Colour(Readout):
+class Colour(OnBands):
     """CIELAB for the CIE 1931 observer. Reflectances are seen under D65."""
 
     measure = "Mean CIEDE2000"
@@ -32,8 +38,8 @@ class Colour(Readout):
 
     def __call__(self, cube: Cube) -> Map:
         require(
-            standards.is_visible(cube.wavelengths),
-            "`task` colour: needs `wavelengths` from 440 to 650 nm at least",
+            cube.wavelengths == self.wavelengths or has_colour(cube.wavelengths),
+            "`task` colour: needs `wavelengths` from {:g} to {:g} nm at least".format(*_SEEN),
         )
         responses = standards.xyz_responses(cube.wavelengths, cube.quantity)
         shares = matmul(cube.values, responses.T / responses.sum(axis=1))

@@ -13,7 +13,7 @@ from jaxspec.datasets.library import Library
 from jaxspec.errors import require
 from jaxspec.names import INDICES
 from jaxspec.spectra import Cube, check_bands, describe
-from jaxspec.tasks.base import Map, Readout
+from jaxspec.tasks.base import Map, OnBands, Readout
 
 _DARKEST = 0.04  # Of full scale, for the two bands together. Below it, an index is mostly noise.
 
@@ -64,7 +64,7 @@ NDVI = Index(*INDICES["ndvi"], "ndvi")
 
 
 @pytree
-class Linear(Readout):
+class Linear(OnBands):
     """Any linear function of the spectrum: ``rows @ spectrum``.
 
     Attributes:
@@ -79,12 +79,12 @@ class Linear(Readout):
         return "matrix"
 
     def __call__(self, cube: Cube) -> Map:
-        check_bands(self.rows, cube.wavelengths)
-        return matmul(cube.values, self.rows.T)
+        check_bands(self.rows, self.wavelengths or cube.wavelengths)
+        return matmul(self.spectra(cube), self.rows.T)
 
 
 @pytree
-class Weights(Readout):
+class Weights(OnBands):
     """The cube itself, with some bands counting for more than others. It has no map to store.
 
     Attributes:
@@ -106,8 +106,8 @@ class Weights(Readout):
         return ()
 
     def __call__(self, cube: Cube) -> Map:
-        check_bands(weights := jnp.asarray(self.weights), cube.wavelengths)
-        return cube.values.clip(0, 1) * jnp.sqrt(weights / weights.mean())
+        check_bands(weights := jnp.asarray(self.weights), self.wavelengths or cube.wavelengths)
+        return self.spectra(cube).clip(0, 1) * jnp.sqrt(weights / weights.mean())
 
     def matrix(self, library: Library) -> Float[np.ndarray, "outputs bands"]:
         """Give the diagonal matrix, which needs no spectra."""
@@ -117,7 +117,7 @@ class Weights(Readout):
 
 
 @pytree
-class Function(Readout):
+class Function(OnBands):
     """Your own differentiable JAX function, from one spectrum (bands,) to a number or a vector.
 
     A run folder keeps its name, and never its code.
@@ -134,4 +134,5 @@ class Function(Readout):
         return getattr(self.function, "__name__", type(self.function).__name__)
 
     def __call__(self, cube: Cube) -> Map:
-        return jax.vmap(jax.vmap(lambda spectrum: jnp.ravel(self.function(spectrum))))(cube.values)
+        at_each_pixel = jax.vmap(jax.vmap(lambda spectrum: jnp.ravel(self.function(spectrum))))
+        return at_each_pixel(self.spectra(cube))

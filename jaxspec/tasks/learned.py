@@ -11,8 +11,8 @@ from jaxtyping import Bool, Float
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.datasets.library import Library
 from jaxspec.errors import blame, require
-from jaxspec.spectra import Cube, check_bands
-from jaxspec.tasks.base import Map, Readout, is_lit
+from jaxspec.spectra import Cube
+from jaxspec.tasks.base import Map, OnBands, is_lit
 from jaxspec.tasks.ridge import Features, Ridge, best_ridge, fit_ridge
 
 MOST_CLASSES = 256
@@ -62,7 +62,7 @@ class Classify:
 
 
 @pytree
-class Learned(Readout):
+class Learned(OnBands):
     """A read-out that is fitted again for each camera, on what it recovers of the library.
 
     Attributes:
@@ -90,7 +90,9 @@ class Learned(Readout):
     def refit(self, seen: Cube, library: Library) -> "Learned":
         """Fit it on estimates of the library's spectra: a row of pixels for each."""
         model = self._fit(*self._examples(seen, library))
-        return dataclasses.replace(self, model=jax.tree.map(np.float32, model))
+        return dataclasses.replace(
+            self, model=jax.tree.map(np.float32, model), wavelengths=seen.wavelengths
+        )
 
     def matrix(self, library: Library) -> Float[np.ndarray, "outputs bands"]:
         """Regress the targets on the spectra themselves, as the objective is linear in those."""
@@ -100,8 +102,7 @@ class Learned(Readout):
 
     def _scores(self, cube: Cube) -> Map:
         assert self.model is not None
-        check_bands(self.model.weights.T, cube.wavelengths)
-        return self.model(cube.values)
+        return self.model(self.spectra(cube))
 
     def _examples(self, seen: Cube, library: Library) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """List pixels, their targets and their samples, for the spectra that have an answer."""

@@ -7,7 +7,8 @@ from typing import Any
 
 from jaxspec.io import hdf5
 from jaxspec.io.run import TASK, outputs, read_part, read_record
-from jaxspec.tasks.base import Readout
+from jaxspec.spectra import Grid
+from jaxspec.tasks.base import OnBands, Readout
 from jaxspec.tasks.colour import Colour
 from jaxspec.tasks.formulas import Function, Index, Linear, Weights
 from jaxspec.tasks.learned import Classifier, Regression
@@ -30,12 +31,12 @@ def write_task(folder: Path, task: Readout | None) -> None:
         hdf5.save(folder / TASK, task if type(task) in _READOUTS else OwnTask(task.name))
 
 
-def read_task(folder: Path, like: Sequence[Any] = ()) -> Readout | None:
-    """Read a run's task. The user's own is taken from `like`, and is None if it is not there."""
+def read_task(folder: Path, grid: Grid, like: Sequence[Any] = ()) -> Readout | None:
+    """Read the task of a run on this grid. The user's own is taken from `like`, or is None."""
     if TASK not in outputs(read_record(folder)):
         return None
-    stored = read_part(folder / TASK, (*_READOUTS, Features, OwnTask, Ridge))
-    if not isinstance(stored, OwnTask):
-        return stored
-    offered = (x if isinstance(x, Readout) else Function(x) for x in like if callable(x))
-    return next((task for task in offered if task.name == stored.name), None)
+    stored = read_part(folder, TASK, (*_READOUTS, Features, OwnTask, Ridge))
+    if isinstance(stored, OwnTask):
+        offered = (x if isinstance(x, Readout) else Function(x) for x in like if callable(x))
+        stored = next((task for task in offered if task.name == stored.name), None)
+    return stored.on(grid) if isinstance(stored, OnBands) else stored

@@ -9,8 +9,8 @@ from jaxtyping import Bool, Float
 from jaxspec.arrays import AnyArray, matmul, pytree, static
 from jaxspec.datasets.library import Library
 from jaxspec.errors import blame, require
-from jaxspec.spectra import Cube, Curves, Grid, check_bands
-from jaxspec.tasks.base import Map, Readout, is_lit
+from jaxspec.spectra import MOST_FRACTION, Cube, Curves, Grid
+from jaxspec.tasks.base import Map, OnBands, is_lit
 
 _MIXTURES = 600
 _MOST_ALIKE = 1e4  # The endmembers' condition number.
@@ -30,12 +30,13 @@ class Unmix:
 
     def fit(self, library: Library) -> "Abundances":
         """Invert the endmembers on the library's bands."""
-        inverse = np.linalg.pinv(self._on(library.spectra.wavelengths))
-        return Abundances(np.float32(inverse), self.endmembers.names, self.source)
+        inverse = np.linalg.pinv(self._on(grid := library.spectra.wavelengths))
+        return Abundances(np.float32(inverse), self.endmembers.names, self.source).on(grid)
 
     def mixtures(self, grid: Grid) -> Library:
         """Draw mixtures of the endmembers, to design for where there are no scenes."""
         pure = self._on(grid)
+        require(pure.max() <= MOST_FRACTION, "`endmembers`: give reflectances from 0 to 1")
         shares = np.random.default_rng(0).dirichlet(np.full(len(pure), 0.5), _MIXTURES)
         spectra = Curves((shares @ pure).clip(0, 1), grid, ("mixture",) * _MIXTURES)
         return Library(spectra, np.arange(_MIXTURES), f"random mixtures of {self.source}")
@@ -52,7 +53,7 @@ class Unmix:
 
 
 @pytree
-class Abundances(Readout):
+class Abundances(OnBands):
     """Least squares, cut off at zero and scaled to a sum of 1, so that shading changes nothing.
 
     Attributes:
@@ -78,8 +79,7 @@ class Abundances(Readout):
         return self.endmembers
 
     def __call__(self, cube: Cube) -> Map:
-        check_bands(self.inverse.T, cube.wavelengths)
-        amounts = matmul(cube.values, self.inverse).clip(0)
+        amounts = matmul(self.spectra(cube), self.inverse).clip(0)
         return amounts / jnp.maximum(amounts.sum(axis=-1, keepdims=True), 1e-6)
 
     def counts(self, truth: Cube) -> Bool[AnyArray, "height width"]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,6 @@ class TrainResult(Result):
         data: What it was trained on.
         plan: How.
         inputs: What a built-in network was shown.
-        protocol: How the test scenes are scored.
     """
 
     command = "train"
@@ -74,7 +74,6 @@ class TrainResult(Result):
     data: TrainingData
     plan: Plan
     inputs: InputSettings
-    protocol: str = "default"
 
     @property
     def module(self) -> Any:
@@ -101,20 +100,39 @@ class TrainResult(Result):
             fitted = {"untuned": build_pretrained(packaged_network(), camera)} | fitted
         systems = {name: System(camera, each, origin) for name, each in fitted.items()}
         shown = [next(iter(systems)) if self.data.front or "untuned" in systems else "regression"]
-        return self._evaluate(systems, self.data.split.test, self.protocol, shown)
+        return self._evaluate(systems, self.data.split.test, shown)
+
+    def __str__(self) -> str:
+        if self.data.split.test:
+            return super().__str__()
+        best = next(row for row in self.history.validation if row["step"] == self.history.best_step)
+        return (
+            f"Trained for {self.plan.steps:,} steps in {self.history.seconds:,.0f} s. Step "
+            f"{best['step']:,} is kept, with {best['psnr']:.2f} dB in validation.\nNo scene was "
+            "held out to test on; load_scenes holds some out, and evaluate scores any."
+        )
 
     def settings(self) -> dict[str, Any]:
         """Describe the run under the names of `jaxspec train`'s flags."""
-        loss, network = self.plan.update.loss, self.reconstructor
-        name = str(loss) if isinstance(loss, WeightedLoss) else "your own loss"
+        plan, loss, network = self.plan, self.plan.update.loss, self.reconstructor
+        training = {
+            "epochs": math.ceil(plan.steps / plan.epoch_steps),
+            "steps_per_epoch": plan.epoch_steps,
+            "steps": plan.steps,
+            "batch": plan.batch,
+            "patch": plan.patch,
+            "loss": str(loss) if isinstance(loss, WeightedLoss) else "your own loss",
+            "optimizer": "adam" if plan.learning_rate else "your own optimiser",
+        }
         return {
             "camera": self.camera.name or f"a camera of {len(self.camera.names)} channels",
-            "network": {
-                "name": PACKAGED if isinstance(network, Pretrained) else network.architecture.name
-            },
+            "network": {"name": PACKAGED}
+            if isinstance(network, Pretrained)
+            else {key: x for key, x in vars(network.architecture).items() if key != "outline"},
             "input": dataclasses.asdict(self.inputs),
-            "training": {"epochs": 1, "steps_per_epoch": self.plan.steps, "loss": name},
-            "seed": self.plan.seed,
+            "augment": dataclasses.asdict(plan.update.augment),
+            "training": training,
+            "seed": plan.seed,
         }
 
     def facts(self) -> dict[str, Any]:

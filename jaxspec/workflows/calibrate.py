@@ -98,9 +98,9 @@ def _priors(
 
 def _from_curves(settings: CurveSettings, light: Curves | None, tables: TableReader) -> KnownCamera:
     tile_of = functools.partial(parse_tile, settings.tile) if settings.tile else None
-    sensor = find_sensor(settings.curves, tile_of, tables, settings.fixed, settings.filter_set)
-    if settings.sensor:
-        sensor = dataclasses.replace(sensor, fixed=[*sensor.fixed, tables.named(settings.sensor)])
+    sensor = find_sensor(
+        settings.curves, tile_of, tables, settings.fixed, settings.filter_set, settings.sensor
+    )
     bits, well = settings.bits or sensor.encoding.bits, settings.full_well
     top, black, white = 2 ** (bits or 1) - 1, settings.black_level, settings.white_level
     require(

@@ -90,9 +90,9 @@ def problem_of(
     behind = _behind(own.behind, grid, tables, bool(settings.wavelengths)) if own.behind else None
     acquisition = Acquisition(
         [tables.named(name) if Path(name).is_file() else name for name in own.illuminant],
-        tables.named(own.sensor) if own.sensor else None,
+        tables.quantum_efficiency(own.sensor) if own.sensor else None,
         [tables.named(name, absolute=True) for name in own.fixed],
-        Noise(own.read_noise / well, 1 / well) if (well := own.full_well) else own.noise or 0.0,
+        Noise(own.read_noise / well, 1 / well) if (well := own.full_well) else own.noise,
         **{
             key: getattr(own, key)
             for key in ("snr", "max_exposure", "exposure", "blur", "crosstalk")

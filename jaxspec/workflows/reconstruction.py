@@ -11,8 +11,8 @@ import numpy as np
 from jaxspec.calibration.live import LiveSystem, Prepared
 from jaxspec.console import progress
 from jaxspec.errors import require
-from jaxspec.io.cubes import cube_writer
-from jaxspec.io.maps import Legend, map_writer, remove_map
+from jaxspec.io.cubes.write import Layout, cube_writer, uncertainty_beside
+from jaxspec.io.maps import Legend, map_writer
 from jaxspec.io.npy import write_array
 from jaxspec.recipes import run_recipe
 from jaxspec.reconstruct import System
@@ -33,13 +33,13 @@ def load_system(model: str, config: str | None = None, illuminant: str | None = 
 
 
 def write_estimate(
-    live: LiveSystem, ready: Prepared, target: Path, uncertainty: Path | None
+    live: LiveSystem, ready: Prepared, target: Path, layout: Layout, uncertainty: bool
 ) -> None:
-    """Write a frame's cube, its task's map, and its uncertainty if a file is named for that."""
-    camera, (height, width), top = live.system.camera, ready.mask.shape, 0
+    """Write a frame's cube, and beside it its task's map and, if it is wanted, its uncertainty."""
+    (height, width), top = ready.mask.shape, 0
     with (
+        cube_writer(target, layout) as put,
         _task_map(live.system, ready.mask, target) as put_map,
-        cube_writer(target, (height, width), camera.wavelengths, camera.target, ready.mask) as put,
         progress(target.name, height, shown=height * width > _WORTH_A_BAR) as bar,
     ):
         for strip in ready.strips(live.reconstructor):
@@ -49,8 +49,8 @@ def write_estimate(
             top += len(strip)
             bar.advance(len(strip))
             del strip  # Or it would stay in memory while the next is made.
-        if uncertainty:
-            write_array(uncertainty, live.uncertainty(ready))
+    if uncertainty:
+        write_array(uncertainty_beside(target), live.uncertainty(ready))
 
 
 def has_map(system: System) -> bool:
@@ -65,18 +65,16 @@ def _task_map(
     """Yield what takes a cube's strips, and writes the map of each."""
     if not has_map(system):
         yield lambda top, strip: None
-        remove_map(target)
         return
     task, grid, quantity = system.task, system.camera.wavelengths, system.camera.target
     *_, count = jax.eval_shape(task, Cube(np.zeros((1, 1, len(grid)), "f4"), grid, quantity)).shape
     numbered = tuple(f"{task.name} {n}" for n in range(count))
     layers = task.layers if len(task.layers) == count else numbered
     legend = Legend(task.name, target.name, layers, getattr(task, "classes", ()))
-    with map_writer(target, legend, mask.shape) as values:
+    with map_writer(target, legend, mask.shape) as append:
 
         def put(top: int, strip: np.ndarray) -> None:
             rows = slice(top, top + len(strip))
-            answers = task.answers(Cube(strip, grid, quantity, mask[rows]))
-            values[rows] = answers
+            append(task.answers(Cube(strip, grid, quantity, mask[rows])))
 
         yield put

@@ -9,7 +9,7 @@ from jaxspec import basis, cluster
 from jaxspec.console import say
 from jaxspec.datasets.cameras import STAND_IN
 from jaxspec.datasets.library_files import read_library
-from jaxspec.datasets.ntire import REGISTRATION
+from jaxspec.datasets.ntire import REGISTRATION, lacks_real_photos
 from jaxspec.datasets.scene import digests
 from jaxspec.datasets.scenes import Split, split_scenes
 from jaxspec.datasets.tables import TableReader
@@ -80,8 +80,14 @@ class TrainingJob:
             getattr(objects.get("front"), "system", objects.get("front")), "origin", None
         )
         earlier = filter(None, [designed_on(settings.camera), behind])
-        self._origin = trainer.origin_of(self.split, settings.seed, *earlier)
+        origin = trainer.origin_of(self.split, settings.seed, *earlier)
+        self._origin = dataclasses.replace(origin, protocol=settings.protocol)
         photos = photo_digests(self.split.own + self.split.test, self.camera)
+        require(
+            settings.simulate_photos or not lacks_real_photos(self.split.own, self.camera.name),
+            f"--scenes {settings.scenes}: holds none of the challenge's real-world photos (.jpg); "
+            "unpack them beside the cubes, or add --simulate-photos to train on a stand-in's",
+        )
         simulated = {settings.noise, settings.blur, settings.crosstalk} != {None}
         require(not (photos and simulated), "--noise, --blur, --crosstalk: these photos are real")
         require(
@@ -143,7 +149,7 @@ class TrainingJob:
                 "or --overwrite"
             ) from None
         cluster.leave()
-        return dataclasses.replace(result, protocol=settings.protocol)
+        return result
 
 
 def _leaves_the_network_open(settings: TrainSettings, objects: dict[str, Any]) -> bool:

@@ -2,12 +2,11 @@
 
 from jaxspec.io.cubes.opening import digests_of, flag_files, is_cube, open_cube, source_files
 from jaxspec.io.cubes.read import CubeReader, open_reader, read_cube
-from jaxspec.io.cubes.write import WRITABLE, cube_writer, write_cube, write_strips, written_files
+from jaxspec.io.cubes.write import WRITABLE, write_cube, written_files
 
 __all__ = [
     "WRITABLE",
     "CubeReader",
-    "cube_writer",
     "digests_of",
     "flag_files",
     "is_cube",
@@ -16,6 +15,5 @@ __all__ = [
     "read_cube",
     "source_files",
     "write_cube",
-    "write_strips",
     "written_files",
 ]

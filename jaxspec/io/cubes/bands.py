@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.errors import require
-from jaxspec.io import ondisk, pictures, tiff
+from jaxspec.io import gdal, ondisk, pictures, tiff
 from jaxspec.io.cubes.contents import Contents
 from jaxspec.io.cubes.masks import MASK_SUFFIX
 from jaxspec.io.files import reading
@@ -81,6 +81,7 @@ def open_bands(folder: Path) -> Contents:
         is_image=True,
         no_data=() if first.no_data is None else (first.no_data,),
         quantity="reflectance" if cave else "unknown",
+        georeference=gdal.tiff_georeference(files[0]),
     )
 
 

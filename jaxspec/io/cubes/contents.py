@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import Any, get_args
 
 import numpy as np
 
 from jaxspec.io.limits import STRIP_VALUES
 from jaxspec.io.ondisk import Sliceable
-from jaxspec.spectra import Quantity
+from jaxspec.spectra import Georeference, Quantity
 
 type Window = tuple[slice, slice]
 """Rows and columns."""
@@ -49,6 +50,11 @@ class Contents:
     offsets: np.ndarray | float = 0.0
     good_bands: np.ndarray | None = None
     exposure: Exposure = Exposure()
+    fwhm: np.ndarray | None = None
+    """Each band's width, in nm."""
+    georeference: Georeference | None = None
+    in_sequence: bool = False
+    """Whether it was written as one frame of a sequence."""
 
     def with_gains(self, gains: np.ndarray, offsets: np.ndarray | float) -> "Contents":
         """Set the factors from stored values to full scale, so that a given scale replaces them."""
@@ -128,3 +134,17 @@ def largest_code(values: np.ndarray) -> float | None:
     top = 2 ** (8 * values.itemsize) - 1
     fills = values.itemsize == 1 or np.any((values >= 2**14) & (values < top))
     return float(top) if fills else None
+
+
+def stated_quantity(text: object) -> Quantity:
+    """Read what a file calls its values, in any letter case. Any other word leaves them unknown."""
+    return next((name for name in get_args(Quantity) if name == str(text).lower()), "unknown")
+
+
+def stated_place(crs: object, transform: Any) -> Georeference | None:
+    """Read the place that we keep in formats which have none of their own."""
+    return (
+        Georeference(str(crs or ""), tuple(np.ravel(transform).tolist()))
+        if np.size(transform) == 6
+        else None
+    )

@@ -1,18 +1,18 @@
 """ENVI: a text header beside a file of raw values."""
 
+import contextlib
 import gzip
 import re
 from pathlib import Path
 
 import numpy as np
 
-from jaxspec.errors import require
-from jaxspec.io import ondisk
-from jaxspec.io.cubes.contents import Contents, Exposure
+from jaxspec.errors import InputError, require
+from jaxspec.io import gdal, ondisk
+from jaxspec.io.cubes.contents import Contents, Exposure, stated_quantity
 from jaxspec.io.envi import Header
 from jaxspec.io.limits import check_claim
-from jaxspec.io.wavelengths import named_wavelengths, to_nm
-from jaxspec.spectra import Quantity
+from jaxspec.io.wavelengths import named_wavelengths, to_nm, widths_in_nm
 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _AXES = {"bsq": "bhw", "bil": "hbw", "bip": "hwb"}
@@ -57,21 +57,24 @@ def open_envi(header: Header, data: Path) -> Contents:
         gains, offsets = to_reflectance, header.numbers("data reflectance offset values", bands)
     scale, good = header.number("reflectance scale factor"), header.numbers("bbl", bands)
     require(scale is None or scale > 0, "its header's reflectance scale factor is not above zero")
-    stated: dict[str, Quantity] = {"reflectance": "reflectance", "radiance": "radiance"}
     implied = "reflectance" if scale or to_reflectance is not None else ""
     ignored = header.number("data ignore value")
+    wavelengths, fwhm = _bands(header, bands)
     contents = Contents(
         f"ENVI {fields['interleave'].upper()}",
         array,
         axes,
-        wavelengths=_wavelengths(header, bands),
+        wavelengths=wavelengths,
         scale=scale,
-        quantity=stated.get(fields.get("quantity", implied).lower(), "unknown"),
+        quantity=stated_quantity(fields.get("quantity", implied)),
         no_data=() if ignored is None else (ignored,),
         gains=1.0 if gains is None else gains,
         offsets=0.0 if offsets is None else offsets,
         good_bands=None if good is None else good != 0,
         exposure=_exposure(header),
+        fwhm=fwhm,
+        georeference=gdal.envi_georeference(header),
+        in_sequence="sequence" in fields,
     )
     if to_reflectance is None or scale:
         return contents
@@ -115,11 +118,15 @@ def _padding(header: Header, key: str) -> list[int]:
     return [0, 0] if found is None else found.astype(int).tolist()
 
 
-def _wavelengths(header: Header, bands: int) -> np.ndarray | None:
+def _bands(header: Header, bands: int) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Read the bands' centres and widths, in nm."""
     listed, names = header.numbers("wavelength", bands), header.names("band names")
     if listed is None:  # GDAL keeps them as names.
-        return named_wavelengths(names) if len(names) == bands else None
-    return to_nm(listed, header.fields.get("wavelength units", ""))
+        return named_wavelengths(names) if len(names) == bands else None, None
+    nm, widths = to_nm(listed, header.fields.get("wavelength units", "")), None
+    with contextlib.suppress(InputError):  # Some instruments give one width, or none, in the field.
+        widths = header.numbers("fwhm", bands)
+    return nm, widths_in_nm(widths, listed, nm)
 
 
 def _exposure(header: Header) -> Exposure:

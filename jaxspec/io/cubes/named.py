@@ -4,20 +4,19 @@ import dataclasses
 import math
 import re
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from jaxspec.errors import require
 from jaxspec.io import ondisk
-from jaxspec.io.cubes.contents import Contents
+from jaxspec.io.cubes.contents import Contents, stated_place, stated_quantity
 from jaxspec.io.cubes.published import as_published
 from jaxspec.io.cubes.variables import Variable, Variables, leaf, open_variables
 from jaxspec.io.limits import MAX_BANDS
 from jaxspec.io.options import CubeSettings
-from jaxspec.io.wavelengths import to_nm
+from jaxspec.io.wavelengths import to_nm, widths_in_nm
 from jaxspec.prose import listed
-from jaxspec.spectra import Quantity
 
 _WAVELENGTHS = re.compile(r"wave_?l|^waves?$|lambda|^bands?$|^wls?($|_)|^wvls?$|cent(re|er)s|^nm$")
 _GOOD_BANDS = ("bbl", "good_wavelengths")
@@ -29,6 +28,7 @@ _MARKS_BAD = re.compile(
 )
 _FILLS = ("_fillvalue", "missing_value", "data_ignore_value")
 _PACKING = ("scale_factor", "add_offset", "valid_min", "valid_max", "valid_range", *_FILLS)
+_BESIDE = (*_PACKING, "affine_transform", "sequence")
 _SYNONYMS = {"slope": "scale_factor", "intercept": "add_offset"}
 _IMAGE_SIZES = (("nrow", "ncol"), ("lines", "cols"))
 
@@ -41,21 +41,23 @@ def open_named(path: Path, settings: CubeSettings) -> Contents:
     variables |= folded
     name = _cube_name(variables, settings.variable or _deepest(folded))
     cube = variables[name]
-    packing = {key: variables[n].load() for key in _PACKING for n in _beside(variables, name, key)}
+    packing = {key: variables[n].load() for key in _BESIDE for n in _beside(variables, name, key)}
     stated = {key.lower(): value for key, value in (packing | cube.attributes).items()}
     stated |= {ours: stated[theirs] for theirs, ours in _SYNONYMS.items() if theirs in stated}
     units = str(stated.get("units", "")).strip().lower()
     stated = {"quantity": "radiance"} | stated if re.search(r"\bsr\b", units) else stated
     good = [each for other, each in variables.items() if leaf(other).lower() in _GOOD_BANDS]
+    wavelengths, fwhm = (None, None) if settings.file_wavelengths else _bands(variables, cube)
     contents = Contents(
         f"{kind}, variable {name}",
         ondisk.Transposed(cube.open(), cube.kept_axes),
         axes="hwb" if name in folded else _axes(cube),
         usual_axes="hwb" if matlab else None,
-        wavelengths=None if settings.file_wavelengths else _wavelengths(variables, cube),
-        quantity=next(
-            (q for q in get_args(Quantity) if q == str(stated.get("quantity"))), "unknown"
-        ),
+        wavelengths=wavelengths,
+        fwhm=fwhm,
+        georeference=stated_place(stated.get("crs"), stated.get("affine_transform")),
+        in_sequence="sequence" in stated,
+        quantity=stated_quantity(stated.get("quantity")),
         mask=_mask(variables, name, settings),
         good_bands=good[0].load().ravel() != 0 if good else None,
     )
@@ -173,7 +175,8 @@ def _axes(cube: Variable) -> str | None:
     return "".join("b" if _WAVELENGTHS.search(name) else next(letters) for name in names)
 
 
-def _wavelengths(variables: Variables, cube: Variable) -> np.ndarray | None:
+def _bands(variables: Variables, cube: Variable) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Find the bands' centres and widths, in nm."""
     lists = {
         name: (each.load(), each.attributes.get("units", ""))
         for name, each in variables.items()
@@ -194,7 +197,10 @@ def _wavelengths(variables: Variables, cube: Variable) -> np.ndarray | None:
         len({values.round(3).tobytes() for values in known.values()}) <= 1,
         f"holds different wavelengths in {' and '.join(known)}; give `file_wavelengths`",
     )
-    return next(iter(known.values()), None)
+    widths = [each.load().ravel() for n, each in variables.items() if leaf(n).lower() == "fwhm"]
+    for name, nm in known.items():
+        return nm, widths_in_nm(next(iter(widths), None), np.ravel(lists[name][0]), nm)
+    return None, None
 
 
 def _mask(variables: Variables, cube: str, settings: CubeSettings) -> np.ndarray | None:

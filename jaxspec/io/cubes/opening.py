@@ -9,11 +9,11 @@ import numpy as np
 from jaxspec.errors import InputError, require
 from jaxspec.io import envi, npy, ondisk, tiff
 from jaxspec.io.cubes import bands, masks, variables
-from jaxspec.io.cubes.contents import Contents
+from jaxspec.io.cubes.contents import Contents, stated_place, stated_quantity
 from jaxspec.io.cubes.envi import describes_cube, open_envi
 from jaxspec.io.cubes.named import open_named
 from jaxspec.io.cubes.published import HARVARD_CALIBRATION
-from jaxspec.io.cubes.tiff import GDAL_MASK, open_tiff
+from jaxspec.io.cubes.tiff import open_tiff
 from jaxspec.io.digests import file_digest, fingerprint
 from jaxspec.io.files import reading
 from jaxspec.io.limits import MAX_BANDS, MAX_CUBE_PIXELS
@@ -51,7 +51,8 @@ def source_files(path: Path) -> list[Path]:
     header = envi.header_of(path)
     with reading(path):
         files = [envi.data_of(path), header] if header else [path]
-    extras = [masks.mask_beside(files[-1]), wavelengths_beside(path), Path(f"{path}{GDAL_MASK}")]
+    extras = [masks.mask_beside(files[-1]), wavelengths_beside(path)]
+    extras += [Path(f"{path}.msk")]
     if path.suffix.lower() == ".mat":
         extras.append(path.with_name(HARVARD_CALIBRATION))
     return files + [file for file in extras if file.exists()]
@@ -138,9 +139,14 @@ def _open_npy(path: Path) -> Contents:
         return contents
     with reading(beside.name):
         stated = json.loads(beside.read_bytes())
-        wavelengths = np.array(stated["wavelengths"], float)
-    quantity = stated.get("quantity", "unknown")
-    return dataclasses.replace(contents, wavelengths=wavelengths, quantity=quantity)
+        return dataclasses.replace(
+            contents,
+            wavelengths=np.array(stated["wavelengths"], float),
+            quantity=stated_quantity(stated.get("quantity")),
+            fwhm=np.array(stated["fwhm"], float) if "fwhm" in stated else None,
+            georeference=stated_place(stated.get("crs"), stated.get("affine_transform")),
+            in_sequence="sequence" in stated,
+        )
 
 
 def _check_sizes(
@@ -160,6 +166,7 @@ def _check_sizes(
         "scale factors": contents.gains,
         "offsets": contents.offsets,
         "marks of good bands": contents.good_bands,
+        "widths": contents.fwhm,
     }
     for name, values in for_each_band.items():
         require(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxspec.arrays import Numbers
 from jaxspec.console import say_once
 from jaxspec.errors import InputError, blame, require
 from jaxspec.io.cubes import references
@@ -16,7 +17,16 @@ from jaxspec.io.cubes.opening import NPY, open_cube
 from jaxspec.io.files import reading
 from jaxspec.io.limits import OUTLIER, check_fits
 from jaxspec.io.options import CubeSettings
-from jaxspec.spectra import VISIBLE, Cube, Grid, as_grid, check_gaps, describe, resampling_matrix
+from jaxspec.spectra import (
+    VISIBLE,
+    Cube,
+    Grid,
+    as_grid,
+    check_gaps,
+    describe,
+    resampled_widths,
+    resampling_matrix,
+)
 
 _TOO_BRIGHT = 2.0  # Times full scale. Few real values pass it.
 
@@ -29,6 +39,8 @@ class CubeReader:
     contents: Contents
     wavelengths: Grid
     """Of the result."""
+    fwhm: tuple[float, ...] | None
+    """The widths of those bands, if the file gives its own."""
     bands: np.ndarray
     """The file's bands that are read, by ascending wavelength."""
     resampling: np.ndarray | None
@@ -73,7 +85,12 @@ class CubeReader:
         for strip in self.strips(step, any_scale):
             rows, top = slice(top, top + len(strip.values)), top + len(strip.values)
             values[rows], mask[rows] = strip.values, strip.mask
-        return Cube(values, self.wavelengths, self.contents.quantity, None if mask.all() else mask)
+        place = self.contents.georeference
+        whole = Cube(values, self.wavelengths, self.contents.quantity, None if mask.all() else mask)
+        sampled = (range(0, side, step) for side in self.size)
+        return dataclasses.replace(
+            whole, fwhm=self.fwhm, georeference=place and place.crop(*sampled)
+        )
 
     def _convert(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         contents = self.contents
@@ -129,7 +146,7 @@ def open_reader(
         )
         live = np.all([each.live_bands() for each in (contents, white, dark) if each], axis=0)
         bands, own = _in_order(contents, live)
-        matrix = None
+        matrix, fwhm = None, None if contents.fwhm is None else tuple(contents.fwhm[bands].tolist())
         if grid and grid != own:
             matrix = resampling_matrix(own, grid)
             check_gaps(own, grid)
@@ -140,15 +157,16 @@ def open_reader(
         scale = settings.scale or contents.full_scale()
     if not live.all():
         say_once(f"{path}: {np.sum(~live)} bad or empty bands are left out, for {describe(own)}.")
+    fwhm = resampled_widths(fwhm, own, grid or own)
     return CubeReader(
-        path, contents, grid or own, bands, matrix, floor if dark else None, span, scale
+        path, contents, grid or own, fwhm, bands, matrix, floor if dark else None, span, scale
     )
 
 
 def read_cube(
     path: Path | str,
     settings: CubeSettings = CubeSettings(),
-    grid: Grid | None = None,
+    grid: Numbers | None = None,
     *,
     assume_grid: bool = False,
     any_scale: bool = False,
@@ -164,6 +182,7 @@ def read_cube(
         any_scale: Leave values of unknown scale as stored, where they would be refused.
         **options: Fields of `settings`, such as ``scale=4095`` or ``white="white.hdr"``.
     """
+    grid = None if grid is None else as_grid(grid)
     reader = open_reader(Path(path), settings.updated(**options), grid, assume_grid)
     return reader.cube(any_scale=any_scale)
 

@@ -1,224 +1,262 @@
-"""Writing cubes as float32, a strip of rows at a time, whole or not at all."""
+"""Writing cubes as float32, a strip of rows at a time. A cube appears whole or not at all."""
 
 import contextlib
+import itertools
 import json
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import h5py
 import imagecodecs
 import numpy as np
 import scipy.io
-import tifffile
 
-from jaxspec.arrays import AnyArray
 from jaxspec.console import progress
 from jaxspec.errors import require
-from jaxspec.io import ondisk
+from jaxspec.io import gdal, maps, npy
 from jaxspec.io.cubes.masks import mask_beside
-from jaxspec.io.cubes.opening import wavelengths_beside
+from jaxspec.io.cubes.opening import is_cube, wavelengths_beside
 from jaxspec.io.cubes.read import CubeReader
-from jaxspec.io.cubes.tiff import GDAL_METADATA
-from jaxspec.io.files import atomic, reserve
+from jaxspec.io.files import reserve, together
 from jaxspec.io.limits import STRIP_VALUES
-from jaxspec.spectra import Cube, Grid, Quantity
+from jaxspec.spectra import Cube, Georeference, Grid, Quantity
 
-type Put = Callable[[int, np.ndarray], None]
+type Put = Callable[[int, np.ndarray], object]
 """Takes the first row's index and a strip (rows, width, bands). Strips come in order."""
 
 _LARGEST_V5 = 2**28  # Bytes. Version 5 is read by more programs, but is written from memory.
 _WORTH_A_BAR = 2**28  # Values.
-_TIFF_STRIP = 2**20  # Bytes.
+_ENVI_LINE = 10  # Numbers. GDAL ignores a header from the first line that is very long.
 _MATLAB_HEADER = b"MATLAB 7.3 MAT-file, HDF5 schema 1.00 .".ljust(116) + bytes(8) + b"\x00\x02IM"
 
 
 class Layout(NamedTuple):
-    """All that is known of a cube before its values are written."""
+    """All that is known of a cube before its values are written.
 
-    shape: tuple[int, int, int]
+    Attributes:
+        mask: False at the pixels that are not known. Each strip's rows may be filled in just
+            before that strip is written.
+        wavelengths: This and the next three are as in a `Cube`.
+        frame: Its number, if it is one frame of a sequence.
+    """
+
+    mask: np.ndarray
     wavelengths: Grid
-    quantity: Quantity
-    mask: np.ndarray | None
+    quantity: Quantity = "unknown"
+    fwhm: tuple[float, ...] | None = None
+    georeference: Georeference | None = None
+    frame: int | None = None
 
-    def stored_mask(self) -> np.ndarray | None:
-        """Return the mask as bytes, if it leaves anything out. Call it after the last strip."""
-        return None if self.mask is None or self.mask.all() else self.mask.view(np.uint8)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its height, width and bands."""
+        return *self.mask.shape, len(self.wavelengths)
+
+    def texts(self) -> dict[str, str]:
+        """Give its words by name, for formats that have no fields of their own for them."""
+        return {"quantity": self.quantity} | (
+            {"crs": place.crs} if (place := self.georeference) else {}
+        )
+
+    def numbers(self) -> dict[str, tuple[float, ...]]:
+        """Give its lists of numbers by name, likewise."""
+        lists = {
+            "wavelengths": self.wavelengths,
+            "fwhm": self.fwhm,
+            "affine_transform": self.georeference and self.georeference.transform,
+            "sequence": None if self.frame is None else (self.frame,),
+        }
+        return {name: values for name, values in lists.items() if values}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Give those as arrays, and the mask if it leaves anything out. Call it last."""
+        arrays = {name: np.array(values, float) for name, values in self.numbers().items()}
+        return arrays | ({} if self.mask.all() else {"mask": self.mask.view(np.uint8)})
+
+
+def check_suffix(path: Path) -> None:
+    """Refuse a name that gives no format."""
+    require(
+        path.suffix.lower() in WRITABLE,
+        f"{path}: name a file that ends in one of {', '.join(WRITABLE)}",
+    )
 
 
 def written_files(path: Path) -> list[Path]:
-    """List the files that a cube is written to: its values first, and last its mask, if needed."""
+    """List the files that a cube needs. It is opened by the last, which is written last."""
     if path.suffix.lower() in _ENVI:
         header = path if path.suffix.lower() == ".hdr" else path.with_suffix(".hdr")
-        return [path.with_suffix(".img") if path == header else path, header, mask_beside(header)]
-    described = [wavelengths_beside(path)] if path.suffix.lower() == ".npy" else []
-    return [path, *described, mask_beside(path)]
+        return [path.with_suffix(".img") if path == header else path, header]
+    return [wavelengths_beside(path), path] if path.suffix.lower() == ".npy" else [path]
+
+
+def uncertainty_beside(path: Path) -> Path:
+    """Name the file that holds a cube's uncertainty."""
+    return path.with_suffix(".uncertainty.npy")
+
+
+def files_of(path: Path) -> list[Path]:
+    """List the files of the cube that is at this path, and those beside it that describe it."""
+    own = written_files(path)
+    files = [*own, mask_beside(own[-1]), *(Path(f"{own[0]}{end}") for end in gdal.SIDECARS)]
+    if (legend := maps.read_legend(path)) and legend.cube == path.name:
+        files += maps.map_files(path)
+    if own[-1].exists() and uncertainty_beside(path).exists():
+        # The same cube in another format may be the one that it is of.
+        twins = {written_files(path.with_suffix(suffix))[-1] for suffix in WRITABLE} - {own[-1]}
+        if not any(all(map(Path.exists, written_files(twin))) and is_cube(twin) for twin in twins):
+            files.append(uncertainty_beside(path))
+    return list(filter(Path.exists, files))
+
+
+@contextlib.contextmanager
+def replacing(path: Path, check: Callable[[list[Path]], object] = len) -> Iterator[Path]:
+    """Yield a temporary path at which to write a cube, with any files beside it.
+
+    They all take the place of the cube at `path` together. `check` is as for `files.together`.
+    """
+    check_suffix(path)
+    with together(written_files(path)[-1], lambda: files_of(path), check) as staging:
+        yield staging / path.name
 
 
 def write_cube(path: Path | str, cube: Cube) -> None:
-    """Write a cube as float32, with its wavelengths and its mask. It replaces any file there.
+    """Write a cube as float32, with all that it says of itself. It replaces any cube there.
 
     Args:
-        path: Its suffix gives the format: .hdr (ENVI), .mat, .h5, .tif or .npy.
+        path: Its suffix gives the format: .hdr (ENVI), .mat, .h5, .tif or .npy. In ENVI and TIFF,
+            masked pixels hold NaN, which is the file's no-data value.
         cube: What to write.
     """
-    path = Path(path)
     require(cube.values.ndim == 3, f"a cube has height, width and bands, not {cube.values.shape}")
-    with cube_writer(
-        path, cube.values.shape[:2], cube.wavelengths, cube.quantity, cube.mask
-    ) as put:
+    mask = np.ones(cube.values.shape[:2], bool) if cube.mask is None else np.asarray(cube.mask)
+    layout = Layout(mask, cube.wavelengths, cube.quantity, cube.fwhm, cube.georeference)
+    with replacing(Path(path)) as staged, cube_writer(staged, layout) as put:
         put(0, np.asarray(cube.values, np.float32))
 
 
 def write_strips(path: Path, source: CubeReader) -> int:
     """Write a cube that need not fit in memory, and return how many of its pixels are masked."""
-    mask, top = np.ones(source.size, bool), 0
+    mask, contents, top = np.ones(source.size, bool), source.contents, 0
+    layout = Layout(mask, source.wavelengths, contents.quantity, source.fwhm, contents.georeference)
     with (
-        cube_writer(path, source.size, source.wavelengths, source.contents.quantity, mask) as put,
-        progress(
-            path.name, len(mask), shown=math.prod(source.contents.array.shape) > _WORTH_A_BAR
-        ) as bar,
+        cube_writer(path, layout) as put,
+        progress(path.name, len(mask), shown=math.prod(contents.array.shape) > _WORTH_A_BAR) as bar,
     ):
         for strip in source.strips():
-            put(top, np.asarray(strip.values))
             mask[top : top + len(strip.values)] = strip.mask
+            put(top, np.asarray(strip.values))
             top += len(strip.values)
             bar.advance(len(strip.values))
     return mask.size - int(np.count_nonzero(mask))
 
 
-@contextlib.contextmanager
-def cube_writer(
-    path: Path,
-    size: tuple[int, ...],
-    wavelengths: Grid,
-    quantity: Quantity = "unknown",
-    mask: AnyArray | None = None,
-) -> Iterator[Put]:
-    """Write a cube of this height and width, in the format that its suffix names.
-
-    What a format has no room for goes alongside. The `mask` is read when the block ends, so it may
-    be filled in along with the strips.
-    """
-    suffix, (height, width) = path.suffix.lower(), size
-    require(suffix in WRITABLE, f"{path}: name a file that ends in one of {', '.join(WRITABLE)}")
-    mask = None if mask is None else np.asarray(mask, bool)
-    layout = Layout((height, width, len(wavelengths)), wavelengths, quantity, mask)
-    data, *headers, beside = written_files(path)
-    with contextlib.ExitStack() as files:
-        for header in headers:
-            text = _npy_description(layout) if suffix == ".npy" else _envi_header(layout)
-            files.enter_context(atomic(header)).write_text(text, encoding="ascii")
-        partial = files.enter_context(atomic(data))
-        reserve(partial, (4 * len(wavelengths) + 1) * height * width)
-        with WRITABLE[suffix](partial, layout) as put:
-            yield put
-        apart = None if WRITABLE[suffix] in (_matlab, _hdf5) else layout.stored_mask()
-        if apart is not None:
-            files.enter_context(atomic(beside)).write_bytes(imagecodecs.png_encode(255 * apart))
-    if apart is None:
-        beside.unlink(missing_ok=True)  # It belonged to the cube that this one replaced.
-
-
-@contextlib.contextmanager
-def _raw(path: Path, layout: Layout) -> Iterator[Put]:
-    with path.open("ab") as file:
-        yield lambda _, strip: file.writelines([np.ascontiguousarray(strip, "<f4").data])
+def cube_writer(path: Path, layout: Layout) -> contextlib.AbstractContextManager[Put]:
+    """Open a path from `replacing`, to write a cube in the format that its suffix names."""
+    reserve(written_files(path)[0], 4 * math.prod(layout.shape) + layout.mask.size)
+    return WRITABLE[path.suffix.lower()](path, layout)
 
 
 @contextlib.contextmanager
 def _npy(path: Path, layout: Layout) -> Iterator[Put]:
-    with path.open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": layout.shape}
-        np.lib.format.write_array_header_1_0(file, header)
-    with _raw(path, layout) as put:
+    with npy.strip_writer(path, layout.shape) as append:
+        yield lambda _, strip: append(strip)
+    wavelengths_beside(path).write_text(json.dumps(layout.numbers() | layout.texts()) + "\n")
+    if not layout.mask.all():
+        mask_beside(path).write_bytes(imagecodecs.png_encode(255 * layout.mask.view(np.uint8)))
+
+
+@contextlib.contextmanager
+def _raster(path: Path, layout: Layout, driver: str, **options: Any) -> Iterator[Any]:
+    """Create one of GDAL's files, with a name for each band."""
+    sizes = dict(zip(("height", "width", "count"), layout.shape, strict=True))
+    options |= sizes | gdal.profile_of(layout.georeference)
+    with gdal.dataset(path, driver, "w", dtype="float32", nodata=np.nan, **options) as opened:
+        opened.descriptions = [f"{nm:g} nm" for nm in layout.wavelengths]
+        tags = {"quantity": layout.quantity, "wavelength_units": "Nanometers"}
+        tags |= {} if layout.frame is None else {"sequence": str(layout.frame)}
+        opened.update_tags(ns="ENVI" if driver == "ENVI" else None, **tags)
+        yield opened
+
+
+def _with_no_data(strip: np.ndarray, top: int, layout: Layout) -> np.ndarray:
+    known = layout.mask[top : top + len(strip), :, None]
+    return strip if known.all() else np.where(known, strip, np.float32(np.nan))
+
+
+@contextlib.contextmanager
+def _envi(path: Path, layout: Layout) -> Iterator[Put]:
+    """Have GDAL write the header. The values are plain bytes, at which it is half as fast."""
+    data, header = written_files(path)
+    with _raster(data, layout, "ENVI", interleave="bip") as opened:
+        for name, values in (("wavelength", layout.wavelengths), ("fwhm", layout.fwhm)):
+            lines = (", ".join(map(str, n)) for n in itertools.batched(values or (), _ENVI_LINE))
+            opened.update_tags(ns="ENVI", **{name: "{" + ",\n".join(lines) + "}"} if values else {})
+    # GDAL describes a file by its path, which is a temporary one.
+    made = data.with_suffix(".hdr").replace(header)
+    made.write_bytes(
+        made.read_bytes().replace(b"description = {\n%s}\n" % bytes(data.absolute()), b"")
+    )
+    with data.open("wb") as file:
+
+        def put(top: int, strip: np.ndarray) -> None:
+            file.write(np.ascontiguousarray(_with_no_data(strip, top, layout), np.float32).data)
+
         yield put
-
-
-def _npy_description(layout: Layout) -> str:
-    return json.dumps({"wavelengths": layout.wavelengths, "quantity": layout.quantity}) + "\n"
-
-
-def _envi_header(layout: Layout) -> str:
-    fields = dict(zip(("lines", "samples", "bands"), layout.shape, strict=True)) | {
-        "header offset": 0,
-        "file type": "ENVI Standard",
-        "data type": 4,
-        "interleave": "bip",
-        "byte order": 0,
-        "quantity": layout.quantity,
-        "wavelength units": "Nanometers",
-        "wavelength": "{" + ", ".join(map(str, layout.wavelengths)) + "}",
-    }
-    return "ENVI\n" + "".join(f"{key} = {value}\n" for key, value in fields.items())
 
 
 @contextlib.contextmanager
 def _tiff(path: Path, layout: Layout) -> Iterator[Put]:
-    """Write one image with a plane for each band, which is how GDAL and QGIS expect bands."""
-    height, width, bands = layout.shape
-    items = "".join(
-        f'<Item name="wavelength" sample="{band}">{nm}</Item>'
-        f'<Item name="wavelength_units" sample="{band}">Nanometers</Item>'
-        f'<Item name="DESCRIPTION" sample="{band}" role="description">{nm:g} nm</Item>'
-        for band, nm in enumerate(layout.wavelengths)
-    )
-    start, _ = tifffile.imwrite(  # type: ignore[misc]
-        path,
-        shape=(bands, height, width),
-        dtype="<f4",
-        photometric="minisblack",
-        planarconfig="separate",
-        rowsperstrip=max(_TIFF_STRIP // (4 * width), 1),
-        metadata={"wavelengths": layout.wavelengths, "quantity": layout.quantity},
-        extratags=[(GDAL_METADATA, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>", True)],
-        bigtiff=4 * math.prod(layout.shape) > 2**32 - 2**25,
-        returnoffset=True,
-    )
-    planes = ondisk.DiskArray(path, (bands, height, width), np.dtype("<f4"), start)
-    yield lambda top, strip: planes.__setitem__(
-        np.s_[:, top : top + len(strip), :], strip.transpose(2, 0, 1)
-    )
+    """Write a GeoTIFF with a plane for each band."""
+    with _raster(path, layout, "GTiff", interleave="band", photometric="minisblack") as opened:
+        for n, nm in enumerate(layout.wavelengths):
+            opened.update_tags(n + 1, wavelength=nm, wavelength_units="Nanometers")
+            opened.update_tags(n + 1, "IMAGERY", CENTRAL_WAVELENGTH_UM=f"{nm / 1e3:.9g}")
+        for n, width in enumerate(layout.fwhm or ()):
+            opened.update_tags(n + 1, fwhm=width)
+            opened.update_tags(n + 1, "IMAGERY", FWHM_UM=f"{width / 1e3:.9g}")
+
+        def put(top: int, strip: np.ndarray) -> None:
+            window = (top, top + len(strip)), (0, strip.shape[1])
+            opened.write(_with_no_data(strip, top, layout).transpose(2, 0, 1), window=window)
+
+        yield put
+    # GDAL only logs a failure to write the last of it.
+    require(path.stat().st_size > 4 * math.prod(layout.shape), f"{path.name}: the disk is full")
 
 
 @contextlib.contextmanager
 def _hdf5(path: Path, layout: Layout) -> Iterator[Put]:
     with h5py.File(path, "w") as file:
-        file.create_dataset("wavelengths", data=layout.wavelengths).attrs["units"] = "nm"
         cube = file.create_dataset("cube", layout.shape, "f4")
-        cube.attrs.update(axes="hwb", quantity=layout.quantity)
+        cube.attrs.update(axes="hwb", **layout.texts())
         yield lambda top, strip: cube.__setitem__(slice(top, top + len(strip)), strip)
-        if (mask := layout.stored_mask()) is not None:
-            file["mask"] = mask
+        file.update(layout.arrays())
+        file["wavelengths"].attrs["units"] = "nm"
 
 
 @contextlib.contextmanager
 def _matlab(path: Path, layout: Layout) -> Iterator[Put]:
-    def small() -> dict[str, np.ndarray]:
-        mask = layout.stored_mask()
-        return {"wavelengths": np.array([layout.wavelengths])} | (
-            {} if mask is None else {"mask": mask}
-        )
-
     if 4 * math.prod(layout.shape) <= _LARGEST_V5:
         values = np.empty(layout.shape, np.float32, order="F")
         yield lambda top, strip: values.__setitem__(slice(top, top + len(strip)), strip)
         with path.open("wb") as file:
-            scipy.io.savemat(file, {"cube": values, "quantity": layout.quantity, **small()})
+            scipy.io.savemat(file, {"cube": values, **layout.texts(), **layout.arrays()})
         return
-
     height, width, bands = layout.shape
     with h5py.File(path, "w", userblock_size=512) as store:
         # Chunks are no taller than a strip, so that each is written at most twice.
         tall = min(height, 64, max(STRIP_VALUES // (width * bands), 1))
         chunks = min(bands, 32), min(width, 4096 // tall), tall
         cube = store.create_dataset("cube", (bands, width, height), "f4", chunks=chunks)
-        cube.attrs.update(MATLAB_class=np.bytes_(b"single"), quantity=np.bytes_(layout.quantity))
+        texts = layout.texts() | {"MATLAB_class": "single"}
+        cube.attrs.update({name: np.bytes_(text.encode()) for name, text in texts.items()})
         yield lambda top, strip: cube.__setitem__(np.s_[:, :, top : top + len(strip)], strip.T)
-        for name, array in small().items():
-            kind = b"double" if name == "wavelengths" else b"uint8"
-            store.create_dataset(name, data=array.T).attrs["MATLAB_class"] = np.bytes_(kind)
+        for name, array in layout.arrays().items():
+            stored = store.create_dataset(name, data=np.atleast_2d(array).T)
+            stored.attrs["MATLAB_class"] = np.bytes_(b"uint8" if name == "mask" else b"double")
     with path.open("r+b") as start:
         start.write(_MATLAB_HEADER)
 
@@ -231,5 +269,5 @@ WRITABLE = {
     ".hdf5": _hdf5,
     ".tif": _tiff,
     ".tiff": _tiff,
-    **dict.fromkeys(_ENVI, _raw),
+    **dict.fromkeys(_ENVI, _envi),
 }

@@ -26,6 +26,7 @@ _LABEL = r"[<>]|(?:spectral(?: data)?|spec|nm|wl)[_ ]?(?:nm)?_?"  # As in SPECTR
 _DIGITS = r"(?:[1-9]\d{0,2}(?:[,' ]\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _UNIT = r"%|\[?nm\]?|[u\u03bc]m"
 _NUMBER = re.compile(rf"(?:{_LABEL})? *([-+]?(?:{_DIGITS})(?:e[-+]?\d+)?) *(?:{_UNIT})?", re.I)
+_CURRENCY = re.compile(r" ?(?:[A-Z]{0,2}\$|[\u00a3\u00a5\u20a0-\u20bf]|\b(?:USD|EUR|GBP|CHF)\b) ?")
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _WORD = re.compile(r'"[^"]*"|\S+(?:\s*[(\[][^)\]]*[)\]])?')  # With its unit, if that is bracketed.
 
@@ -100,7 +101,7 @@ def _text(path: Path) -> Sheet:
     lines = list(io.StringIO(read_text(path), newline=None))
     require(filled := [line for line in lines if line.strip()], "is empty")
     require(not any("\0" in line for line in lines), "is in no format that jaxspec reads")
-    sample = [line[:500] for line in filled[:: len(filled) // _SAMPLE + 1]]
+    sample = [_CURRENCY.sub("", line[:500]) for line in filled[:: len(filled) // _SAMPLE + 1]]
 
     def dialect(separator: str) -> tuple[float, str, str]:
         rows = [list(filter(None, _split([line], separator)[1])) for line in sample]
@@ -109,6 +110,8 @@ def _text(path: Path) -> Sheet:
 
     tabs, *others = map(dialect, "\t;|, ")
     share, separator, mark = max([tabs, *others], key=lambda found: found[0])
+    if not share:  # As in a list of prices with words beside them.
+        separator = max("\t;|,", key=lambda each: sum(each in line for line in sample))
     if separator == " " and tabs[0] > 0.6 * share:  # A tab is a space too, and names hold numbers.
         _, separator, mark = tabs
     require(sum(line.count(separator) for line in lines) <= 4 * MAX_CELLS, _TOO_MANY)

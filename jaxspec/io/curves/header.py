@@ -1,6 +1,7 @@
 """Which of the rows above a table name its columns, and what they say of each."""
 
 import itertools
+import re
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from jaxspec.io.curves.headings import NAME, WAVELENGTH, subject
 
 type Header = tuple[list[int], list[tuple[str, ...]]]
 """Its rows, and each column's words from the top."""
+
+
+_REMARK = re.compile(r"(#|//)\s*\S+(:|\s+[^\s(\[])")  # A comment of several words.
 
 
 def column_header(above: Sheet, key: int, values: np.ndarray) -> Header:
@@ -25,7 +29,10 @@ def column_header(above: Sheet, key: int, values: np.ndarray) -> Header:
     last = [n for n in range(len(corners))[-1:] if words[n] or len(values) > 1]
     last = [n for n in last if not corners[n].endswith((":", "="))]
     found = [*last, *headed, *(row for row in last if not corners[row])]
-    rows = [row for row in found if filled[row].any()][-1:]
+    # A comment's own commas part it into cells, but seldom into one for each column.
+    prose = [row for row in found if _REMARK.match(corners[row]) and row not in headed]
+    prose += [row for row in found if corners[row].startswith("#") and not filled[row].all()]
+    rows = [row for row in found if filled[row].any() and row not in prose][-1:]
     if headed and not rows:
         unsplit = above.separator == " " and len(values) > 1 and " " in corners[headed[-1]]
         require(not unsplit, "its header does not split into names at its spaces; use commas")

@@ -20,9 +20,12 @@ _NO_NUMBER = r"(?!\W*\d)"  # "OD 4" is a name or a measurement, and states no un
 WAVELENGTH = _words(rf"^\W*((wave[ _]?l|w\W?length|wellenl|longueur)[\s\S]*|{_SYMBOL})$")
 PRICE = _words(rf"^((unit|list)[ _])?(price|cost|preis|prix)([ _](in )?(usd|eur|gbp))?{_LAST}")
 NAME = _words(r"name|filter|gel|label|number|id|code|patch|sample|item|part")
+IDENTIFIER = _words(r"id|ident\w*|code|no|nr|number")
 PASSED = _words(
     r"transmi[st]\w*|trans|t(avg)?|qe|quantum[ _]efficiency|sensitivity|respons\w+|values?"
 )
+PER_PHOTON = _words(r"e?qe|quantum[ _]efficiency")
+PER_WATT = _words(r"responsivity|m?a ?/ ?m?w")
 NOT_PASSED = _words(r"refle(ctance|ctivity|ction|xion|ktion)|absorptance|(?-i:%R|Ravg)")
 DENSITY = _words(rf"(optical[ _]density|absorbance){_NO_NUMBER}|(o\.?d|^abs|^density){_LAST}")
 PERCENT = re.compile(rf"(?<![\d.])(?<!\d )(%|percent|prozent|(?<![a-z])pct\b){_NO_NUMBER}", re.I)

@@ -1,17 +1,20 @@
 """Whether a table's wavelengths run along a row, in which case it is turned to run down."""
 
+import statistics
+
 import numpy as np
 
 from jaxspec.errors import require
 from jaxspec.io.curves.cells import Sheet
-from jaxspec.io.curves.headings import NAME, WAVELENGTH
-from jaxspec.io.wavelengths import as_wavelengths, is_sorted
+from jaxspec.io.curves.headings import IDENTIFIER, NAME, WAVELENGTH
+from jaxspec.io.wavelengths import NUMBER, as_wavelengths, is_sorted, named_wavelengths
 
 LEAST_SAMPLES = 3
 
 
 def turned(sheet: Sheet) -> Sheet | None:
     """Turn the table if its first full row of numbers, and no column, holds the wavelengths."""
+    sheet = _with_labels_read(sheet)
     counts = np.isfinite(sheet.numbers).sum(axis=1)
     if counts.max(initial=0) < LEAST_SAMPLES:
         return None
@@ -37,7 +40,8 @@ def turned(sheet: Sheet) -> Sheet | None:
     # Its filters are named by numbers. The corner's word and even spacing each have a vote.
     even = [bool(np.ptp(np.diff(each)) < 0.01) for each in (across, down)]
     votes, corner = {even[0]} if even[0] != even[1] else set(), table.text[0, first]
-    votes |= {False} if WAVELENGTH.search(corner) else {True} if NAME.search(corner) else set()
+    names = NAME.search(corner) or IDENTIFIER.search(corner)
+    votes |= {False} if WAVELENGTH.search(corner) else {True} if names else set()
     require(
         len(votes) == 1,
         f"{table.rows[0]}: both this row and the first column could be wavelengths; write "
@@ -45,6 +49,31 @@ def turned(sheet: Sheet) -> Sheet | None:
         "names",
     )
     return table.transposed() if votes.pop() else None
+
+
+def _with_labels_read(sheet: Sheet) -> Sheet:
+    """Read headings such as X900 or NIR.900 nm as wavelengths, unless a column holds those.
+
+    In that case they are the names of filters, such as LP500.
+    """
+    numeric = np.isfinite(sheet.numbers)
+    counts = numeric.sum(axis=1)
+    first = int(np.argmax(counts >= counts.max(initial=0) / 2)) if counts.size else 0
+    if not first:
+        return sheet
+    headings = sheet.text[first - 1]
+    patterns = [NUMBER.sub("#", cell) for cell in headings]
+    labelled = np.equal(patterns, statistics.mode(patterns)) & ~numeric[first - 1]
+    wavelengths = named_wavelengths(headings[labelled])
+    if wavelengths is None or any(
+        as_wavelengths(sheet.numbers[first:, n]) is not None
+        and (WAVELENGTH.search(headings[n]) or not (n or IDENTIFIER.search(headings[n])))
+        for n in np.flatnonzero(~labelled)
+    ):
+        return sheet
+    numbers = sheet.numbers.copy()
+    numbers[first - 1, labelled] = wavelengths
+    return sheet._replace(numbers=numbers)
 
 
 def _from_first_and_step(table: Sheet) -> Sheet | None:

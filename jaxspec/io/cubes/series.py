@@ -1,0 +1,42 @@
+"""The cubes of a sequence of frames, which are numbered from NAME_0000."""
+
+import collections
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jaxspec.errors import InputError
+from jaxspec.io.cubes.opening import open_cube
+from jaxspec.io.options import CubeSettings
+
+_LEAST_DIGITS = 4
+
+
+def frame_cubes(target: Path, count: int) -> list[Path]:
+    """Name the cube of each of so many frames. One frame alone needs no number."""
+    digits = max(len(str(count - 1)), _LEAST_DIGITS)
+    numbered = (target.with_stem(f"{target.stem}_{n:0{digits}}") for n in range(count))
+    return list(numbered) if count > 1 else [target]
+
+
+class EarlierCubes:
+    """The cubes in a folder before a batch writes these `targets` there. It is listed once."""
+
+    def __init__(self, targets: Sequence[Path]) -> None:
+        self._numbered = collections.defaultdict[str, set[Path]](set)
+        for file in set(targets[0].parent.glob(f"*_*{targets[0].suffix}")) - set(targets):
+            name, _, number = file.stem.rpartition("_")
+            if number.isdecimal():
+                self._numbered[name].add(file)
+
+    def besides(self, target: Path, kept: Sequence[Path]) -> Iterator[Path]:
+        """List those that an earlier input of this name gave, besides the ones that are `kept`.
+
+        A cube that is only named as a frame is, as that of scene_0001.png would be, is not one.
+        """
+        if target.exists() and target not in kept:
+            yield target
+        for cube in sorted(self._numbered[target.stem] - set(kept)):
+            with contextlib.suppress(InputError):
+                if open_cube(cube, CubeSettings()).in_sequence:
+                    yield cube
