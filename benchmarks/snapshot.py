@@ -13,7 +13,6 @@ import tyro
 import jaxspec as js
 from jaxspec.calibration.curves import Sensor
 from jaxspec.calibration.known import find_sensor
-from jaxspec.calibration.live import LiveSystem
 from jaxspec.calibration.vendor import vendor_route
 from jaxspec.cli import runtime
 from jaxspec.datasets.libraries import near_infrared
@@ -60,17 +59,17 @@ class Rig:
         return [[self.frame(level, (400.0, 1000.0)) for _ in range(count)] for level in levels]
 
 
-def psnr(rig: Rig, live: LiveSystem, scenes: list[js.Cube]) -> float:
+def psnr(rig: Rig, live: js.System, scenes: list[js.Cube]) -> float:
     cubes = ((live.recover(rig.frame(np.asarray(s.values), s.wavelengths)), s) for s in scenes)
     errors = [np.clip(c.values, 0, 1) - s.resample(c.wavelengths).values for c, s in cubes]
     return float(np.mean([-10 * np.log10(np.mean(each**2)) for each in errors]))
 
 
-def maker(live: LiveSystem, sensor: Sensor) -> LiveSystem:
+def maker(live: js.System, sensor: Sensor) -> js.System:
     """The maker's route, on the same flat-fielded frames and told of the same light."""
-    camera = live.system.camera
+    camera = live.camera
     route = vendor_route(camera, sensor.correction, painted_signal(colours(camera.wavelengths)))
-    return dataclasses.replace(live, system=js.System(camera, route))
+    return dataclasses.replace(live, reconstructor=route)
 
 
 def visible(files: list[Path]) -> Table:

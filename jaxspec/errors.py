@@ -1,9 +1,11 @@
 """The one exception for mistakes that a user can mend."""
 
 import contextlib
+import dataclasses
 import errno
 import re
 from collections.abc import Iterator
+from typing import Any
 
 
 class InputError(ValueError):
@@ -57,3 +59,25 @@ def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey, as a name in a file may hold any."""
     controls = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
     return re.sub(controls, lambda found: ascii(found[0])[1:-1], text)
+
+
+def updated[T](settings: T, **options: Any) -> T:
+    """Change a dataclass's fields, which a function took as its own further arguments."""
+    known = [field.name for field in dataclasses.fields(settings)]  # type: ignore[arg-type]
+    for name in options:
+        require(
+            name in known, f"`{name}`: no such argument; the further ones are {', '.join(known)}"
+        )
+    return dataclasses.replace(settings, **options) if options else settings  # type: ignore[type-var]
+
+
+@contextlib.contextmanager
+def renaming(**names: str) -> Iterator[None]:
+    """Have an error name arguments as the caller knows them, such as ``method="reconstruct"``."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (
+            re.sub(r"`(\w+)`", lambda name: f"`{names.get(name[1], name[1])}`", str(error)),
+        )
+        raise

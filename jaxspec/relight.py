@@ -1,24 +1,29 @@
 """Opening a run for the light at hand, with the white and dark frames that were taken in it."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from jaxspec.calibration.checks import check_frame
 from jaxspec.calibration.flat_field import FlatField, average, measure
-from jaxspec.calibration.live import Holds, LiveSystem, set_up
+from jaxspec.calibration.live import set_up
 from jaxspec.console import say
 from jaxspec.datasets.lights import extended, load_light
 from jaxspec.datasets.tables import TableReader
-from jaxspec.errors import InputError, blame, require, within
+from jaxspec.errors import InputError, blame, require, updated, within
 from jaxspec.evaluation.comparison import as_system
-from jaxspec.imaging import Camera
+from jaxspec.imaging import Camera, Encoding
+from jaxspec.imaging.frame import Frame, frame_of
 from jaxspec.io import run
-from jaxspec.io.frames import Frame, frame_of, sort_frames
-from jaxspec.io.options import FrameSettings
+from jaxspec.io.frames import sort_frames
 from jaxspec.io.shots import all_frames
+from jaxspec.levels import FrameSettings
+from jaxspec.reconstruct import System
+from jaxspec.reconstruct.references import References
 from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.spectra import MOST_FRACTION, Curves
 from jaxspec.storage import load
@@ -31,11 +36,11 @@ def flat_field(
     *,
     illuminant: str | Path | Curves | None = None,
     white_reflectance: float | str | Path | Curves = 1.0,
-    holds: Holds | None = None,
+    holds: Literal["raw", "ratio"] | None = None,
     keep_order: bool = False,
     like: Any = None,
     **options: Any,
-) -> LiveSystem:
+) -> System:
     """Set a camera up for the light at hand. Its `.recover(frame)` then gives reflectance.
 
     The white frame takes out vignetting, pixel gains, the exposure and the light, for which the
@@ -57,7 +62,7 @@ def flat_field(
         **options: How frames are stored: `encoding`, `black_level`, `white_level` and `phase`.
     """
     require(holds in (None, "raw", "ratio"), f"`holds` {holds}: give raw or ratio")
-    settings, tables = FrameSettings(**options), TableReader()
+    settings, tables = updated(FrameSettings(), **options), TableReader()
     if isinstance(model, str | Path):
         folder = run.find_model(model)
         record, wanted = run.read_record(folder), white is not None or dark is not None
@@ -89,26 +94,20 @@ def flat_field(
     )
     tables.finish()
 
-    live = LiveSystem(
-        system,
-        system.camera,
-        settings,
-        holds,
-        real or white is not None or bool(system.camera.active_area),
-        keep_order=keep_order,
-    )
-    flat = None
-    if white is not None or dark is not None:
-        flat, phase = _measured(system.camera, white, dark, settings)
-        # Beside raw references, the levels that were given are theirs, and ratios are floats.
-        own = FrameSettings(phase=settings.phase) if holds == "ratio" else settings
-        live = dataclasses.replace(live, settings=own, phase=phase)
-    elif light is None and holds != "ratio":
-        return live
-    live = set_up(live, relighting, flat, light, white_reflectance)
-    if type(live.system.reconstructor) is not type(system.reconstructor):
+    sensor, ratio = system.camera, holds == "ratio"
+    may_be_ratio = not holds and (real or white is not None or bool(sensor.active_area))
+    check = functools.partial(check_frame, may_be_ratio=may_be_ratio, keep_order=keep_order)
+    flat = None if white is dark is None else _measured(sensor, white, dark, settings)
+    if ratio:  # Ratios have no codes. Beside raw references, the levels that were given are theirs.
+        sensor = dataclasses.replace(sensor, encoding=Encoding())
+        settings = FrameSettings(phase=settings.phase) if flat else settings
+    references = References(sensor, settings, check, ratio)
+    if flat is light is None and not ratio:
+        return dataclasses.replace(system, references=references)
+    ready = set_up(system, references, relighting, flat, light, white_reflectance)
+    if type(ready.reconstructor) is not type(system.reconstructor):
         say("These frames are noisier than the network was trained for, so Wiener is used.")
-    return live
+    return ready
 
 
 def _light_of(relighting: Relighting, stored: Camera) -> np.ndarray:
@@ -119,13 +118,11 @@ def _light_of(relighting: Relighting, stored: Camera) -> np.ndarray:
     return np.asarray(lit / unlit.clip(1e-12), float)
 
 
-def _measured(
-    camera: Camera, white: Any, dark: Any, settings: FrameSettings
-) -> tuple[FlatField, tuple[int, int] | None]:
-    """Measure the white and dark frames, and give the phase that they or the user state."""
+def _measured(camera: Camera, white: Any, dark: Any, settings: FrameSettings) -> FlatField:
+    """Measure the white and dark frames, at the phase that they or the user state."""
     if all(isinstance(each, str | Path | None) for each in (*_sources(white), *_sources(dark))):
         given = ([Path(each) for each in _sources(role) if each] for role in (white, dark))
-        had_white, (white, dark) = white is not None, sort_frames(*given)
+        had_white, (_, white, dark) = white is not None, sort_frames((), *given)
         require(white or not had_white, "`white`: holds no frames besides those of `dark`")
     with blame("`white`"):
         whites = average(camera, _frames(white, camera, settings))
@@ -141,7 +138,7 @@ def _measured(
             darks = average(camera, _frames(dark, camera, levels))
     if (either := whites or darks) is None:
         raise InputError("`white` and `dark`: there are no frames")
-    return measure(camera, whites, darks, either.phase or (0, 0)), either.phase
+    return measure(camera, whites, darks, either.phase)
 
 
 def _sources(given: Any) -> Sequence[Any]:

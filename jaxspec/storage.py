@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 
+from jaxspec.errors import require
 from jaxspec.evaluation.comparison import as_system
 from jaxspec.evaluation.result import Result
 from jaxspec.io.camera import camera_to_json, check_camera
@@ -38,6 +39,10 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
         path: The folder.
         overwrite: Replace a different run that is there. Your own files in it stay.
     """
+    require(
+        not (isinstance(result, System) and result.references and result.references.corrects),
+        "a run folder holds no white or dark frames; save the model that flat_field was given",
+    )
     system = as_system(result)
     check_camera(system.camera)
     check_no_hidden_module(system.reconstructor)

@@ -15,6 +15,7 @@ CORE = [
     "names",
     "defaults",
     "prose",
+    "levels",
     "arrays",
     "threads",
     "devices",

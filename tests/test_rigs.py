@@ -45,7 +45,7 @@ def test_a_rigs_objective_is_the_dense_one_of_its_camera_and_its_optimum_is_foun
 
 def test_a_rig_has_its_cameras_tile_and_its_lamps_light(capsys):
     assert "--tile" in refused(capsys, "design", "--behind", "nikon5100", "--tile", "4x4")
-    with pytest.raises(js.InputError, match="`illuminant` does not apply"):
+    with pytest.raises(js.InputError, match="`lights` does not apply"):
         js.design_camera(js.load_lights(js.band_passes([450, 550, 650], 30)), count=2, lights=["a"])
 
 

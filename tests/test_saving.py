@@ -95,3 +95,18 @@ def test_zeroed_bytes_anywhere_in_a_model_are_refused(tmp_path, capsys):
         (damaged / RELIGHTING).write_bytes(whole[:start] + bytes(4096) + whole[start + 4096 :])
         line = refused(capsys, "reconstruct", frame, "--model", damaged, "--illuminant", "a")
         assert "relighting.h5: damaged" in line
+
+
+class Dropping(nnx.Module):
+    def __init__(self, seed):
+        self.linear = nnx.Linear(3, 31, param_dtype=jax.numpy.bfloat16, rngs=nnx.Rngs(seed))
+        self.dropout = nnx.Dropout(0.1, deterministic=True, rngs=nnx.Rngs(seed))
+
+    def __call__(self, x):
+        return self.dropout(self.linear(x))
+
+
+def test_a_module_with_random_keys_and_bfloat16_comes_back(tmp_path):
+    system = js.System(CAMERA, Dropping(0))
+    again = js.load(js.save(system, tmp_path), like=Dropping(1))
+    np.testing.assert_array_equal(again.recover(FRAME).values, system.recover(FRAME).values)

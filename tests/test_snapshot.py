@@ -145,7 +145,9 @@ def test_python_gives_the_commands_cube_and_the_light(rig, cube):
     white, dark, scene = (tifffile.imread(rig / f"{n}.tif") for n in ("white", "dark", "scene"))
     live = js.flat_field(rig / "run", white, dark)
     np.testing.assert_allclose(live.recover(scene).values, cube, atol=1e-5)
-    light = live.light.resample(GRID).values[0] / standards.blackbody(2800, np.array(GRID))
+    light = live.references.light.resample(GRID).values[0] / standards.blackbody(
+        2800, np.array(GRID)
+    )
     assert np.ptp(light) < 0.15 * light.mean()
     told = js.flat_field(rig / "run", white, dark, illuminant="2800K", white_reflectance=0.5)
     assert np.abs(2 * told.recover(scene).values - cube).mean() < 0.01
@@ -157,7 +159,7 @@ def test_dead_and_hot_pixels_are_left_out_and_mask_nothing(rig, cube):
         frames[..., 20, 30:32], frames[..., 40, 10], frames[..., TOP, 0] = 0, 1023, 1023
     live = js.flat_field(rig / "run", white, dark)
     mended = live.recover(scene)
-    assert (live.flat.defects.sum(), mended.mask) == (4, None)
+    assert (live.references.defects.sum(), mended.mask) == (4, None)
     assert np.abs(mended.values - cube).max() < 0.06
 
 
@@ -242,7 +244,7 @@ def test_a_white_frame_shows_that_the_camera_has_the_files_other_filters(tmp_pat
         js.flat_field(first, white, dark)
     assert js.flat_field(
         js.calibrate_camera(file, filter_set="from_530", method="wiener"), white, dark
-    ).light
+    ).references.light
 
 
 @pytest.mark.parametrize(

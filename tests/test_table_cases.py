@@ -18,7 +18,9 @@ def written(tmp_path, text):
     return tmp_path / "table.csv"
 
 
-@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#VALUE!", "Err:502", "POA"])
+@pytest.mark.parametrize(
+    "error", ["#DIV/0!", "#N/A", "#VALUE!", "Err:502", "POA", "TBD Q3", "N/A 2024", "1.2k"]
+)
 def test_a_failed_formula_is_no_price(error):
     assert parse_price(error) is None
     assert read_prices(TABLES / "price_error.csv")[0] == {"G": 20, "B": 20}
@@ -72,3 +74,21 @@ def test_identifiers_are_not_wavelengths():
     assert len(curves) == 10
     assert (curves[1].wavelengths[0], curves[1].values[0]) == (400, 0.12)
     assert dict(curves[1].fields)["species"] == "ash"
+
+
+@pytest.mark.parametrize(
+    "comment", ["# note, with, commas", "% note, x", "// note, x", "# made 2020, 5, 6"]
+)
+@pytest.mark.parametrize("top", ["{0}\nw,R,G", "w,R,G\n{0}", "{0}\nWavelength,R,G"])
+def test_a_comment_never_takes_the_headers_place(comment, top, tmp_path):
+    text = top.format(comment) + "\n400,0.1,0.2\n500,0.1,0.2\n600,0.1,0.2\n"
+    curves = read_table(written(tmp_path, text), "fraction").curves
+    assert [(curve.name, curve.values.tolist()) for curve in curves] == [
+        ("R", [0.1] * 3),
+        ("G", [0.2] * 3),
+    ]
+
+
+def test_a_labels_heading_may_end_in_a_number(tmp_path):
+    text = "name,SPAD502,400,500,600\noak,41,0.1,0.2,0.3\nash,35,0.2,0.2,0.2\n"
+    assert dict(read_table(written(tmp_path, text)).curves[1].fields)["SPAD502"] == "35"

@@ -328,8 +328,10 @@ def test_a_methods_results_are_not_the_truth(ntire, tmp_path):
     for name in ("ARAD_1K_0902.mat", "ARAD_1K_0951.mat"):
         shutil.copy(scenes / "Train_Spec/ARAD_1K_0002.mat", scenes / "Results" / name)
     assert [scene.digest for scene in js.load_scenes(scenes).test] == [truth[0].digest]
-    for part in ("Train", "Valid"):
-        (scenes / f"{part}_Spec").rename(scenes / part)
+    (scenes / "Valid_Spec").rename(scenes / "val")
+    assert [scene.digest for scene in js.load_scenes(scenes).test] == [truth[0].digest]
+    for old, new in (("Train_Spec", "first"), ("val", "second")):
+        (scenes / old).rename(scenes / new)
     with pytest.raises(js.InputError, match="only one can be the challenge's"):
         js.load_scenes(scenes)
 

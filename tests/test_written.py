@@ -1,6 +1,7 @@
 """What we write means the same in the next program, and appears whole."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import tifffile
 
 import jaxspec as js
@@ -238,3 +240,32 @@ def test_no_file_is_open_when_it_is_moved(model, monkeypatch):
     monkeypatch.setattr(Path, "replace", closed_first)
     run("reconstruct", "frame.npy", "--model", model, "--out", "cube.tif", "--uncertainty")
     assert {"cube.tif", "cube.task.npy", "cube.uncertainty.npy"} <= set(moved)
+
+
+@pytest.mark.parametrize(
+    ("turn", "fits"),
+    [((0.4, 0.3, 0.3, -0.4), True), ((-0.5, 0, 0, 0.5), False), ((0.5, 0.1, 0, -0.5), False)],
+)
+def test_a_place_that_envi_cannot_hold_is_refused(turn, fits):
+    field = js.read_cube(FIELD)
+    transform = (*turn[:2], 500_000, *turn[2:], 4_100_000)
+    cube = dataclasses.replace(field, georeference=field.georeference._replace(transform=transform))
+    with contextlib.nullcontext() if fits else pytest.raises(js.InputError, match="write a .tif"):
+        js.write_cube("o.hdr", cube)
+    js.write_cube("o.tif", cube)
+    assert js.read_cube("o.hdr" if fits else "o.tif").georeference.transform == pytest.approx(
+        transform
+    )
+
+
+def test_a_header_takes_its_old_values_with_it():
+    shutil.copy(FIELD, "x.hdr")
+    shutil.copy(FIELD.with_suffix(".raw"), "x.dat")
+    run("convert", FIELD, "x.hdr", "--overwrite")
+    assert names(".") == ["x.hdr", "x.img"]
+
+
+def test_our_envi_cube_keeps_its_wavelengths_through_gdal():
+    run("convert", FIELD, "ours.hdr")
+    rasterio.shutil.copy("ours.img", "theirs.img", driver="ENVI")
+    assert js.read_cube("theirs.hdr").wavelengths == js.VISIBLE

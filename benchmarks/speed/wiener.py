@@ -9,14 +9,14 @@ import numpy as np
 
 from benchmarks.speed.inputs import Inputs
 from benchmarks.speed.measure import Row, differ_by, race, warm_up
-from jaxspec.arrays import matmul
+from jaxspec.arrays import AnyArray, matmul
 from jaxspec.reconstruct import build_wiener, recover_strips
 
 SIZE = 3000, 4000
 _SQUARE, _STRIP = 2048, 250
 
 
-def to_file(strips: Iterable[np.ndarray], path: Path) -> None:
+def to_file(strips: Iterable[AnyArray], path: Path) -> None:
     """Over the last one: the time that a system takes to find room for a file varies fivefold."""
     path.touch()
     with path.open("r+b") as file:

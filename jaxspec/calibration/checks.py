@@ -2,19 +2,21 @@
 
 import dataclasses
 import functools
+import math
 
 import numpy as np
 
-from jaxspec.calibration.light import cell_responses, estimate_light, used_cells
+from jaxspec.calibration.light import cell_responses, estimate_light
 from jaxspec.datasets.priors import packaged_priors
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera, Encoding, Noise
+from jaxspec.imaging.frame import Frame
+from jaxspec.imaging.mosaic import tiled
 from jaxspec.io.cache import cached
 from jaxspec.io.camera import camera_to_json
-from jaxspec.io.frames import Frame
 from jaxspec.io.run import STORED_TYPES
-from jaxspec.reconstruct import Mixture, build_mixture
+from jaxspec.reconstruct import Mixture, System, build_mixture
 from jaxspec.reconstruct.phase import better_phases, better_swap, lead_with_gains
 from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.spectra import VISIBLE, as_grid, covers
@@ -24,9 +26,10 @@ _CLEAR_LEAD = 3.0  # In nats a window.
 _SAME_WHITES = 1.03  # Channels that differ less on white read the same, raw or as a ratio.
 
 
-@functools.lru_cache(maxsize=1)
-def phase_model(camera: Camera) -> Mixture:
+@functools.lru_cache(maxsize=4)
+def phase_model(camera: Camera, first_shot: bool = False) -> Mixture:
     """Build the packaged mixture for this camera. On a wider grid, its spectra are stretched."""
+    camera = camera.shot(0) if first_shot and camera.shots > 1 else camera
 
     def build() -> Mixture:
         own = camera.wavelengths
@@ -41,21 +44,33 @@ def phase_model(camera: Camera) -> Mixture:
     return cached(["phase", camera_to_json(camera)], STORED_TYPES, build)
 
 
-def check_phase(camera: Camera, frame: Frame) -> None:
-    """Refuse a mosaic frame of unstated phase that fits another far better than the first."""
-    if frame.phase is None and camera.tile is not None and camera.tile.size > 1:
-        single = camera.shot(0) if camera.shots > 1 else camera
-        values = np.atleast_3d(frame.values)[..., 0]
-        _refuse_phases(better_phases(phase_model(single), values, frame.encoding))
+def check_frame(
+    system: System, stored: Frame, frame: Frame, may_be_ratio: bool, keep_order: bool
+) -> None:
+    """Refuse a frame that seems to be a ratio, to be shifted, or to have its shots out of order."""
+    references, sensor = system.references, system.sensor
+    assert references
+    if may_be_ratio:
+        _check_raw(sensor, stored)
+    doubts_phase = frame.phase is None and math.prod(sensor.tile_shape) > 1
+    camera, values = system.camera, np.atleast_3d(frame.values)
+    if doubts_phase and references.corrects and references.whites is not None:
+        # As the sensor would have read the scene under its own light.
+        gains = cell_responses(sensor).sum(axis=-1) / references.whites.clip(1e-6)
+        _check_phase(sensor, values * tiled(np.float32(gains), values.shape, None), frame.encoding)
+    elif doubts_phase:
+        _check_phase(camera, values, frame.encoding)
+    if sensor.shots > 1 and not keep_order:
+        top, left = np.negative(frame.phase or (0, 0)) % camera.tile_shape
+        if swap := better_swap(phase_model(camera), values[top:, left:], frame.encoding):
+            raise InputError(
+                f"fits the rig far better with shots {swap[0] + 1} and {swap[1] + 1} swapped; give "
+                "them in the order of the report, or add `keep_order` if they are"
+            )
 
 
-def check_order(camera: Camera, values: np.ndarray, encoding: Encoding) -> None:
-    """Refuse a rig's shots, from the tile's first cell, if they fit far better with two swapped."""
-    if swap := better_swap(phase_model(camera), values, encoding):
-        raise InputError(
-            f"fits the rig far better with shots {swap[0] + 1} and {swap[1] + 1} swapped; give "
-            "them in the order of the report, or add `keep_order` if they are"
-        )
+def _check_phase(camera: Camera, values: np.ndarray, encoding: Encoding) -> None:
+    _refuse_phases(better_phases(phase_model(camera, first_shot=True), values[..., 0], encoding))
 
 
 def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: bool) -> bool:
@@ -70,7 +85,7 @@ def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: boo
         Whether it fits poorly all the same, as under a lamp with narrow lines.
     """
     camera = relighting.camera
-    own = cell_responses(camera) * used_cells(camera)[..., None]
+    own = cell_responses(camera) * camera.used_cells[..., None]
 
     def cost_of(readings: np.ndarray) -> float:
         return estimate_light(own, readings, camera.wavelengths, camera.shots).cost
@@ -102,7 +117,7 @@ def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: boo
     return True
 
 
-def check_raw(camera: Camera, frame: Frame) -> None:
+def _check_raw(camera: Camera, frame: Frame) -> None:
     """Refuse a frame of floats that may have been divided by a white frame already.
 
     Floats that are no codes of the camera must show that they are raw. Without stated codes,

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from jaxspec.errors import require
-from jaxspec.imaging import Camera, Encoding, Noise, linearise
-from jaxspec.io.frames import Frame
+from jaxspec.imaging import Camera, Encoding, Noise
+from jaxspec.imaging.frame import Frame
 
 _SIGMAS = 6  # Of the noise, beyond which a pixel stands out from its neighbours.
 _HOT = 0.02  # Of full scale, above its neighbours in the dark.
@@ -40,17 +40,11 @@ class Average(NamedTuple):
     phase: tuple[int, int] | None
 
 
-def readings_of(camera: Camera, frame: Frame) -> np.ndarray:
-    """Decode a frame into linear readings (height, width, readings a pixel), as a copy."""
-    stored = frame.values.astype(np.float32, copy=False)
-    return np.array(linearise(dataclasses.replace(camera, encoding=frame.encoding), stored))
-
-
 def average(camera: Camera, frames: Iterable[Frame]) -> Average | None:
     """Average frames, holding one at a time. It is None if there are none."""
     found = None
     for frame in frames:
-        readings, clipped = readings_of(camera, frame), np.atleast_3d(frame.clipped)
+        readings, clipped = frame.readings(camera), np.atleast_3d(frame.clipped)
         mean, before, count, *_ = found or (readings, clipped, 0)
         require(mean.shape == readings.shape, "its frames differ in size")
         mean = mean + (readings - mean) / (count + 1)
@@ -69,6 +63,7 @@ class FlatField:
         unlit: True where the white target is too dim to be of use, as outside the image circle.
         levels: The mean of `white` at each cell of the tile: (rows, cols, readings a pixel).
         frames: How many white frames there were.
+        phase: The tile's cell at the top left pixel, if it is stated.
     """
 
     dark: np.ndarray
@@ -77,6 +72,7 @@ class FlatField:
     unlit: np.ndarray
     levels: np.ndarray | None
     frames: int
+    phase: tuple[int, int] | None
 
     def noise(self, own: Noise, gain: np.ndarray, level: float) -> Noise:
         """Give the mean noise of readings after this `gain`, when white reads `level`.
@@ -91,7 +87,7 @@ class FlatField:
 
 
 def measure(
-    camera: Camera, white: Average | None, dark: Average | None, phase: tuple[int, int]
+    camera: Camera, white: Average | None, dark: Average | None, phase: tuple[int, int] | None
 ) -> FlatField:
     """Find the dead, hot and unlit pixels, and each cell's mean white.
 
@@ -109,7 +105,7 @@ def measure(
     for cell in np.ndindex(camera.tile_shape):
         own = tuple(
             slice((n - start) % side, None, side)
-            for n, start, side in zip(cell, phase, camera.tile_shape, strict=True)
+            for n, start, side in zip(cell, phase or (0, 0), camera.tile_shape, strict=True)
         )
         if dark:
             require(
@@ -144,7 +140,9 @@ def measure(
         f"`white` and `dark`: {share:.0%} of the pixels seem dead or hot; they must be raw frames "
         "of an even white target and of no light",
     )
-    return FlatField(black, signal, defects, unlit, white and levels, white.frames if white else 0)
+    return FlatField(
+        black, signal, defects, unlit, white and levels, white.frames if white else 0, phase
+    )
 
 
 def _neighbours(plane: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from jaxspec.arrays import in_float64
 from jaxspec.imaging import Camera
@@ -30,11 +30,6 @@ class Light(NamedTuple):
 def cell_responses(camera: Camera) -> Float[np.ndarray, "rows cols readings bands"]:
     """Give the operator's `cell_responses`, on the host and in float64."""
     return np.asarray(in_float64(camera.operator).cell_responses())
-
-
-def used_cells(camera: Camera) -> Bool[np.ndarray, "rows cols readings"]:
-    """Mark the readings of a tile whose channels are used."""
-    return camera.used[np.asarray(camera.operator.curve_map(*camera.tile_shape))]
 
 
 def estimate_light(

@@ -21,9 +21,9 @@ from jaxspec.imaging.encoding import SATURATED
 from jaxspec.io.cubes import read_cube, write_cube
 from jaxspec.io.digests import file_digest
 from jaxspec.io.npy import write_array
-from jaxspec.io.options import FrameSettings
 from jaxspec.io.photos import read_photo
 from jaxspec.io.run import pair_files
+from jaxspec.levels import FrameSettings
 from jaxspec.reconstruct import Linear, Origin, System
 from jaxspec.spectra import Cube, Grid
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from jaxspec.cli import runtime
 from jaxspec.console import said_once
-from jaxspec.errors import InputError, is_out_of_memory, one_line, require
+from jaxspec.errors import InputError, is_out_of_memory, one_line, renaming, require
 
 _COMMANDS = {
     "design": "Choose filters and their tile, and measure the result",
@@ -64,7 +64,8 @@ def main(arguments: Sequence[str]) -> int:
         return 0
     try:
         require(command in _COMMANDS, f"no command {command}; choose from {', '.join(_COMMANDS)}")
-        importlib.import_module(f"{__name__}.{command.replace('-', '_')}").main(rest)
+        with renaming(method="reconstruct"):
+            importlib.import_module(f"{__name__}.{command.replace('-', '_')}").main(rest)
     except Exception as error:
         if not (isinstance(error, InputError | OSError) or is_out_of_memory(error)):
             raise

@@ -16,7 +16,10 @@ from jaxspec.errors import InputError, blame, require
 from jaxspec.settings import FrameFlags
 
 if TYPE_CHECKING:
-    from jaxspec.calibration.live import LiveSystem
+    from jaxspec.reconstruct import System
+
+
+_FITTED_SIZES = 2  # Upright and on its side. Frames of further sizes share one compilation.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,26 +78,27 @@ def main(arguments: Sequence[str]) -> None:
     require(inputs, "there are no frames besides --white and --dark")
     require(white or not flags.white, "--white: holds no frames besides the scenes and --dark")
     require(dark or not flags.dark, "--dark: holds no frames besides the scenes and --white")
-    live, folder = _open(flags, white, dark), find_model(flags.model)
-    groups = {files[0]: files for files in scene_files(inputs, live.stores, live.settings)}
+    system, folder = _open(flags, white, dark), find_model(flags.model)
+    settings = system.references.settings if system.references else flags.frames
+    groups = {files[0]: files for files in scene_files(inputs, system.sensor, settings)}
     outputs = output_paths(list(groups), flags.out, write.WRITABLE, f".{flags.format or 'npy'}")
     require(
         not flags.format
         or write.WRITABLE[outputs[0].suffix.lower()] is write.WRITABLE[f".{flags.format}"],
         f"--format {flags.format} does not apply: --out {flags.out} names another format",
     )
-    taken, camera = set(outputs), live.system.camera
+    taken, camera, sizes = set(outputs), system.camera, dict[tuple[int, ...], int]()
     shared = [*white, *dark, folder / MODEL, folder / RELIGHTING]
     batch, earlier = Batch(outputs[0].parent, flags, inputs, shared), EarlierCubes(outputs)
 
     def touched(cube: Path) -> list[Path]:
-        maps = map_files(cube) if has_map(live.system) else ()
+        maps = map_files(cube) if has_map(system) else ()
         uncertainty = [write.uncertainty_beside(cube)] if flags.uncertainty else []
         return [*write.files_of(cube), *maps, *uncertainty]
 
     def job(source: Path, target: Path) -> str:
         sources, clipped, size = groups[source], 0, None
-        recording = open_scenes(sources, live.stores, live.settings)
+        recording = open_scenes(sources, system.sensor, settings)
         cubes = frame_cubes(target, count := len(recording))
         require(
             count == 1 or taken.isdisjoint(cubes),
@@ -111,52 +115,45 @@ def main(arguments: Sequence[str]) -> None:
                 if not number and target is outputs[0]:
                     values = math.prod(frame.values.shape[:2]) * len(camera.wavelengths)
                     say_disk_use("The cubes", 4 * values * count * len(groups))
-                with blame(", ".join(map(str, sources))):
-                    live.check(frame, first=not number)
-                    ready = live.prepare(frame)
-                layout = write.Layout(
-                    ready.mask,
-                    camera.wavelengths,
-                    camera.target,
-                    None,
-                    frame.georeference,
-                    number if count > 1 else None,
-                )
-                with write.replacing(cube, batch.check) as staged:
-                    with blame(", ".join(map(str, sources))):
-                        write_estimate(live, ready, staged, layout, flags.uncertainty)
+                shots = ", ".join(map(str, sources))
+                with blame(shots):
+                    estimate = system.estimate(frame)
+                clipped, size = clipped + estimate.clipped, estimate.mask.shape
+                fitted = sizes.setdefault(size, len(sizes)) < _FITTED_SIZES
+                with write.replacing(cube, batch.check) as staged, blame(shots):
+                    place = number if count > 1 else None
+                    write_estimate(estimate, staged, place, flags.uncertainty, fitted)
                     batch.record(write.written_files(staged)[-1], sources)
-                clipped, size = clipped + ready.clipped, ready.mask.shape
                 bar.advance()
         for cube in earlier.besides(target, cubes) if flags.overwrite else ():
             with contextlib.suppress(InputError), write.replacing(cube, batch.check):
                 pass  # Nothing takes its place, and an input stays.
-        return _summary(live, sources, cubes, size, clipped) if size else "done already"
+        return _summary(system, sources, cubes, size, clipped) if size else "done already"
 
     batch.run(job, list(groups), outputs)
 
 
 def _summary(
-    live: "LiveSystem", shots: Sequence[Path], cubes: list[Path], size: Sequence[int], clipped: int
+    system: "System", shots: Sequence[Path], cubes: list[Path], size: Sequence[int], clipped: int
 ) -> str:
     """Say what was written for one input."""
     from jaxspec.io.maps import map_files
     from jaxspec.spectra import describe
     from jaxspec.workflows.reconstruction import has_map
 
-    text = f"{' x '.join(map(str, size))}, {describe(live.system.camera.wavelengths)}"
+    text = f"{' x '.join(map(str, size))}, {describe(system.camera.wavelengths)}"
     if len(cubes) > 1:
         text = f"{len(cubes):,} cubes, {cubes[0].name} to {cubes[-1].name}, of {text}"
     if len(shots) > 1:
         text += f", from {', '.join(file.name for file in shots)}"
-    if has_map(live.system):
+    if has_map(system):
         text += f"; its map is {map_files(cubes[0])[0].name}"
     if clipped:
         text += f"; {clipped:,} pixels are masked, as they rest on saturated (clipped) readings"
     return text
 
 
-def _open(flags: Reconstruct, white: list[Path], dark: list[Path]) -> "LiveSystem":
+def _open(flags: Reconstruct, white: list[Path], dark: list[Path]) -> "System":
     """Set the model up for the light, and say what was found."""
     from jaxspec.io.run import find_model, lights, read_record
     from jaxspec.reconstruct.uncertainty import states_uncertainty
@@ -169,7 +166,7 @@ def _open(flags: Reconstruct, white: list[Path], dark: list[Path]) -> "LiveSyste
         f"{flags.model} is designed for several lights; say which the frames were taken under, "
         f"with --illuminant {' or '.join(names)}, or give --white",
     )
-    live = flat_field(
+    system = flat_field(
         flags.model,
         white or None,
         dark or None,
@@ -181,37 +178,40 @@ def _open(flags: Reconstruct, white: list[Path], dark: list[Path]) -> "LiveSyste
         **vars(flags.frames),
     )
     require(
-        not flags.uncertainty or states_uncertainty(live.system.reconstructor),
+        not flags.uncertainty or states_uncertainty(system.reconstructor),
         f"--uncertainty: {flags.model} states none; the network, mixture and Wiener do",
     )
-    if record["data"].get("task") and not live.system.task:
+    if record["data"].get("task") and not system.task:
         print("No map is written: its task is your own code, which --config supplies.")
-    for note in _notes(flags, live, made_for_a_light=bool(names)):
+    for note in _notes(flags, system, made_for_a_light=bool(names)):
         print(note)
-    return live
+    return system
 
 
-def _notes(flags: Reconstruct, live: "LiveSystem", made_for_a_light: bool) -> Iterator[str]:
+def _notes(flags: Reconstruct, system: "System", made_for_a_light: bool) -> Iterator[str]:
     """Tell what was assumed of the frames, and what was found in the white and dark ones."""
-    sensor, flat = live.sensor, live.flat
+    sensor, found = system.sensor, system.references
+    assert found
     if sensor.shots > 1:
         shots = map(sensor.shot, range(sensor.shots))
         if order := [shot.parts[0][0] for shot in shots if shot.parts]:
             yield f"Each scene's shots are read as: {', '.join(order)}."
         if not flags.white:
             yield "With no --white, each shot must have had the exposure that the report gives."
-    if live.light and not flags.illuminant:
+    if found.light and not flags.illuminant:
         yield "The light is estimated from --white."
-    if live.misfit:
+    if found.misfit:
         yield (
             "No smooth light explains --white. Unless it is a lamp with narrow lines, which "
             "--illuminant can name, check that the model is this camera's."
         )
-    if flat and flat.defects.any():
-        yield f"{flat.defects.sum()} dead or hot pixels are left out."
-    if flat and flat.unlit.any():
+    if found.defects is not None:
+        yield f"{found.defects.sum()} dead or hot pixels are left out."
+    if found.lit is not None:
         yield "Parts of --white are unlit, and the cubes are masked there."
-    knows_black = flags.dark or flags.frames.black_level is not None or sensor.encoding.black
+    knows_black = (
+        flags.dark or flags.frames.black_level is not None or sensor.encoding.black or found.ratio
+    )
     if flags.white and not knows_black:
         yield "With no --dark or --black-level, black is taken to read 0."
     knows_light = flags.white or flags.illuminant or made_for_a_light or flags.holds == "ratio"

@@ -1,6 +1,7 @@
 """Filter catalogues by name or path."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from jaxspec.datasets import generated, published
 from jaxspec.datasets.tables import TableReader, as_measured, covering
-from jaxspec.errors import InputError, require
+from jaxspec.errors import InputError, require, updated
 from jaxspec.imaging.exposure import sensed_range
 from jaxspec.io.curves import Curve
 from jaxspec.io.options import TableSettings, Unit
@@ -56,6 +57,8 @@ class Catalogue:
     """The filters that do not cover the grid, each with the reason."""
     lamps: bool = False
     """Whether its curves are lights, each with a peak of 1, and not filters."""
+    on: Callable[[Grid], "Catalogue"] | None = None
+    """Loads it again on other bands, unless its own were asked for."""
 
     def __repr__(self) -> str:
         sources, grid = ", ".join(self.sources), describe(self.filters.wavelengths)
@@ -70,7 +73,7 @@ class Catalogue:
 
 def load_filters(
     source: str | Path | Curves | Sequence[str | Path | Curves],
-    wavelengths: Iterable[float] = VISIBLE,
+    wavelengths: Iterable[float] | None = None,
     *,
     unit: Unit | None = None,
     sheet: str | None = None,
@@ -81,7 +84,8 @@ def load_filters(
     Args:
         source: One or more of "generic", "narrow", "roscolux", "lee", "thorlabs", "edmund",
             "camspec" and "rawtoaces", tables or folders of tables, or `Curves` from 0 to 1.
-        wavelengths: Band centres in nm. Filters that do not cover them are left out and listed.
+        wavelengths: Band centres in nm. Unless given, 400 to 700 in steps of 10, or those that a
+            design's index needs. Filters that do not cover them are left out and listed.
         unit: "fraction", "percent" or "od": that of `Curves`, or of a table that leaves it open.
         sheet: The sheet to read from a workbook.
         curve: The names of the curves to read from a table.
@@ -93,7 +97,7 @@ def load_filters(
 
 def load_lights(
     source: str | Path | Curves | Sequence[str | Path | Curves],
-    wavelengths: Iterable[float] = VISIBLE,
+    wavelengths: Iterable[float] | None = None,
     **options: Any,
 ) -> Catalogue:
     """Load lamps or LEDs, for `design_camera` to choose among in place of filters.
@@ -103,16 +107,19 @@ def load_lights(
         wavelengths: Band centres in nm. A lamp that has faded out is dark beyond its data.
         **options: `sheet` and `curve`, to read part of a table.
     """
-    return _loaded(source, wavelengths, TableReader(TableSettings(**options)), lamps=True)
+    return _loaded(
+        source, wavelengths, TableReader(updated(TableSettings(), **options)), lamps=True
+    )
 
 
 def _loaded(
-    source: Any, nm: Iterable[float], tables: TableReader, lamps: bool = False
+    source: Any, nm: Iterable[float] | None, tables: TableReader, lamps: bool = False
 ) -> Catalogue:
     names = [each if isinstance(each, Curves) else str(each) for each in as_list(source)]
-    catalogue = load_catalogue(names, as_grid(nm), tables, lamps)
+    catalogue = load_catalogue(names, VISIBLE if nm is None else as_grid(nm), tables, lamps)
     tables.finish()
-    return catalogue
+    again = functools.partial(load_catalogue, names, tables=tables, lamps=lamps)
+    return dataclasses.replace(catalogue, on=again if nm is None else None)
 
 
 def load_catalogue(

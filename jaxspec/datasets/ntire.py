@@ -23,7 +23,9 @@ REGISTRATION = {
 }
 
 _NAME = re.compile(r"ARAD_(HS|1K)_(\d{4})", re.IGNORECASE)
-_FOLDER = re.compile(r"(train|val|test)[a-z]*_(spec|spectral|rgb|clean|realworld)$", re.IGNORECASE)
+_FOLDER = re.compile(
+    r"(^|[/_])(train|val|test)[a-z]*(_(spec|spectral|rgb|clean|realworld))?/", re.I
+)
 _SECRET = "ntire-real", "ntire2022"  # Cameras whose curves or noise are not published.
 _LAST_TRAINING = {"HS": 450, "1K": 900}
 _FAULTY = ("arad_1k_0314", "arad_1k_0340", "arad_1k_0531")  # As MST++ leaves out; 0314 is corrupt.
@@ -38,7 +40,7 @@ def official_files(folder: Path) -> list[Path]:
 
 def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> tuple[Scene, ...]:
     """List each cube with its photos. The official validation scenes are the ones held out."""
-    files = _by_name(official_files(folder))
+    files = _by_name(folder)
     if faulty := [name for name in _FAULTY if files.pop(f"{name}.mat", None)]:
         say(f"Left out, as they are faulty in the published archive: {', '.join(faulty).upper()}")
     scenes = []
@@ -57,12 +59,13 @@ def lacks_real_photos(scenes: Sequence[Scene], camera: str) -> bool:
     return official and not any(scene.photo(camera) for scene in scenes)
 
 
-def _by_name(files: list[Path]) -> dict[str, Path]:
+def _by_name(folder: Path) -> dict[str, Path]:
     """Choose the file of each name. A method's results are named as the true cubes are.
 
     So of each kind of file, only those in the archives' own folders count, if there are any.
     """
-    published = {file for file in files if _FOLDER.search(file.parent.name)}
+    files = official_files(folder)
+    published = {file for file in files if _FOLDER.search(file.relative_to(folder).as_posix())}
     kinds, chosen = {file.suffix.lower() for file in published}, dict[str, Path]()
     others = {file for file in files if file.suffix.lower() in kinds} - published
     for file in sorted(set(filter(Path.is_file, files)) - others):

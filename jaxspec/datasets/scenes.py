@@ -21,7 +21,7 @@ from jaxspec.datasets.synthetic import (
     synthetic_scenes,
 )
 from jaxspec.datasets.tables import TableReader
-from jaxspec.errors import InputError, require, within
+from jaxspec.errors import InputError, require, updated, within
 from jaxspec.io.digests import fingerprint
 from jaxspec.io.options import CubeSettings, TableSettings, Unit, refuse_options
 from jaxspec.io.places import data_folder
@@ -277,7 +277,7 @@ def load_library(
     """
     own = spectra.wavelengths if isinstance(spectra, Curves) else VISIBLE
     grid = own if wavelengths is None else as_grid(wavelengths)
-    tables = TableReader(TableSettings(**options), unit)
+    tables = TableReader(updated(TableSettings(), **options), unit)
     if isinstance(spectra, Curves):
         fractions = tables.fractions(spectra, "spectra")
         library = library_of(fractions.resample(grid), "your curves", columns)

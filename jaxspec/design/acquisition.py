@@ -12,7 +12,7 @@ from jaxspec.datasets.lights import load_light, sampled
 from jaxspec.datasets.priors import ScenePriors
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.design.rig import Rig
-from jaxspec.errors import require, within
+from jaxspec.errors import renaming, require, within
 from jaxspec.imaging import (
     MAX_EXPOSURE,
     Camera,
@@ -73,7 +73,7 @@ class Acquisition:
         require(
             list(map(str, self.lights)) == ["flat"]
             or not (self.lamps or (self.behind and self.behind.lit)),
-            "`illuminant` does not apply: the lamps, or the camera's curves, give the light",
+            "`lights` does not apply: the lamps, or the camera's curves, give the light",
         )
         require(not (self.lamps and self.exposure), "`exposure`: each lamp's shot has its own")
 
@@ -90,8 +90,9 @@ class Acquisition:
     @functools.cached_property
     def measured_lights(self) -> dict[str, Curves | None]:
         """Each light by name, as it was measured. None is flat."""
-        found = {each.names[0] if each else "flat": each for each in map(load_light, self.lights)}
-        require(len(found) == len(self.lights), "`illuminant`: two have the same name")
+        with renaming(illuminant="lights"):
+            found = {c.names[0] if c else "flat": c for c in map(load_light, self.lights)}
+        require(len(found) == len(self.lights), "`lights`: two have the same name")
         return found
 
     @property
@@ -134,7 +135,7 @@ class Acquisition:
         passed, sensor, rows = self._passed(grid)[None], sampled("sensor", self.sensor, grid), []
         sensor = np.asarray(responsivity(sensor, grid)) if self.sensor else sensor
         for name, curve in self.measured_lights.items():
-            light = sampled("illuminant", curve, grid)
+            light = sampled("lights", curve, grid)
             require(
                 (passed * light * sensor).any(), f"no {name} light gets through `fixed` to `sensor`"
             )
@@ -150,7 +151,7 @@ class Acquisition:
         camera = build_camera(
             dataclasses.replace(filters, values=filters.values * self._passed(grid)),
             tile,
-            illuminant=None if lit is None else sampled("illuminant", lit, grid),
+            illuminant=None if lit is None else sampled("lights", lit, grid),
             sensor=self.sensor and sampled("sensor", self.sensor, grid),
             max_exposure=self.longest_exposure,
             noise=self.sensor_noise,

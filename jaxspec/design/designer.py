@@ -1,6 +1,5 @@
 """Choosing a camera's filters, from start to finish."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,8 +17,10 @@ from jaxspec.design.space import Designs
 from jaxspec.design.strategies import GeneticSearch
 from jaxspec.design.task_evidence import check_answerable
 from jaxspec.design.tolerance import USUAL, Tolerances
-from jaxspec.errors import require
+from jaxspec.errors import require, updated
 from jaxspec.evaluation.validation import Method, find_priors
+from jaxspec.io.options import parse_range
+from jaxspec.names import bands_for
 from jaxspec.spectra import VISIBLE
 from jaxspec.tasks import Unmix
 from jaxspec.tasks.lookup import as_task
@@ -77,19 +78,26 @@ def design_camera(
     require(
         tile is None or (len(tile) == 2 and not isinstance(tile, str)), "`tile`: give (rows, cols)"
     )
-    own = filters.filters.wavelengths if isinstance(filters, Catalogue) else None
-    split = scenes if scenes is None or isinstance(scenes, Split) else load_scenes(scenes, own)
-    grid = split.wavelengths if split else own or VISIBLE
+    grid = filters.filters.wavelengths if isinstance(filters, Catalogue) else None
+    # As for the command, an index widens the usual bands.
+    wider = parse_range(
+        bands_for(task if isinstance(task, str) else getattr(task, "name", "")), 256
+    )
+    if wider != VISIBLE and not isinstance(scenes, Split):
+        filters = filters.on(wider) if grid and filters.on else filters
+        grid = filters.filters.wavelengths if grid else wider
+    split = scenes if scenes is None or isinstance(scenes, Split) else load_scenes(scenes, grid)
+    grid = split.wavelengths if split else grid or VISIBLE
     if isinstance(task := as_task(task, grid), Unmix) and split is prior is None:
         split = split_scenes("synthetic", grid, library=task.mixtures(grid))
     if behind is not None:
         conditions["behind"] = load_camera(behind, grid) if isinstance(behind, str) else behind
     problem = Problem(
-        filters if own else load_filters(filters, grid),
+        filters if isinstance(filters, Catalogue) else load_filters(filters, grid),
         find_priors(split, grid, prior),
         None if tile is None else (tile[0], tile[1]),
         count,
-        dataclasses.replace(acquisition, **conditions),
+        updated(acquisition, **conditions),
         requirements,
         objective,
         task,

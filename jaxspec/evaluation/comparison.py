@@ -166,13 +166,17 @@ def evaluate(
 
 
 def as_system(given: Any) -> System:
-    """Take a system, a result's system, or a pair of a camera and a reconstructor."""
+    """Take a system, a result's system, or a pair of a camera and a reconstructor.
+
+    References are for real frames, and so are left out.
+    """
     system = getattr(given, "system", given)
     require(
         isinstance(system, System | tuple),
         f"a {type(given).__name__} is no system; give System(camera, reconstructor)",
     )
-    return system if isinstance(system, System) else System(*system)
+    system = system if isinstance(system, System) else System(*system)
+    return dataclasses.replace(system, references=None) if system.references else system
 
 
 def compare(

@@ -60,9 +60,9 @@ class Result(abc.ABC):
     def facts(self) -> dict[str, Any]:
         """Give all that metrics.json holds besides the scores."""
 
-    def recover(self, stored: Any) -> Cube:
-        """Estimate the cube behind a frame or image of this camera."""
-        return self.system.recover(stored)
+    def recover(self, stored: Any, **options: Any) -> Cube:
+        """Estimate the cube behind a frame or image of this camera, as `System.recover` does."""
+        return self.system.recover(stored, **options)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.system!r})"

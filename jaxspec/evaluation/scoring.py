@@ -1,10 +1,12 @@
 """The one loop that measures systems: simulate each scene, recover it and compare."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxspec import metrics
@@ -13,7 +15,7 @@ from jaxspec.datasets.identity import KnownScenes
 from jaxspec.datasets.scene import Scene
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, capture, linearise
-from jaxspec.reconstruct import System, Uncertainty, recover_strips
+from jaxspec.reconstruct import System, Uncertainty
 from jaxspec.reconstruct.own import has_own_code
 from jaxspec.reconstruct.tiling import apply
 from jaxspec.spectra import Cube
@@ -22,8 +24,6 @@ from jaxspec.tasks.colour import has_colour
 from jaxspec.threads import ahead
 
 type Scores = dict[str, float]
-
-_LARGEST_WHOLE = 2**19  # Pixels. Larger scenes are reconstructed in parts.
 
 
 class Trial(NamedTuple):
@@ -46,23 +46,19 @@ def trials(systems: Mapping[Any, System], scenes: Iterable[Scene]) -> Iterator[T
 
     def run(job: tuple[Any, Scene, Cube]) -> Trial:
         (name, scene, cube), system = job, systems[job[0]]
+        if system.camera.active_area:
+            cube = cube.crop(*system.camera.active(cube.values.shape))
         stored = observe(system.camera, tested[name].recognise(scene), cube, system.origin.seed)
-        return Trial(name, scene, stored, cube, jax.block_until_ready(_recovered(system, stored)))
+        with blame(scene.name):
+            estimate = jax.block_until_ready(system.recover(jnp.asarray(stored)))
+        # A camera's clipping is part of its error, so every pixel is scored.
+        return Trial(name, scene, stored, cube, dataclasses.replace(estimate, mask=None))
 
     loaded = ahead(lambda scene: (scene, scene.load()), scenes, threads=1, spare=0)
     lit = ((scene, jax.device_put(cube)) for scene, cube in loaded if not is_black(cube))
     jobs = ((name, scene, cube) for scene, cube in lit for name in systems)
     one_by_one = has_own_code([each.reconstructor for each in systems.values()])
     return map(run, jobs) if one_by_one else ahead(run, jobs, spare=0)
-
-
-def _recovered(system: System, stored: np.ndarray) -> Cube:
-    if math.prod(stored.shape[:2]) <= _LARGEST_WHOLE:
-        return system.recover(stored)
-    return Cube(
-        np.concatenate(list(recover_strips(system.camera, system.reconstructor, stored))),
-        system.camera.wavelengths,
-    )
 
 
 def noise_key(seed: int, digest: str) -> jax.Array:

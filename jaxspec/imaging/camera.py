@@ -102,6 +102,11 @@ class Camera:
         channels = np.arange(len(self.responses))
         return ~np.isin(channels % (len(channels) // self.shots), self.unused)
 
+    @property
+    def used_cells(self) -> Bool[np.ndarray, "rows cols readings"]:
+        """The same for each reading of its tile."""
+        return self.used[np.asarray(self.operator.curve_map(*self.tile_shape))]
+
     def variance(self, levels: AnyArray, channels: AnyArray) -> AnyArray:
         """Give the variance that estimators assume of these channels' readings at these levels.
 

@@ -63,6 +63,12 @@ def channel_map(
     return tile[np.arange(height) % rows][:, np.arange(width) % cols]
 
 
+def tiled(cells: AnyArray, shape: tuple[int, ...], phase: tuple[int, int] | None) -> np.ndarray:
+    """Repeat a tile's values over a frame, whose top left pixel is the cell at `phase`."""
+    rows, cols = ((np.arange(shape[n]) + (phase or (0, 0))[n]) % cells.shape[n] for n in (0, 1))
+    return np.asarray(cells)[rows][:, cols]
+
+
 def apply_tile(
     image: Float[AnyArray, "height width channels"], tile: Int[AnyArray, "rows cols"]
 ) -> Float[Array, "height width"]:

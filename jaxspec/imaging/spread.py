@@ -22,16 +22,17 @@ _WIDEST_PSF = 65  # Pixels.
 _RUN = 16  # Pixels that fill a vector register.
 
 
-def gaussian_psf(sigma: float) -> Float[np.ndarray, "side side"]:
+def gaussian_psf(sigma: ArrayLike) -> Float[AnyArray, "side side"]:
     """Make the point spread function of a Gaussian blur, sampled out to four deviations.
 
     Args:
-        sigma: The standard deviation, in pixels.
+        sigma: The standard deviation, in pixels. If it is traced, the PSF has room for the widest.
     """
-    within("blur", sigma, 0, MOST_BLUR)
-    offsets = np.arange(-math.ceil(4 * sigma), math.ceil(4 * sigma) + 1)
-    line = np.exp(-0.5 * (offsets / max(sigma, 1e-9)) ** 2)
-    return np.outer(line, line) / line.sum() ** 2
+    widest = MOST_BLUR if is_traced(sigma) else np.asarray(sigma).item()
+    within("blur", widest, 0, MOST_BLUR)
+    xp, offsets = namespace(sigma), np.arange(-math.ceil(4 * widest), math.ceil(4 * widest) + 1)
+    line = xp.exp(-0.5 * (offsets / xp.maximum(sigma, 1e-3)) ** 2)
+    return xp.outer(line, line) / line.sum() ** 2
 
 
 def transfer(kernel: AnyArray, down: np.ndarray, across: np.ndarray) -> AnyArray:
@@ -171,6 +172,8 @@ def _blur(images: AnyArray, psf: AnyArray) -> jax.Array:
 def _as_psf(blur: Numbers) -> AnyArray | None:
     psf = as_floats(blur, "blur")
     if not psf.ndim:
+        if is_traced(psf):
+            return gaussian_psf(psf)
         return gaussian_psf(float(psf)) if psf else None
     require(
         psf.ndim == 2 and all(side % 2 and side <= _WIDEST_PSF for side in psf.shape),

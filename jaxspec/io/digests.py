@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib.metadata
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ import numpy as np
 
 _PACKAGE = Path(__file__).parents[1]
 _SHAPES_RESULTS = (".py", ".h5", ".html", ".js")
+# Parsing the package would take half a second of every command.
+_PROSE = re.compile(r'''^ *"""(?s:.*?)"""$|^ *#.*| +# [^"\n]*$''', re.MULTILINE)
 _LIBRARIES = ("jaxspec-imaging", "jax", "numpy", "flax", "optax", "scipy", "colour-science")
 
 
@@ -36,9 +39,15 @@ def array_digest(arrays: Iterable[Any]) -> str:
 
 @functools.cache
 def code_digest() -> str:
-    """Hash this package's source, templates and packaged models, so that any edit changes it."""
+    """Hash this package's code, templates and packaged models, less its comments and docstrings."""
+
+    def digest(file: Path) -> str:
+        if file.suffix != ".py":
+            return file_digest(file)
+        return fingerprint(list(filter(None, _PROSE.sub("", file.read_text("utf-8")).splitlines())))
+
     files = (file for file in _PACKAGE.rglob("[!.]*") if file.suffix in _SHAPES_RESULTS)
-    return fingerprint({file.relative_to(_PACKAGE).as_posix(): file_digest(file) for file in files})
+    return fingerprint({file.relative_to(_PACKAGE).as_posix(): digest(file) for file in files})
 
 
 @functools.cache

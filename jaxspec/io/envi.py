@@ -84,7 +84,7 @@ def data_of(path: Path) -> Path:
     """Find the file of values that is, or that goes with, this file. It may have any suffix."""
     if path.suffix.lower() != ".hdr":
         return path
-    if usual := _beside(path, [path.stem + suffix for suffix in _USUAL]):
+    if usual := usual_data(path):
         names = " or ".join(file.name for file in usual)
         require(len(usual) == 1, f"could describe {names}; name that file in its place")
         return usual[0]
@@ -95,6 +95,11 @@ def data_of(path: Path) -> Path:
     ]
     require(others, f"its data file is missing; put {path.stem}.raw or {path.stem}.img beside it")
     return max(others, key=lambda file: file.stat().st_size)
+
+
+def usual_data(header: Path) -> list[Path]:
+    """List the files beside a header that are named as files of values usually are."""
+    return _beside(header, [header.stem + suffix for suffix in _USUAL])
 
 
 def _beside(path: Path, names: list[str]) -> list[Path]:

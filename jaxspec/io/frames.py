@@ -4,43 +4,23 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from jaxspec.console import say
-from jaxspec.errors import InputError, require
+from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.camera import check_shape
 from jaxspec.imaging.encoding import SATURATED
+from jaxspec.imaging.frame import Frame, check_phase, check_range, frame_of, full_scale, with_levels
 from jaxspec.io import gdal, npy, pictures, profiles, raw
-from jaxspec.io.cubes.contents import largest_code
 from jaxspec.io.cubes.masks import MASK_SUFFIX
 from jaxspec.io.files import reading
-from jaxspec.io.limits import OUTLIER
-from jaxspec.io.options import FrameSettings
 from jaxspec.io.pictures import Picture
-from jaxspec.spectra import Georeference
+from jaxspec.levels import FrameSettings
 
 SUFFIXES = (".npy", *pictures.SUFFIXES, *raw.SUFFIXES)
 _UNREAD = (".bmp", ".gif", ".heic", ".heif", ".webp", ".avif", ".exr", ".pgm", ".ppm")
-
-
-@dataclasses.dataclass(frozen=True)
-class Frame:
-    """What a camera stored, with how to decode it."""
-
-    values: np.ndarray
-    """As stored: (height, width) for a mosaic, else (height, width, channels)."""
-    encoding: Encoding
-    """With its levels in the unit of those values."""
-    clipped: np.ndarray
-    """True at each of those values that may have been more than the camera could store."""
-    phase: tuple[int, int] | None = None
-    """If the file or the user states it."""
-    mask: np.ndarray | None = None
-    """False where it is transparent, or holds its file's no-data value."""
-    georeference: Georeference | None = None
 
 
 def frame_files(path: Path) -> list[Path]:
@@ -55,26 +35,26 @@ def frame_files(path: Path) -> list[Path]:
     return files
 
 
-def sort_frames(*roles: Sequence[Path]) -> list[list[Path]]:
-    """List the frames of each role, such as scene, white and dark, which may share a folder.
+def sort_frames(
+    scenes: Sequence[Path], white: Sequence[Path], dark: Sequence[Path]
+) -> tuple[list[Path], list[Path], list[Path]]:
+    """List the frames of the scenes, the white and the dark, which may share files and folders.
 
-    A file that is named for a role has that role alone. One that is only in a folder has the last
-    role which names that folder.
+    A file that is named counts before one that is only in a folder; and then the dark before the
+    white, and the white before the scenes. A scene that is named gets its cube in any case.
     """
-    named = {path.resolve() for paths in roles for path in paths}
-    listed = [{path: sorted(frame_files(path), key=by_number) for path in paths} for paths in roles]
-    last = {
-        f.resolve(): n for n, role in enumerate(listed) for files in role.values() for f in files
-    }
-    return [
-        [
-            file
-            for path in paths
-            for file in listed[n][path]
-            if file == path or (file.resolve() not in named and last[file.resolve()] == n)
-        ]
-        for n, paths in enumerate(roles)
+    claims = [
+        (file.resolve(), (file == path, role), file)
+        for role, paths in enumerate((scenes, white, dark))
+        for path in paths
+        for file in sorted(frame_files(path), key=by_number)
     ]
+    strongest = {place: claim for place, claim, _ in sorted(claims)}
+    frames: tuple[list[Path], list[Path], list[Path]] = [], [], []
+    for place, (named, role), file in claims:
+        if strongest[place] == (named, role) or (named and not role):
+            frames[role].append(file)
+    return frames
 
 
 def by_number(file: Path) -> list[str]:
@@ -84,13 +64,13 @@ def by_number(file: Path) -> list[str]:
 
 def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:
     """Read an image, a mosaic frame or a RAW file for this camera."""
-    _check_phase(camera, settings)
+    check_phase(camera, settings)
     with reading(path):
         if path.suffix.lower() in raw.SUFFIXES:
             found = raw.read(path, camera, settings)
             check_shape(camera, found.values.shape)
             encoding = Encoding(black=found.black, white=found.white)
-            _check_range(found.values, encoding)
+            check_range(found.values, encoding)
             clipped = found.values >= found.black + SATURATED * (found.clip - found.black)
             return Frame(found.values, encoding, clipped, found.phase)
         if path.suffix.lower() == ".npy":
@@ -105,37 +85,9 @@ def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:
         )
 
 
-def _check_phase(camera: Camera, settings: FrameSettings) -> None:
-    rows, cols = camera.tile_shape
-    if phase := settings.phase:
-        require(
-            rows * cols > 1 or not any(phase), "`phase` does not apply: this model has no mosaic"
-        )
-        require(
-            0 <= phase[0] < rows and 0 <= phase[1] < cols,
-            f"`phase` {phase[0]} {phase[1]}: the model's tile has {rows} rows and {cols} columns, "
-            "counted from 0",
-        )
-
-
-def frame_of(array: Any, camera: Camera, settings: FrameSettings) -> Frame:
-    """Take an array as a camera's frame: in its codes, or as floats with 1.0 as the largest."""
-    _check_phase(camera, settings)
-    check_shape(camera, (values := np.asarray(array)).shape)
-    values = values[camera.active(values.shape)]
-    require(
-        values.dtype.kind == "f" or settings.white_level or (camera.encoding.bits or 0) > 8,
-        f"holds {values.dtype}, whose full scale is unknown; give `white_level`, or save floats "
-        "from 0 to 1",
-    )
-    counts = values.dtype.kind != "f" or (settings.white_level or 1) > OUTLIER
-    top = _largest_code(values, camera, settings) if counts else 1.0
-    return _frame(values, camera.encoding.transfer, top, camera, settings)
-
-
 def from_picture(picture: Picture, name: str, camera: Camera, settings: FrameSettings) -> Frame:
     """Take a decoded image, from a file of this name, as a camera's frame."""
-    _check_phase(camera, settings)
+    check_phase(camera, settings)
     mosaic, mask = camera.tile is not None, None
     # Turning a mosaic would move its filters.
     values = (picture if mosaic else picture.upright()).values
@@ -151,8 +103,8 @@ def from_picture(picture: Picture, name: str, camera: Camera, settings: FrameSet
     check_shape(camera, values.shape)
 
     transfer = settings.encoding or _transfer(picture, name, camera)
-    top = picture.largest_code or _largest_code(values, camera, settings)
-    frame = dataclasses.replace(_frame(values, transfer, top, camera, settings), mask=mask)
+    top = picture.largest_code or full_scale(values, camera, settings)
+    frame = dataclasses.replace(with_levels(values, transfer, top, camera, settings), mask=mask)
     if settings.encoding or camera.encoding.transfer != "srgb" or not picture.profile:
         return frame
     converted = profiles.to_srgb(values, frame.encoding, picture.profile)
@@ -186,62 +138,3 @@ def _transfer(picture: Picture, name: str, camera: Camera) -> pictures.Transfer:
             picture.values.dtype != np.uint8 or official, f"has 8 bits, as sRGB photos do, {ways}"
         )
     return own
-
-
-def _largest_code(values: np.ndarray, camera: Camera, settings: FrameSettings) -> float:
-    bits = camera.encoding.bits or 0
-    if values.dtype.kind in "iu" and values.itemsize > 1 and 8 < bits <= 16:
-        # Some cameras fill a 16-bit word from its top, which leaves the low bits empty.
-        spare = 2 ** (16 - bits) if values.dtype == np.uint16 else 1
-        shifted = np.ptp(values[::7]) > 0 and not np.any(values & (spare - 1))
-        return (2.0**bits - 1) * (spare if shifted else 1)
-    if settings.white_level or values.dtype.kind == "f":
-        return settings.white_level or 1.0
-    if (top := largest_code(values)) is None:
-        reached = values.max(where=values < 2**16 - 1, initial=0)
-        raise InputError(
-            f"its {values.dtype} values reach only {reached}, so their full scale is unclear; give "
-            "`white_level`, such as 4095 for 12 bits or 65535 for 16"
-        )
-    return top
-
-
-def _frame(
-    values: np.ndarray,
-    transfer: pictures.Transfer,
-    top: float,
-    camera: Camera,
-    settings: FrameSettings,
-) -> Frame:
-    """Settle its levels: those in `settings`, or else the model's, for this largest code."""
-    check_shape(camera, values.shape)
-    black = top * camera.encoding.black if settings.black_level is None else settings.black_level
-    white = settings.white_level or top * camera.encoding.white
-    require(black < white, f"`black_level` {black:g} is not below the white level, {white:g}")
-    encoding = Encoding(settings.encoding or transfer, black=black, white=white)
-    _check_range(values, encoding)
-    clipped = values >= black + SATURATED * (white - black)
-    if (
-        values.dtype.kind != "f"
-        and values.itemsize > 1
-        and encoding.transfer == "linear"
-        and np.ptp(values)
-    ):
-        # A camera that subtracts its black level clips below the white level.
-        clipped |= values >= raw.plateau(values, black, white)
-    if values.dtype.kind == "f" and not camera.encoding.bits:
-        # Floats may pass full scale unharmed. Clipped ones are told by being equal.
-        plateaus = (clipped & (values == level) for level in (white, values.max()))
-        clipped = np.any([each & (each.sum() > 1) for each in plateaus], axis=0)
-    return Frame(values, encoding, clipped, settings.phase)
-
-
-def _check_range(values: np.ndarray, levels: Encoding) -> None:
-    low, high = float(values.min()), float(values.max())
-    require(np.isfinite([low, high]).all(), "holds NaN or infinity; replace those values")
-    allowed = (levels.white - levels.black) * (OUTLIER if values.dtype.kind == "f" else 1.5)
-    require(
-        -OUTLIER * levels.white <= low and high - levels.black <= allowed,
-        f"values run from {low:g} to {high:g} but full scale is {levels.white:g}; give "
-        "`white_level`, and replace any no-data values",
-    )

@@ -46,13 +46,17 @@ def _write(group: h5py.Group, model: Any) -> None:
         if dataclasses.is_dataclass(value) or _holds_arrays(value):
             _write(group.create_group(name), value)
         elif isinstance(value, AnyArray | np.generic):
-            group.create_dataset(name, data=np.asarray(value), fletcher32=bool(value.ndim))
+            # HDF5 has no bfloat16, which float32 holds exactly.
+            array = np.asarray(value, np.float32 if value.dtype.kind == "V" else None)
+            group.create_dataset(name, data=array, fletcher32=bool(value.ndim))
         else:
             group.attrs[name] = json.dumps(value)
 
 
 def _holds_arrays(value: Any) -> bool:
-    return isinstance(value, dict) and any(isinstance(item, AnyArray) for item in value.values())
+    return isinstance(value, dict) and any(
+        isinstance(x, AnyArray | np.generic) for x in value.values()
+    )
 
 
 def _read(group: h5py.Group, types: dict[str, type]) -> Any:

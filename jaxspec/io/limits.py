@@ -19,9 +19,6 @@ MAX_CELLS = 5_000_000
 STRIP_VALUES = 2**22
 """Converted at a time, so that a large file is never in memory whole."""
 
-OUTLIER = 16.0
-"""Highlights and noise may pass full scale, but only counts and no-data marks pass this."""
-
 _BEST_RATIO = 2000  # Deflate packs 1032 to 1 at most.
 _ALWAYS_PLAUSIBLE = 2**28  # Bytes.
 

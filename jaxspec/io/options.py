@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-from jaxspec.errors import require
+from jaxspec.errors import require, updated
+from jaxspec.levels import FrameSettings
 
 Unit = Literal["fraction", "percent", "od", "relative"]
 
@@ -52,7 +53,7 @@ class CubeSettings:
                 return value
             return ",".join(map(str, value)) if isinstance(value, Iterable) else str(value)
 
-        return dataclasses.replace(self, **{n: as_typed(n, v) for n, v in options.items()})
+        return updated(self, **{n: as_typed(n, v) for n, v in options.items()})
 
     @property
     def ignores_masks(self) -> bool:
@@ -93,24 +94,6 @@ class TableSettings:
     def __post_init__(self) -> None:
         names = [self.curve] if isinstance(self.curve, str) else self.curve
         object.__setattr__(self, "curve", tuple(names))
-
-
-@dataclasses.dataclass(frozen=True)
-class FrameSettings:
-    """How to read images and frames. Each flag is needed only if a file leaves it open."""
-
-    encoding: Literal["linear", "srgb"] | None = None
-    """The transfer function of the stored values."""
-    black_level: float | None = None
-    """The stored value for no light."""
-    white_level: float | None = None
-    """The stored value for full scale, such as 4095 for 12 bits in a 16-bit file."""
-    phase: tuple[int, int] | None = None
-    """The row and column, from 0, of the tile's cell that lies at the frame's top left pixel."""
-
-    def __post_init__(self) -> None:
-        levels = self.black_level or 0, self.white_level or 0
-        require(all(map(math.isfinite, levels)), "`black_level` and `white_level` must be finite")
 
 
 def refuse_options(settings: CubeSettings | TableSettings | FrameSettings, reason: str) -> None:

@@ -11,7 +11,7 @@ from jaxspec.imaging import Camera, Encoding, decode
 from jaxspec.io import npy, pictures, raw
 from jaxspec.io.files import reading
 from jaxspec.io.frames import read_frame
-from jaxspec.io.options import FrameSettings
+from jaxspec.levels import FrameSettings
 from jaxspec.spectra import Grid
 
 

@@ -9,12 +9,16 @@ from jaxspec.io.curves.cells import Sheet, parse_number, read_sheets
 from jaxspec.io.curves.headings import NAME, PRICE, WAVELENGTH
 from jaxspec.io.files import reading
 
-_ERROR = re.compile(r"#|err:", re.IGNORECASE)  # As spreadsheets show a failed formula.
+_CURRENCY = r"[^\w\s#.,/-]|[A-Z]{1,2}\$|[A-Z]{3}|(?i:eur|usd|gbp|chf|euros?|kr|fr|rs|z\u0142)\.?"
+_PRICE = re.compile(
+    rf"(?:(?:{_CURRENCY}|ca\.?|approx\.?)\s*)*([\d.,' \u00a0]*\d(?:e[-+]?\d+)?)(?:[.,]-*)?"
+    rf"(?:{_CURRENCY})?(?:[\s/]\D*)?"
+)
 
 
 def parse_price(text: str) -> float | None:
-    """Parse 12.50, 12,50 or 1,249.50, with any currency. POA or #DIV/0! is no price."""
-    amount = "" if _ERROR.match(text) else re.sub(r"^[^\d-]+(?<![.,])|\D+$", "", text)
+    """Parse 12.50, 12,50 or 1,249.50, with any currency. POA, TBD Q3 or #DIV/0! is no price."""
+    amount = match[1] if (match := _PRICE.fullmatch(text.strip())) else ""
     marks = ",." if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", amount) else ".,"
     prices = (parse_number(amount, mark) for mark in marks)
     return next((price for price in prices if 0 <= price < math.inf), None)

@@ -8,12 +8,10 @@ import numpy as np
 from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import channel_map
-from jaxspec.io.options import FrameSettings
+from jaxspec.levels import FrameSettings, plateau
 
 SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw")
 
-_LOWEST_CLIP = 0.8  # Of the stated range. Some sensors clip that far below their white level.
-_PLATEAU = 16  # Pixels that must share the largest value, for that to be taken as a clip.
 _DEVELOPED = 65535.0
 
 
@@ -95,13 +93,6 @@ def _levelled(raw: Any, settings: FrameSettings) -> tuple[np.ndarray, tuple[floa
     side = len(raw.raw_pattern) if _has_pattern(raw) else 1
     cells = (values[row::side, col::side] for row, col in np.ndindex(side, side))
     return values, (black, white, min(plateau(cell, black, white) for cell in cells))
-
-
-def plateau(values: np.ndarray, black: float, white: float) -> float:
-    """Find where a sensor clips: at a high peak that many values share, or else at `white`."""
-    peak = float(values.max())
-    shared = np.sum(values == peak) >= _PLATEAU
-    return min(peak, white) if shared and peak - black >= _LOWEST_CLIP * (white - black) else white
 
 
 def _colours(raw: Any, side: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from jaxspec.console import say_once
 from jaxspec.errors import InputError, blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, Operator, Spread
 from jaxspec.imaging.mosaic import ActiveArea
@@ -30,7 +31,7 @@ from jaxspec.reconstruct import (
     System,
     Wiener,
 )
-from jaxspec.reconstruct.own import OwnFunction, restored, storable
+from jaxspec.reconstruct.own import OwnFunction, has_own_code, restored, storable
 from jaxspec.reconstruct.probe import Probed, with_probe
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.reconstruct.windows import Span
@@ -98,7 +99,11 @@ def write_system(folder: Path, system: System) -> None:
     check_camera(system.camera)
     write_json(folder / CAMERA, camera_to_json(system.camera))
     stored = storable(system.reconstructor, RECONSTRUCTORS)
-    hdf5.save(folder / MODEL, with_probe(stored, system.camera, system.reconstructor))
+    if has_own_code(system.reconstructor):
+        stored = with_probe(stored, system.camera, system.reconstructor)
+        if not isinstance(stored, Probed):
+            say_once("Your code gave no repeatable cube of a small frame, so load cannot check it.")
+    hdf5.save(folder / MODEL, stored)
 
 
 def lights(record: dict[str, Any]) -> list[str]:

@@ -8,13 +8,14 @@ import numpy as np
 
 from jaxspec.errors import blame
 from jaxspec.imaging import Camera
+from jaxspec.imaging.frame import Frame, frame_of
 from jaxspec.io import npy, ondisk, tiff
 from jaxspec.io.cubes.opening import wavelengths_beside
 from jaxspec.io.files import reading
-from jaxspec.io.frames import Frame, frame_of, from_picture, read_frame
+from jaxspec.io.frames import from_picture, read_frame
 from jaxspec.io.limits import check_fits
-from jaxspec.io.options import FrameSettings
 from jaxspec.io.pictures import Picture
+from jaxspec.levels import FrameSettings
 
 _TALLEST = 2  # A frame's height over its width. A shorter last axis holds colours or bands.
 

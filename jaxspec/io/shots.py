@@ -9,11 +9,12 @@ import numpy as np
 
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, decode
+from jaxspec.imaging.frame import Frame
 from jaxspec.io import npy
 from jaxspec.io.files import reading
-from jaxspec.io.frames import Frame, by_number, frame_files
-from jaxspec.io.options import FrameSettings
+from jaxspec.io.frames import by_number, frame_files
 from jaxspec.io.sequences import Recording, open_recording
+from jaxspec.levels import FrameSettings
 
 
 @dataclasses.dataclass(frozen=True)

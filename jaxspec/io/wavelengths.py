@@ -49,6 +49,8 @@ def varying_numbers(labels: Iterable[str]) -> list[tuple[float, str]]:
     """Find the one number that differs between the labels, with each label from there on."""
     matches = [list(NUMBER.finditer(label)) for label in labels]
     columns = [each for each in zip(*matches, strict=False) if len({m[0] for m in each}) > 1]
+    # GDAL names a band 400 nm (400.0 Nanometers).
+    columns = list({tuple(float(m[0]) for m in each): each for each in columns}.values())
     if len(columns) > 1:  # As in b1_400, where the other counts the bands.
         columns = [each for each in columns if min(float(m[0]) for m in each) >= SHORTEST]
     return [(float(m[0]), m.string[m.start() :]) for m in columns[0]] if len(columns) == 1 else []

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.errors import InputError, require
@@ -26,7 +27,7 @@ class OwnFunction:
     call: Callable[[Any], Any] | None = dataclasses.field(
         default=None, metadata={"static": True, "stored": False}
     )
-    arrays: dict[str, AnyArray] = dataclasses.field(default_factory=dict)
+    arrays: dict[str, AnyArray | np.generic] = dataclasses.field(default_factory=dict)
     """In a run folder, the arrays among its leaves, by their place."""
 
     def __call__(self, readings: jax.Array) -> jax.Array:
@@ -70,7 +71,7 @@ def storable(reconstructor: Any, built_in: Sequence[type]) -> Any:
     if type(own) in built_in:
         return own
     leaves = enumerate(jax.tree.leaves(own))
-    return OwnFunction(_name(own), arrays={str(n): x for n, x in leaves if isinstance(x, AnyArray)})
+    return OwnFunction(_name(own), arrays={str(n): x for n, x in leaves if _is_kept(x)})
 
 
 def restored(stored: Any, like: Sequence[Any]) -> Reconstructor:
@@ -79,7 +80,13 @@ def restored(stored: Any, like: Sequence[Any]) -> Reconstructor:
         leaves, tree = jax.tree.flatten(_find(stored.name, like))
         _require_fit(stored.name, stored.arrays, {str(n): x for n, x in enumerate(leaves)})
         return as_reconstructor(
-            jax.tree.unflatten(tree, [stored.arrays.get(str(n), x) for n, x in enumerate(leaves)])
+            jax.tree.unflatten(
+                tree,
+                [
+                    stored.arrays[str(n)].astype(x.dtype) if _is_kept(x) else x
+                    for n, x in enumerate(leaves)
+                ],
+            )
         )
     if not isinstance(stored, Network):
         return stored
@@ -89,6 +96,11 @@ def restored(stored: Any, like: Sequence[Any]) -> Reconstructor:
     fresh = Network.of(_find(own.name, like), network.bands, network.stage)
     _require_fit(own.name, network.weights | network.state, fresh.weights | fresh.state)
     return dataclasses.replace(network, architecture=fresh.architecture)
+
+
+def _is_kept(leaf: Any) -> bool:
+    """Check for an array of numbers. A random key is none, and changes no estimate."""
+    return isinstance(leaf, AnyArray | np.generic) and isinstance(leaf.dtype, np.dtype)
 
 
 def _name(method: Any) -> str:
@@ -107,8 +119,7 @@ def _find(name: str, like: Sequence[Any]) -> Any:
 
 def _require_fit(name: str, stored: dict[str, Any], fresh: dict[str, Any]) -> None:
     old, new = (
-        {key: x.shape for key, x in arrays.items() if isinstance(x, AnyArray)}
-        for arrays in (stored, fresh)
+        {key: x.shape for key, x in arrays.items() if _is_kept(x)} for arrays in (stored, fresh)
     )
     for key in sorted(old.keys() | new.keys()):
         require(

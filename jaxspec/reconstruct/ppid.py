@@ -61,11 +61,9 @@ class PPID:
 
 def ppid_method(priors: PriorSource, camera: Camera) -> PPID:
     """Build the reconstructor that is named "ppid"."""
-    require(
-        camera.tile is not None, "`reconstruct` ppid: it demosaics, and this camera has no tile"
-    )
-    require(camera.shots == 1, "`reconstruct` ppid: it takes one shot")
-    require(not camera.unused, "`reconstruct` ppid: it takes no camera with unused channels")
+    require(camera.tile is not None, "`method` ppid: it demosaics, and this camera has no tile")
+    require(camera.shots == 1, "`method` ppid: it takes one shot")
+    require(not camera.unused, "`method` ppid: it takes no camera with unused channels")
     whites = np.abs(demosaiced_responses(camera)).sum(axis=1).clip(1e-6).astype(np.float32)
     return PPID(np.asarray(camera.tile), whites, pixel_estimator(priors.gaussian().signal, camera))
 

@@ -13,7 +13,7 @@ import numpy as np
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct.base import Reconstructor
-from jaxspec.reconstruct.own import OwnFunction, has_own_code
+from jaxspec.reconstruct.own import OwnFunction
 from jaxspec.reconstruct.tiling import apply
 
 _SIDE = 32  # The least side of the test frame, in pixels.
@@ -46,9 +46,7 @@ class Probed:
 
 
 def with_probe(stored: Any, camera: Camera, reconstructor: Reconstructor) -> Any:
-    """Add a test frame's cube to what is stored of a reconstructor that has the user's code."""
-    if not has_own_code(reconstructor):
-        return stored
+    """Add a test frame's cube to what is stored of a reconstructor, if that cube repeats."""
     try:
         first, second = (_estimate(camera, reconstructor) for _ in range(2))
     except Exception:  # The code may take frames of one size alone, and raise anything for others.
@@ -89,7 +87,7 @@ def _held_by(code: Any) -> Iterator[Any]:
 def _estimate(camera: Camera, reconstructor: Reconstructor) -> np.ndarray:
     periods = np.lcm(reconstructor.footprint.period, camera.tile_shape)
     shape = *(-(-_SIDE // periods) * periods), camera.planes or 1
-    readings = np.random.RandomState(0).uniform(0.1, 0.5, shape)  # Its stream is frozen.
+    readings = np.random.RandomState(0).uniform(0.001, 1, shape)  # Its stream is frozen.
     with jax.default_matmul_precision("highest"):
         return np.asarray(apply(reconstructor, jnp.asarray(readings, jnp.float32)), np.float32)
 

@@ -55,7 +55,12 @@ def recover(camera: Camera, reconstructor: Callable, stored: Float[AnyArray, "..
         reconstructor: Any function of linear readings.
         stored: A frame (H, W) or an image (H, W, channels), with 1.0 as the largest code.
     """
-    readings, reconstructor = linearise(camera, stored), as_reconstructor(reconstructor)
+    values = _in_one_piece(camera, as_reconstructor(reconstructor), stored)
+    return Cube(values, camera.wavelengths, camera.target)
+
+
+def _in_one_piece(camera: Camera, reconstructor: Reconstructor, stored: AnyArray) -> Array:
+    readings = linearise(camera, stored)
     height, width, _ = readings.shape
     rows, cols = (
         mirror(np.arange(_round_up(length, period)), length, cell)
@@ -64,9 +69,8 @@ def recover(camera: Camera, reconstructor: Callable, stored: Float[AnyArray, "..
         )
     )
     if (len(rows), len(cols)) == (height, width):
-        return Cube(apply(reconstructor, readings), camera.wavelengths, camera.target)
-    values = apply(reconstructor, readings[rows][:, cols])[:height, :width]
-    return Cube(values, camera.wavelengths, camera.target)
+        return apply(reconstructor, readings)
+    return apply(reconstructor, readings[rows][:, cols])[:height, :width]
 
 
 def recover_strips(
@@ -76,7 +80,7 @@ def recover_strips(
     phase: tuple[int, int] = (0, 0),
     side: int = SIDE,
     fitted: bool = False,
-) -> Iterator[np.ndarray]:
+) -> Iterator[AnyArray]:
     """Reconstruct in parts, and yield strips of rows from the top.
 
     For a local method, the values are those of `recover`. All parts have one size, so one
@@ -92,13 +96,16 @@ def recover_strips(
         fitted: Fit the parts to this frame. That wastes less work, but compiles for its size.
     """
     check_shape(camera, stored.shape)
+    # A method that is not local gives another cube in parts, so it is spared them for longer.
+    most_pixels = (2 * side) ** 2 * (1 if reconstructor.footprint.local else 2)
+    if fitted and not any(phase) and math.prod(stored.shape[:2]) <= most_pixels:
+        return iter([_in_one_piece(camera, reconstructor, stored.astype(np.float32, copy=False))])
     if camera.pipeline and camera.pipeline.stretch:  # By the frame's extremes, not by a part's.
         black = float(stored.min())
         levels = Encoding(black=black, white=max(float(stored.max()), black + 1e-6))
         camera = dataclasses.replace(camera, encoding=levels, pipeline=None)
     map_parts = functools.partial(_map_parts, camera, stored, has_own_code(reconstructor))
     if isinstance(reconstructor := jax.device_put(reconstructor), Wiener):
-        side = min(side, max(stored.shape[:2])) if fitted else side
         return wiener_strips(reconstructor, map_parts, stored.shape[:2], phase, side)
     periods, reach, local = reconstructor.footprint
     fade = 0 if local else _FADE

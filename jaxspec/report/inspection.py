@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.io.limits import OUTLIER
+from jaxspec.levels import OUTLIER
 from jaxspec.prose import counted
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_facts, print_table

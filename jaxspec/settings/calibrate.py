@@ -3,15 +3,10 @@
 import dataclasses
 
 from jaxspec.errors import require, within
-from jaxspec.io.options import CubeSettings, FrameSettings, TableSettings, Unit
-from jaxspec.settings.common import (
-    DEFAULT_WAVELENGTHS,
-    CubeFlags,
-    FrameFlags,
-    TableFlags,
-    check_seed,
-    parse_wavelengths,
-)
+from jaxspec.io.options import CubeSettings, TableSettings, Unit
+from jaxspec.levels import FrameSettings
+from jaxspec.names import DEFAULT_WAVELENGTHS
+from jaxspec.settings.common import CubeFlags, FrameFlags, TableFlags, check_seed, parse_wavelengths
 from jaxspec.settings.design import MethodName
 
 

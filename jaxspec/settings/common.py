@@ -8,9 +8,9 @@ import tyro
 
 from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.errors import InputError, require, within
-from jaxspec.io.options import CubeSettings, FrameSettings, TableSettings, parse_range
+from jaxspec.io.options import CubeSettings, TableSettings, parse_range
+from jaxspec.levels import FrameSettings
 
-DEFAULT_WAVELENGTHS = "400:700:10"
 MAX_BANDS = 256
 
 TableFlags = Annotated[TableSettings, tyro.conf.arg(name="")]

@@ -10,15 +10,8 @@ from jaxspec.datasets.options import DictionarySettings
 from jaxspec.defaults import DEFAULT_NOISE, MAX_TILE_SIDE, usual_population
 from jaxspec.errors import InputError, require, within
 from jaxspec.io.options import CubeSettings, TableSettings, Unit
-from jaxspec.names import INDICES, METHODS, OBJECTIVES
-from jaxspec.settings.common import (
-    DEFAULT_WAVELENGTHS,
-    CubeFlags,
-    TableFlags,
-    check_seed,
-    parse_wavelengths,
-    split_tile,
-)
+from jaxspec.names import DEFAULT_WAVELENGTHS, METHODS, OBJECTIVES, bands_for
+from jaxspec.settings.common import CubeFlags, TableFlags, check_seed, parse_wavelengths, split_tile
 
 if TYPE_CHECKING:
     ObjectiveName = str
@@ -26,7 +19,6 @@ if TYPE_CHECKING:
 else:
     ObjectiveName, MethodName = Literal[*OBJECTIVES], Literal["best", *METHODS]
 
-_NEAR_INFRARED = "400:1000:10"
 NAMED_PATTERNS = ("binary-tree", "rows")
 
 
@@ -300,7 +292,7 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
             filters=tuple(
                 dict.fromkeys(n if Path(n).exists() else n.lower() for n in self.filters)
             ),
-            wavelengths=self.wavelengths or _bands_for(self.task or ""),
+            wavelengths=self.wavelengths or bands_for(self.task or ""),
             tile="x".join(map(str, shape or ())) or "none",
             noise=DEFAULT_NOISE
             if self.noise is self.snr is self.behind is None and not in_electrons
@@ -308,12 +300,3 @@ class DesignSettings(MethodFlags, ConstraintFlags, AcquisitionFlags, ProblemFlag
             objective=self.objective or ("sparse" if self.paper else "posterior"),
             reconstruct=self.reconstruct or ("sparse" if self.paper else "best"),
         )
-
-
-def _bands_for(task: str) -> str:
-    """Give the default grid, which reaches the near infrared if an index does."""
-    kind, _, detail = task.strip().lower().partition(":")
-    stated = map(float, re.findall(r"\d+(?:\.\d+)?", detail)) if kind == "index" else ()
-    return (
-        _NEAR_INFRARED if max(INDICES.get(kind, stated), default=0) > 700 else DEFAULT_WAVELENGTHS
-    )

@@ -4,13 +4,8 @@ import dataclasses
 from typing import Literal
 
 from jaxspec.io.options import CubeSettings, TableSettings
-from jaxspec.settings.common import (
-    DEFAULT_WAVELENGTHS,
-    CubeFlags,
-    TableFlags,
-    check_seed,
-    parse_wavelengths,
-)
+from jaxspec.names import DEFAULT_WAVELENGTHS
+from jaxspec.settings.common import CubeFlags, TableFlags, check_seed, parse_wavelengths
 from jaxspec.settings.train import ProtocolName
 
 STUDIES = {

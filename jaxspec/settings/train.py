@@ -6,15 +6,9 @@ from typing import Literal
 
 from jaxspec.errors import InputError, require, within
 from jaxspec.io.options import CubeSettings, TableSettings, Unit
-from jaxspec.names import LOSSES
+from jaxspec.names import DEFAULT_WAVELENGTHS, LOSSES
 from jaxspec.networks.architecture import Architecture
-from jaxspec.settings.common import (
-    DEFAULT_WAVELENGTHS,
-    CubeFlags,
-    TableFlags,
-    check_seed,
-    parse_wavelengths,
-)
+from jaxspec.settings.common import CubeFlags, TableFlags, check_seed, parse_wavelengths
 from jaxspec.training.options import AugmentSettings, InputSettings
 
 ProtocolName = Literal["default", "ntire2020", "ntire2022"]

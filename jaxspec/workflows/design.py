@@ -24,7 +24,7 @@ from jaxspec.design.result import DesignResult
 from jaxspec.design.space import Designs
 from jaxspec.design.strategies import GeneticSearch
 from jaxspec.design.tolerance import Tolerances
-from jaxspec.errors import InputError, require
+from jaxspec.errors import InputError, renaming, require
 from jaxspec.evaluation.scoring import scores_of, trials
 from jaxspec.evaluation.validation import Method, build_system
 from jaxspec.imaging import Camera, Noise
@@ -88,18 +88,20 @@ def problem_of(
     own, objects = settings.resolved(), recipe.objects
     grid, tables = parse_wavelengths(str(own.wavelengths)), TableReader(own.tables, own.unit)
     behind = _behind(own.behind, grid, tables, bool(settings.wavelengths)) if own.behind else None
-    acquisition = Acquisition(
-        [tables.named(name) if Path(name).is_file() else name for name in own.illuminant],
-        tables.quantum_efficiency(own.sensor) if own.sensor else None,
-        [tables.named(name, absolute=True) for name in own.fixed],
-        Noise(own.read_noise / well, 1 / well) if (well := own.full_well) else own.noise,
-        **{
-            key: getattr(own, key)
-            for key in ("snr", "max_exposure", "exposure", "blur", "crosstalk")
-        },
-        behind=objects.get("behind", behind),
-    )
-    acquisition.gains(grid)  # A mistake in them is caught before any scene is read.
+    with renaming(lights="illuminant"):
+        acquisition = Acquisition(
+            [tables.named(name) if Path(name).is_file() else name for name in own.illuminant],
+            tables.quantum_efficiency(own.sensor) if own.sensor else None,
+            [tables.named(name, absolute=True) for name in own.fixed],
+            Noise(own.read_noise / well, 1 / well) if (well := own.full_well) else own.noise,
+            **{
+                key: getattr(own, key)
+                for key in ("snr", "max_exposure", "exposure", "blur", "crosstalk")
+            },
+            behind=objects.get("behind", behind),
+            lamps=bool(own.lights),
+        )
+        acquisition.gains(grid)  # A mistake in them is caught before any scene is read.
     filters = objects.get("filters") or load_catalogue(
         own.lights or own.filters, grid, tables, bool(own.lights)
     )

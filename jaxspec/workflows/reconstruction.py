@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxspec.calibration.live import LiveSystem, Prepared
 from jaxspec.console import progress
 from jaxspec.errors import require
 from jaxspec.io.cubes.write import Layout, cube_writer, uncertainty_beside
@@ -16,6 +15,7 @@ from jaxspec.io.maps import Legend, map_writer
 from jaxspec.io.npy import write_array
 from jaxspec.recipes import run_recipe
 from jaxspec.reconstruct import System
+from jaxspec.reconstruct.system import Estimate
 from jaxspec.spectra import Cube
 from jaxspec.storage import load
 
@@ -33,16 +33,26 @@ def load_system(model: str, config: str | None = None, illuminant: str | None = 
 
 
 def write_estimate(
-    live: LiveSystem, ready: Prepared, target: Path, layout: Layout, uncertainty: bool
+    estimate: Estimate, target: Path, number: int | None, uncertainty: bool, fitted: bool
 ) -> None:
-    """Write a frame's cube, and beside it its task's map and, if it is wanted, its uncertainty."""
-    (height, width), top = ready.mask.shape, 0
+    """Write a frame's cube, with its task's map beside it.
+
+    Args:
+        estimate: From `System.estimate`.
+        target: A path from `replacing`.
+        number: The frame's, if it is one of a sequence.
+        uncertainty: Whether to write that too.
+        fitted: Whether to compile for this frame's size.
+    """
+    (system, frame, mask, _), top = estimate, 0
+    camera = system.camera
+    layout = Layout(mask, camera.wavelengths, camera.target, None, frame.georeference, number)
     with (
         cube_writer(target, layout) as put,
-        _task_map(live.system, ready.mask, target) as put_map,
-        progress(target.name, height, shown=height * width > _WORTH_A_BAR) as bar,
+        _task_map(system, mask, target) as put_map,
+        progress(target.name, len(mask), shown=mask.size > _WORTH_A_BAR) as bar,
     ):
-        for strip in ready.strips(live.reconstructor):
+        for strip in map(np.asarray, estimate.strips(fitted)):
             require(np.isfinite(strip.sum()), "its estimate is not finite; is the model damaged?")
             put(top, strip)
             put_map(top, strip)
@@ -50,7 +60,7 @@ def write_estimate(
             bar.advance(len(strip))
             del strip  # Or it would stay in memory while the next is made.
     if uncertainty:
-        write_array(uncertainty_beside(target), live.uncertainty(ready))
+        write_array(uncertainty_beside(target), estimate.uncertainty(fitted))
 
 
 def has_map(system: System) -> bool:

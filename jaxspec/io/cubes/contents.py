@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxspec.io.limits import STRIP_VALUES
 from jaxspec.io.ondisk import Sliceable
+from jaxspec.levels import largest_code
 from jaxspec.spectra import Georeference, Quantity
 
 type Window = tuple[slice, slice]
@@ -122,18 +123,6 @@ class Contents:
                 break
             empty &= self.missing(self.stored(window)).all(axis=(0, 1))
         return good if np.array_equal(empty, good) else good & ~empty
-
-
-def largest_code(values: np.ndarray) -> float | None:
-    """Return the largest code of an image's type, unless 16 bits seem to hold only 14 or fewer.
-
-    The very largest is no evidence: it often marks gaps or stuck pixels in data of fewer bits.
-    """
-    if values.dtype.kind != "u" or values.itemsize > 2:
-        return None
-    top = 2 ** (8 * values.itemsize) - 1
-    fills = values.itemsize == 1 or np.any((values >= 2**14) & (values < top))
-    return float(top) if fills else None
 
 
 def stated_quantity(text: object) -> Quantity:

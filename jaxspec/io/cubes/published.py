@@ -10,7 +10,7 @@ from jaxspec.io import ondisk
 from jaxspec.io.cubes.contents import Contents
 from jaxspec.io.cubes.variables import Variables
 from jaxspec.io.files import read_text
-from jaxspec.io.limits import OUTLIER
+from jaxspec.levels import OUTLIER
 
 HARVARD_CALIBRATION = "calib.txt"
 

@@ -15,8 +15,9 @@ from jaxspec.io.cubes import references
 from jaxspec.io.cubes.contents import Contents, Window
 from jaxspec.io.cubes.opening import NPY, open_cube
 from jaxspec.io.files import reading
-from jaxspec.io.limits import OUTLIER, check_fits
+from jaxspec.io.limits import check_fits
 from jaxspec.io.options import CubeSettings
+from jaxspec.levels import OUTLIER
 from jaxspec.spectra import (
     VISIBLE,
     Cube,

@@ -11,8 +11,8 @@ from jaxspec.errors import require
 from jaxspec.io.cubes.contents import Contents, Window
 from jaxspec.io.cubes.opening import has_variables, open_cube
 from jaxspec.io.files import reading
-from jaxspec.io.limits import OUTLIER
 from jaxspec.io.options import CubeSettings
+from jaxspec.levels import OUTLIER
 
 type Level = Callable[[Window], np.ndarray]
 """Values that broadcast against this part of the cube. They are NaN where they are not known."""

@@ -15,7 +15,7 @@ import scipy.io
 
 from jaxspec.console import progress
 from jaxspec.errors import require
-from jaxspec.io import gdal, maps, npy
+from jaxspec.io import envi, gdal, maps, npy
 from jaxspec.io.cubes.masks import mask_beside
 from jaxspec.io.cubes.opening import is_cube, wavelengths_beside
 from jaxspec.io.cubes.read import CubeReader
@@ -101,6 +101,9 @@ def files_of(path: Path) -> list[Path]:
     """List the files of the cube that is at this path, and those beside it that describe it."""
     own = written_files(path)
     files = [*own, mask_beside(own[-1]), *(Path(f"{own[0]}{end}") for end in gdal.SIDECARS)]
+    if path.suffix.lower() in _ENVI and own[-1].exists():
+        older = envi.usual_data(own[-1])  # The values that it describes may have another suffix.
+        files += older if len(older) == 1 and older[0] not in own else []
     if (legend := maps.read_legend(path)) and legend.cube == path.name:
         files += maps.map_files(path)
     if own[-1].exists() and uncertainty_beside(path).exists():
@@ -130,6 +133,7 @@ def write_cube(path: Path | str, cube: Cube) -> None:
             masked pixels hold NaN, which is the file's no-data value.
         cube: What to write.
     """
+    require(isinstance(cube, Cube), "`cube`: give Cube(values, wavelengths), not values alone")
     require(cube.values.ndim == 3, f"a cube has height, width and bands, not {cube.values.shape}")
     mask = np.ones(cube.values.shape[:2], bool) if cube.mask is None else np.asarray(cube.mask)
     layout = Layout(mask, cube.wavelengths, cube.quantity, cube.fwhm, cube.georeference)
@@ -199,6 +203,12 @@ def _envi(path: Path, layout: Layout) -> Iterator[Put]:
     made.write_bytes(
         made.read_bytes().replace(b"description = {\n%s}\n" % bytes(data.absolute()), b"")
     )
+    if place := layout.georeference:
+        kept = gdal.envi_georeference(envi.read_header(made))
+        require(
+            kept and np.allclose(kept.transform, place.transform, rtol=1e-9, atol=1e-12),
+            f"{path.name}: ENVI cannot hold its rotated or sheared pixels; write a .tif",
+        )
     with data.open("wb") as file:
 
         def put(top: int, strip: np.ndarray) -> None:

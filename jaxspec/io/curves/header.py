@@ -13,7 +13,7 @@ type Header = tuple[list[int], list[tuple[str, ...]]]
 """Its rows, and each column's words from the top."""
 
 
-_REMARK = re.compile(r"(#|//)\s*\S+(:|\s+[^\s(\[])")  # A comment of several words.
+_COMMENT = re.compile(r"(#|//|%\s)\s*(?P<words>\S+(:|\s+[^\s(\[]))?")
 
 
 def column_header(above: Sheet, key: int, values: np.ndarray) -> Header:
@@ -25,13 +25,23 @@ def column_header(above: Sheet, key: int, values: np.ndarray) -> Header:
     corners, filled = above.text[:, key], above.text[:, values] != ""
     words = np.isnan(above.numbers[:, values]).any(axis=1)
     headed = [row for row, corner in enumerate(corners) if WAVELENGTH.search(corner)]
+    comments = {
+        row: match for row, corner in enumerate(corners) if (match := _COMMENT.match(corner))
+    }
+    plain = [row for row in range(len(corners)) if row not in comments]
+    # A comment's own commas part it into cells. It is a header only if nothing else could be.
+    prose = {
+        row
+        for row, match in comments.items()
+        if not filled[row].all()
+        or (row not in headed and (match["words"] or filled[plain].all(axis=1).any()))
+    }
     # A line such as "Name: Grey" or "Pixels, 2048" is a setting of the instrument.
-    last = [n for n in range(len(corners))[-1:] if words[n] or len(values) > 1]
-    last = [n for n in last if not corners[n].endswith((":", "="))]
+    last = [n for n in range(len(corners)) if not (n in prose and filled[n].any())][-1:]
+    last = [
+        n for n in last if (words[n] or len(values) > 1) and not corners[n].endswith((":", "="))
+    ]
     found = [*last, *headed, *(row for row in last if not corners[row])]
-    # A comment's own commas part it into cells, but seldom into one for each column.
-    prose = [row for row in found if _REMARK.match(corners[row]) and row not in headed]
-    prose += [row for row in found if corners[row].startswith("#") and not filled[row].all()]
     rows = [row for row in found if filled[row].any() and row not in prose][-1:]
     if headed and not rows:
         unsplit = above.separator == " " and len(values) > 1 and " " in corners[headed[-1]]

@@ -14,7 +14,7 @@ from jaxspec.io.wavelengths import SHORTEST, as_wavelengths, is_sorted
 
 _MISSING = {"", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "#n/a", "nan", "null", "none"}
 _NO_DATA = -999, -9999, -99999, -1.23e34
-_MISTYPED = re.compile(r"\d[\dOolI]{2}|[OlI]\d\d|^#[A-Z/0]+[!?]")
+_MISTYPED = re.compile(r"^(?![A-Za-z]{3,}\d).*(\d[\dOolI]{2}|[OlI]\d\d)|^#[A-Z/0]+[!?]")
 _COMMENT = re.compile(r"//|#(?![A-Z/0]+[!?]|N/A)")
 
 type Headings = list[tuple[str, ...]]

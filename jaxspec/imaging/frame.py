@@ -1,0 +1,130 @@
+"""What a real camera stored: its codes, their levels, and which of them were clipped."""
+
+import dataclasses
+from typing import Any, Literal
+
+import numpy as np
+
+from jaxspec.errors import InputError, require
+from jaxspec.imaging.camera import Camera, check_shape, linearise
+from jaxspec.imaging.encoding import SATURATED, Encoding
+from jaxspec.levels import OUTLIER, FrameSettings, largest_code, plateau
+from jaxspec.spectra import Georeference
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """What a camera stored, with how to decode it."""
+
+    values: np.ndarray
+    """As stored: (height, width) for a mosaic, else (height, width, channels)."""
+    encoding: Encoding
+    """With its levels in the unit of those values."""
+    clipped: np.ndarray
+    """True at each of those values that may have been more than the camera could store."""
+    phase: tuple[int, int] | None = None
+    """If the file or the user states it."""
+    mask: np.ndarray | None = None
+    """False where it is transparent, or holds its file's no-data value."""
+    georeference: Georeference | None = None
+
+    def readings(self, camera: Camera) -> np.ndarray:
+        """Decode it into linear readings (height, width, readings a pixel), as a copy."""
+        stored = self.values.astype(np.float32, copy=False)
+        return np.array(linearise(dataclasses.replace(camera, encoding=self.encoding), stored))
+
+
+def frame_of(array: Any, camera: Camera, settings: FrameSettings) -> Frame:
+    """Take an array as a camera's frame: in its codes, or as floats with 1.0 as the largest."""
+    check_phase(camera, settings)
+    check_shape(camera, (values := np.asarray(array)).shape)
+    values = values[camera.active(values.shape)]
+    # Bytes for a linear colour camera are more often an ordinary photo, which is sRGB.
+    takes_bytes = camera.encoding.transfer == "srgb" or camera.tile is not None
+    fewest_bits = 8 if takes_bytes and values.dtype == np.uint8 else 9
+    require(values.dtype.kind in "iuf", f"holds {values.dtype}, not a camera's readings")
+    require(
+        values.dtype.kind == "f"
+        or settings.white_level
+        or (camera.encoding.bits or 0) >= fewest_bits,
+        f"holds {values.dtype}, whose full scale is unknown; give `white_level`, or save floats "
+        "from 0 to 1",
+    )
+    counts = values.dtype.kind != "f" or (settings.white_level or 1) > OUTLIER
+    top = full_scale(values, camera, settings) if counts else 1.0
+    return with_levels(values, camera.encoding.transfer, top, camera, settings)
+
+
+def check_phase(camera: Camera, settings: FrameSettings) -> None:
+    """Refuse a stated phase that is no cell of the camera's tile."""
+    rows, cols = camera.tile_shape
+    if phase := settings.phase:
+        require(
+            rows * cols > 1 or not any(phase), "`phase` does not apply: this model has no mosaic"
+        )
+        require(
+            0 <= phase[0] < rows and 0 <= phase[1] < cols,
+            f"`phase` {phase[0]} {phase[1]}: the model's tile has {rows} rows and {cols} columns, "
+            "counted from 0",
+        )
+
+
+def full_scale(values: np.ndarray, camera: Camera, settings: FrameSettings) -> float:
+    """Find the largest code that this camera could have stored in such values."""
+    bits = camera.encoding.bits or 0
+    if values.dtype.kind in "iu" and values.itemsize > 1 and 8 < bits <= 16:
+        # Some cameras fill a 16-bit word from its top, which leaves the low bits empty.
+        spare = 2 ** (16 - bits) if values.dtype == np.uint16 else 1
+        shifted = np.ptp(values[::7]) > 0 and not np.any(values & (spare - 1))
+        return (2.0**bits - 1) * (spare if shifted else 1)
+    if settings.white_level or values.dtype.kind == "f":
+        return settings.white_level or 1.0
+    if (top := largest_code(values)) is None:
+        reached = values.max(where=values < 2**16 - 1, initial=0)
+        raise InputError(
+            f"its {values.dtype} values reach only {reached}, so their full scale is unclear; give "
+            "`white_level`, such as 4095 for 12 bits or 65535 for 16"
+        )
+    return top
+
+
+def with_levels(
+    values: np.ndarray,
+    transfer: Literal["linear", "srgb"],
+    top: float,
+    camera: Camera,
+    settings: FrameSettings,
+) -> Frame:
+    """Make a frame. Its levels are those in `settings`, or else the model's share of `top`."""
+    check_shape(camera, values.shape)
+    black = top * camera.encoding.black if settings.black_level is None else settings.black_level
+    white = settings.white_level or top * camera.encoding.white
+    require(black < white, f"`black_level` {black:g} is not below the white level, {white:g}")
+    encoding = Encoding(settings.encoding or transfer, black=black, white=white)
+    check_range(values, encoding)
+    clipped = values >= black + SATURATED * (white - black)
+    if (
+        values.dtype.kind != "f"
+        and values.itemsize > 1
+        and encoding.transfer == "linear"
+        and np.ptp(values)
+    ):
+        # A camera that subtracts its black level clips below the white level.
+        clipped |= values >= plateau(values, black, white)
+    if values.dtype.kind == "f" and not camera.encoding.bits:
+        # Floats may pass full scale unharmed. Clipped ones are told by being equal.
+        plateaus = (clipped & (values == level) for level in (white, values.max()))
+        clipped = np.any([each & (each.sum() > 1) for each in plateaus], axis=0)
+    return Frame(values, encoding, clipped, settings.phase)
+
+
+def check_range(values: np.ndarray, levels: Encoding) -> None:
+    """Refuse values that are not finite, or that lie far outside their levels."""
+    low, high = float(values.min()), float(values.max())
+    require(np.isfinite([low, high]).all(), "holds NaN or infinity; replace those values")
+    allowed = (levels.white - levels.black) * (OUTLIER if values.dtype.kind == "f" else 1.5)
+    require(
+        -OUTLIER * levels.white <= low and high - levels.black <= allowed,
+        f"values run from {low:g} to {high:g} but full scale is {levels.white:g}; give "
+        "`white_level`, and replace any no-data values",
+    )
