@@ -20,14 +20,10 @@ NETWORKS = {
 """Flax modules that take ``(inputs, bands, width, depth, *, rngs)``."""
 
 METHODS = {
-    "network": "jaxspec.reconstruct.pretrained:network_method",
-    "wiener": "jaxspec.reconstruct.wiener:wiener_method",
-    "mixture": "jaxspec.reconstruct.mixture:mixture_method",
-    "sparse": "jaxspec.reconstruct.sparse:sparse_method",
-    "bilinear": "jaxspec.reconstruct.bilinear:bilinear_method",
-    "ppid": "jaxspec.reconstruct.ppid:ppid_method",
+    name: f"jaxspec.reconstruct.methods:{name.upper()}"
+    for name in ("network", "wiener", "mixture", "sparse", "bilinear", "ppid")
 }
-"""Functions from ``(priors, camera)`` to a reconstructor."""
+"""Objects of the class `reconstruct.methods.Method`."""
 
 OBJECTIVES = {
     "posterior": "jaxspec.design.posterior:posterior_trace",

@@ -11,7 +11,7 @@ import pytest
 from jaxspec import inputs
 from jaxspec.datasets.network import packaged_network
 from jaxspec.errors import InputError
-from jaxspec.imaging import Noise, build_camera
+from jaxspec.imaging import Noise, Spread, build_camera
 from jaxspec.io import hdf5
 from jaxspec.io.run import RECONSTRUCTORS, STORED_TYPES
 from jaxspec.reconstruct import (
@@ -41,7 +41,7 @@ NETWORKS = {
     "mst++": Architecture("mst++", 4, 1),
 }
 METHODS = ["linear", "polynomial", "demosaiced", "wiener", "mixture", "sparse", "mosaic network"]
-METHODS += ["ppid", "pretrained"]
+METHODS += ["ppid", "pretrained", "blurred wiener", "blurred pretrained"]
 
 
 def random(*shape):
@@ -62,7 +62,10 @@ def systems(catalogue, gaussian_prior, mixture_prior, dictionary_for):
     mosaic = dataclasses.replace(wheel, tile=TILE)
     wiener, linear = build_wiener(gaussian_prior, mosaic), Linear(random(4, 16))
     on_wiener = inputs.InputStage(random(16, 4)), wiener, np.eye(16)
+    blurred = dataclasses.replace(mosaic, spread=Spread.of(blur=1.0, crosstalk=0.05))
     return {
+        "blurred wiener": System(blurred, build_wiener(gaussian_prior, blurred)),
+        "blurred pretrained": System(blurred, build_pretrained(packaged_network(), blurred)),
         "linear": System(wheel, linear),
         "polynomial": System(wheel, RootPolynomial(random(10, 16))),
         "demosaiced": System(mosaic, Demosaiced(TILE, 4, linear)),
@@ -129,17 +132,18 @@ def test_both_derivatives_match_finite_differences_under_jit_and_vmap(system):
     chex.assert_trees_all_close(forward, difference, rtol=0.03)
 
 
-def test_parts_give_the_whole(system):
+def test_parts_give_the_whole(system, scenes):
     _, reach, local = system.reconstructor.footprint
     if not local:
         pytest.skip("attention sees each part's own pixels")
-    if isinstance(system.reconstructor, Pretrained):
-        pytest.skip("its reach holds only nearly, and test_pretrained.py says how nearly")
-    frame = frame_for(system, 6 * reach + 23, 5 * reach + 29)
+    frame, tolerance = frame_for(system, 6 * reach + 23, 5 * reach + 29), 2e-5
+    if isinstance(system.reconstructor, Pretrained):  # It is within half an 8-bit step, on scenes.
+        cube = scenes[0].load().crop(*map(slice, frame.shape))
+        frame, tolerance = np.asarray(system.simulate(cube, jax.random.key(0))), 0.5 / 255
     strips = list(recover_strips(*system, frame, side=12))
     assert len(strips) > 1
     whole = recover(*system, frame).values
-    np.testing.assert_allclose(np.concatenate(strips), whole, atol=2e-5 * np.abs(whole).max())
+    np.testing.assert_allclose(np.concatenate(strips), whole, atol=tolerance * np.abs(whole).max())
 
 
 def test_parts_of_a_method_that_is_not_local_leave_no_seam(catalogue):

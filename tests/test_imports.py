@@ -68,13 +68,22 @@ def test_no_modules_import_each_other():
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(graph)
 
 
-def test_no_library_message_names_a_flag():
-    for layer in set(LIBRARY) - {"report"}:
+def test_an_error_names_only_arguments_that_python_has():
+    """The command turns each into its flag, so one that is a flag alone would pass unseen there."""
+    arguments, named = set(), {}
+    for layer in LIBRARY:
         for path in [*ROOT.glob(f"{layer}.py"), *ROOT.glob(f"{layer}/**/*.py")]:
-            tree = ast.parse(path.read_text())
-            docs = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-            texts = (n for n in ast.walk(tree) if isinstance(n, ast.Constant) and id(n) not in docs)
-            assert not [n.value for n in texts if re.search(r"--(?!help)[a-z]", str(n.value))], path
+            nodes = list(ast.walk(ast.parse(path.read_text())))
+            arguments |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+            arguments |= {ast.unparse(n.target) for n in nodes if isinstance(n, ast.AnnAssign)}
+            docs = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
+            texts = " ".join(
+                str(n.value) for n in nodes if isinstance(n, ast.Constant) and id(n) not in docs
+            )
+            named |= dict.fromkeys(re.findall(r"`([a-z_]+)`", texts), path.name)
+            assert layer == "report" or not re.search(r"--(?!help)[a-z]", texts), path
+    assert len(named) > 40
+    assert {name: file for name, file in named.items() if name not in arguments} == {}
 
 
 def test_importing_the_package_loads_nothing_heavy():

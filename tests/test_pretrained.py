@@ -31,7 +31,8 @@ from jaxspec.reconstruct import (
     recover,
     recover_strips,
 )
-from jaxspec.reconstruct.coverage import outside_training
+from jaxspec.reconstruct.coverage import MOST_NOISE, TYPICAL_READING, outside_training
+from jaxspec.reconstruct.methods import MIXTURE, NETWORK, WIENER
 from jaxspec.spectra import VISIBLE, Cube, Curves, even_grid
 from jaxspec.training.plan import clipped_muon
 from tests.commands import read, refused, run
@@ -124,14 +125,16 @@ def test_the_unit_of_the_readings_does_not_matter():
         (camera_with(4, (2, 2), blur=3.0), "blur up to"),
         (camera_with(4, (2, 2), crosstalk=0.3), "crosstalk up to"),
         (camera_with(4, (9, 9)), "tiles up to"),
-        (camera_with(4, (2, 2), even_grid(400, 800, 40)), "bands within"),
+        (camera_with(4, (2, 2), even_grid(500, 580, 10)), "100 nm of them or more"),
+        (camera_with(4, (2, 2), even_grid(400, 1200, 10)), "bands within"),
         (js.load_camera("srgb"), "colour matrix"),
         (js.load_camera("ntire-real"), "JPEG"),
     ],
 )
 def test_it_never_runs_where_it_was_not_trained_to(camera, limit):
-    scenes = js.load_scenes("synthetic", camera.wavelengths)
-    assert ScenePriors(scenes).methods(camera) == ["wiener", "mixture"]
+    cubes = np.random.default_rng(0).random((3, 16, 16, len(camera.wavelengths)))
+    scenes = js.load_scenes(cubes, camera.wavelengths)
+    assert ScenePriors(scenes).methods(camera) == [WIENER, MIXTURE]
     with pytest.raises(InputError, match=limit):
         js.fit_reconstructor(camera, scenes, "network")
 
@@ -151,8 +154,8 @@ def test_it_is_validated_and_tested_only_on_scenes_that_it_was_not_fitted_on():
     assert [[s.name for s in group] for group, _ in priors.folds(network=True)] == [["d"], ["e"]]
     assert len(list(priors.folds())) == 5
     leaky = priors_with_a_network_fitted_on("af")
-    assert "network" in priors.methods(camera)
-    assert "network" not in leaky.methods(camera)
+    assert NETWORK in priors.methods(camera)
+    assert NETWORK not in leaky.methods(camera)
     with pytest.raises(InputError, match="made with the test scenes f"):
         choose_method(leaky, camera, "network")
 
@@ -196,8 +199,9 @@ def test_random_cameras_are_all_within_its_limits_and_patches_within_full_scale(
     parts = Parts(VISIBLE, colours, colours[:30].reshape(10, 3, -1), colours[50:60] + 0.1)
     for family in FAMILIES * 4:
         camera = random_camera(random, family, parts, packaged_network().gaussian)
-        limit = outside_training(camera, VISIBLE)
-        assert not limit or "noise" in limit  # The loudest may be drawn with the dimmest.
+        assert camera.noise.variance(np.array([TYPICAL_READING])) <= 1.12 * MOST_NOISE**2
+        # Without its noise, whose limit would hide the later ones.
+        assert not outside_training(dataclasses.replace(camera, noise=Noise()), VISIBLE)
     patches = Patches([painted().values], [painted(seed=1).values], colours)
     drawn = np.array([patches.draw(random, (24, 20), Variation()) for _ in range(200)])
     assert (drawn.shape[1:], drawn.min() >= 0, drawn.max()) == ((24, 20, 31), True, 1)

@@ -104,5 +104,5 @@ def test_a_vast_tile_is_refused_before_any_scene_is_read():
         lambda: js.train("compact", camera, "synthetic"),
         lambda: build_wiener(packaged_priors(js.VISIBLE).gaussian, camera),
     ):
-        with pytest.raises(js.InputError, match="`tile`: is 128 x 128"):
+        with pytest.raises(js.InputError, match="the tile is 128 x 128"):
             fit()

@@ -20,7 +20,8 @@ from jaxspec.imaging import Camera, Encoding, Noise, Signal
 from jaxspec.io.curves.headings import PER_PHOTON
 from jaxspec.io.imec import is_imec, read_imec
 from jaxspec.reconstruct import System
-from jaxspec.reconstruct.relighting import CROPPING_METHODS, KeptPriors, Relighting, under
+from jaxspec.reconstruct.methods import as_method
+from jaxspec.reconstruct.relighting import KeptPriors, Relighting, under
 from jaxspec.spectra import Curves, Grid, as_grid, as_list, covers, describe, even_grid, values_on
 from jaxspec.tasks import Weights
 
@@ -59,7 +60,8 @@ class KnownCamera:
         """Model all the bands that a sensor sees, or if the scenes lack those, the wanted ones."""
         for each in sensor.fixed:
             sampled("fixed", each, wanted)  # It must have been measured there.
-        grid = (modelled or sensor.modelled_grid(wanted)) if method in CROPPING_METHODS else wanted
+        crops = method == "best" or as_method(method).crops
+        grid = (modelled or sensor.modelled_grid(wanted)) if crops else wanted
         try:
             priors = priors_on(grid)
             priors.split.train[0].load()
@@ -91,8 +93,8 @@ class KnownCamera:
             self.camera,
             self.light,
             (bands.start, bands.stop),
-            str(chosen),
-            KeptPriors.of(priors, str(chosen), lit),
+            chosen.name,
+            KeptPriors.of(priors, chosen, lit),
             **self._filter_sets(),
         )
         system, baselines = relighting.system(lit, priors.split.origin(priors.fitted_on, seed)), {}
@@ -103,7 +105,11 @@ class KnownCamera:
             baselines["vendor" if correction else "peaks"] = System(
                 system.camera, route, system.origin
             )
-        facts = {"reconstructor": chosen, "validation": validation, "calibration": dict(self.found)}
+        facts = {
+            "reconstructor": chosen.name,
+            "validation": validation,
+            "calibration": dict(self.found),
+        }
         test = [scene.resample(self.wanted) for scene in priors.split.test]
         return CalibrationResult(
             system, test, facts | {"summary": priors.summary}, baselines, relighting

@@ -2,13 +2,13 @@
 
 import gc
 import importlib
-import importlib.metadata
 import io
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
+import jaxspec
 from jaxspec.cli import runtime
 from jaxspec.console import said_once
 from jaxspec.errors import InputError, is_out_of_memory, one_line, renaming, require
@@ -60,7 +60,7 @@ def main(arguments: Sequence[str]) -> int:
         print(f"usage: jaxspec COMMAND [--help] ...\n\n{listing}")
         return 0
     if command == "--version":
-        print("jaxspec", importlib.metadata.version("jaxspec-imaging"))
+        print("jaxspec", jaxspec.__version__)
         return 0
     try:
         require(command in _COMMANDS, f"no command {command}; choose from {', '.join(_COMMANDS)}")

@@ -42,6 +42,7 @@ from jaxspec.priors.pooling import (
     signal_of,
 )
 from jaxspec.priors.reflectance import with_spectra
+from jaxspec.reconstruct.methods import MIXTURE, NETWORK, SPARSE, WIENER, Method
 from jaxspec.spectra import VISIBLE, Curves, Grid, covers, describe, resampling_matrix
 from jaxspec.threads import ahead
 
@@ -54,10 +55,10 @@ _NETWORK_BANDS = 20  # The network corrects 16 principal spectra, and leaves the
 _PAINTED_VALIDATED = 3  # Painted scenes are so alike that a few speak for all.
 _SAMPLED_SCENES, _SAMPLED_PIXELS = 8, 256
 _METHODS = {
-    GaussianPrior: "wiener",
-    MixturePrior: "mixture",
-    DictionaryPrior: "sparse",
-    NetworkPrior: "network",
+    GaussianPrior: WIENER,
+    MixturePrior: MIXTURE,
+    DictionaryPrior: SPARSE,
+    NetworkPrior: NETWORK,
 }
 
 
@@ -156,13 +157,13 @@ class ScenePriors:
             )
         return self._fitted[shape]
 
-    def methods(self, camera: Camera) -> list[str]:
+    def methods(self, camera: Camera) -> list[Method]:
         """List the reconstructors to choose among: only that of a single prior, if one is given."""
         if self.given and not isinstance(self.given, Priors):
             return [_METHODS[type(self.given)]]
         if objection(self.network(), camera, self.split.test):
-            return ["wiener", "mixture"]
-        return ["wiener", "mixture", "network"]
+            return [WIENER, MIXTURE]
+        return [WIENER, MIXTURE, NETWORK]
 
     @functools.cached_property
     def signal(self) -> Signal:

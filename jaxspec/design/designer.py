@@ -18,9 +18,12 @@ from jaxspec.design.strategies import GeneticSearch
 from jaxspec.design.task_evidence import check_answerable
 from jaxspec.design.tolerance import USUAL, Tolerances
 from jaxspec.errors import require, updated
-from jaxspec.evaluation.validation import Method, find_priors
+from jaxspec.evaluation.validation import find_priors
 from jaxspec.io.options import parse_range
 from jaxspec.names import bands_for
+from jaxspec.reconstruct.methods import (
+    MethodLike,
+)
 from jaxspec.spectra import VISIBLE
 from jaxspec.tasks import Unmix
 from jaxspec.tasks.lookup import as_task
@@ -40,7 +43,7 @@ def design_camera(
     requirements: Requirements = Requirements(),
     objective: Any = "posterior",
     prior: Prior | None = None,
-    method: Method = "best",
+    method: MethodLike = "best",
     search: Search = GeneticSearch(),
     thorough: bool = True,
     tolerances: Tolerances = USUAL,

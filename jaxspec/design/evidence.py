@@ -15,6 +15,7 @@ from jaxspec.design.ranking import Ranked, root
 from jaxspec.design.space import Designs
 from jaxspec.design.tolerance import Tolerances, monte_carlo
 from jaxspec.evaluation.validation import validate
+from jaxspec.reconstruct.methods import NETWORK, WIENER, Method
 from jaxspec.report.order import SUBSTITUTES
 
 FINALISTS = 4
@@ -77,16 +78,19 @@ class Losses:
 
 
 def measure_finalists(
-    problem: Problem, ranked: Ranked, seed: int, network: bool = False
+    problem: Problem, ranked: Ranked, seed: int, method: Method = WIENER
 ) -> list[Finalist]:
     """Measure the best few designs on validation scenes, under their worst light, and choose.
 
-    They are reconstructed by the `network` if it serves them all, and else by Wiener.
+    They are reconstructed by the network if that is the design's `method` and serves them all, and
+    else by Wiener.
     """
     places, lights = range(min(FINALISTS, len(ranked.errors))), range(len(problem.gains))
     cameras = {(n, k): problem.camera(ranked.designs[n], k) for n in places for k in lights}
-    network = network and all("network" in problem.priors.methods(c) for c in cameras.values())
-    entrants = {key: (each, "network" if network else "wiener") for key, each in cameras.items()}
+    network = method is NETWORK and all(
+        method in problem.priors.methods(c) for c in cameras.values()
+    )
+    entrants = {key: (each, NETWORK if network else WIENER) for key, each in cameras.items()}
     measured = validate(entrants, problem.priors, problem.task, seed)
     scores = np.array([min((measured[n, k] for k in lights), key=sum) for n in places])
     if not scores.size:

@@ -19,12 +19,19 @@ from jaxspec.errors import require
 from jaxspec.evaluation.comparison import Evaluation
 from jaxspec.evaluation.result import Result
 from jaxspec.evaluation.tasks import with_task
-from jaxspec.evaluation.validation import Method, build_system, choose_method
+from jaxspec.evaluation.validation import build_system, choose_method
 from jaxspec.imaging import Camera
 from jaxspec.io.run import ORDER, light_folder, write_system
 from jaxspec.io.spreadsheet import write_csv
 from jaxspec.reconstruct import System
-from jaxspec.reconstruct.coverage import outside_training
+from jaxspec.reconstruct.methods import (
+    BILINEAR,
+    MIXTURE,
+    WIENER,
+    Method,
+    MethodLike,
+    first_serving,
+)
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.report.order import order_spreadsheet
 from jaxspec.spectra import Curves
@@ -52,7 +59,7 @@ class DesignResult(Result):
         filters: The chosen filters' transmittances.
         estimated_rmse: The root of the objective's size, with its sign.
         finalists: The best few designs, as they did on validation scenes.
-        method: The reconstructor that was chosen.
+        method: The name of the reconstructor that was chosen.
         validation: Each entrant's PSNR in dB, if there was a choice of them.
     """
 
@@ -63,7 +70,7 @@ class DesignResult(Result):
         problem: Problem,
         found: SearchResult,
         for_the_cube: Designs | None = None,
-        method: Method = "best",
+        method: MethodLike = "best",
         thorough: bool = True,
         tolerances: Tolerances = USUAL,
         samples: int = 256,
@@ -72,14 +79,12 @@ class DesignResult(Result):
         self.problem, self.search, self.thorough = problem, found.history, thorough
         self._tolerances, self._samples, self._seed = tolerances, samples, seed
         self._for_the_cube = for_the_cube
-        self.method, self.validation = choose_method(
+        self._method, self.validation = choose_method(
             problem.priors, problem.camera(found.ranked.designs[0]), method, problem.task, seed
         )
-        self.finalists = []
+        self.method, self.finalists = self._method.name, []
         if thorough and isinstance(problem.goal, str):  # PSNR says nothing of the user's objective.
-            self.finalists = evidence.measure_finalists(
-                problem, found.ranked, seed, self.method == "network"
-            )
+            self.finalists = evidence.measure_finalists(problem, found.ranked, seed, self._method)
         place = next((n for n, each in enumerate(self.finalists) if each.chosen), 0)
         self.design = found.ranked.designs[place]
         self.estimated_rmse = root(found.ranked.errors[place])
@@ -125,7 +130,7 @@ class DesignResult(Result):
     @functools.cached_property
     def relighting(self) -> Relighting | None:
         """What builds its reconstructor for another light, unless the method is your own."""
-        if not isinstance(self.method, str):
+        if self._method.is_own:
             return None
         problem, own = self.problem, self.problem.acquisition
         flat = dataclasses.replace(own, lights=("flat",))
@@ -135,7 +140,7 @@ class DesignResult(Result):
             sampled("illuminant", next(iter(own.measured_lights.values())), problem.grid),
             (0, len(problem.grid)),
             self.method,
-            KeptPriors.of(problem.priors, self.method, unlit),
+            KeptPriors.of(problem.priors, self._method, unlit),
         )
 
     @functools.cached_property
@@ -150,7 +155,7 @@ class DesignResult(Result):
         if problem.rig and not problem.rig.lamps:
             cameras["unfiltered"] = baselines.unfiltered(problem)
         # The user's own method for a wheel need not take a mosaic.
-        if bayer and (problem.mosaic or isinstance(self.method, str)):
+        if bayer and (problem.mosaic or not self._method.is_own):
             cameras["bayer"] = bayer
         cameras |= {name: problem.camera(design) for name, design in self._designs.items()}
         systems = {name: self._system_of(camera) for name, camera in cameras.items()}
@@ -160,9 +165,9 @@ class DesignResult(Result):
             custom = Curves(np.array(self.coating.transmittances), problem.grid, names)
             systems["coating"] = self._system_of(problem.camera_of(custom, self._pattern))
         if self.thorough and problem.tile:
-            systems["bilinear"] = self._system_of(self.camera, "bilinear")
+            systems["bilinear"] = self._system_of(self.camera, BILINEAR)
         if self.task:
-            systems["spectrometer"] = self._system_of(baselines.spectrometer(self.camera), "wiener")
+            systems["spectrometer"] = self._system_of(baselines.spectrometer(self.camera), WIENER)
         return systems
 
     @property
@@ -202,7 +207,7 @@ class DesignResult(Result):
             },
             "search": {key: x for key, x in as_json(self.search).items() if x not in (None, ())},
             "finalists": list(map(as_json, self.finalists)),
-            "reconstructor": _name(self.method),
+            "reconstructor": self.method,
             "validation": self.validation,
             "order": list(map(as_json, self.order)),
             "transmittances": self.filters.values.tolist(),
@@ -240,10 +245,9 @@ class DesignResult(Result):
         return plain | simple | {f"random_{n + 1}": drawn[n] for n in range(_RANDOM_DESIGNS)}
 
     def _system_of(self, camera: Camera, method: Method | None = None) -> System:
-        """Build a camera's system. The mixture serves a baseline that the network cannot."""
-        priors, method = self.problem.priors, method or self.method
-        if method == "network" and outside_training(camera, priors.network().wavelengths):
-            method = "mixture"
+        """Build a camera's system. The mixture stands in where the method cannot serve."""
+        priors = self.problem.priors
+        method = first_serving([method or self._method, MIXTURE], priors, camera)
         system = build_system(priors, camera, method, self._seed)
         return with_task(system, self.problem.task, priors.scenes)
 

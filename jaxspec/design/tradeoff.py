@@ -11,6 +11,7 @@ from jaxspec.design.ranking import SearchResult, root
 from jaxspec.errors import require
 from jaxspec.evaluation.validation import validate
 from jaxspec.imaging import Camera
+from jaxspec.reconstruct.methods import WIENER, Method
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,14 +35,14 @@ def sweep(
     problems: Sequence[Problem], search: Callable[[Problem, int], SearchResult], seed: int = 0
 ) -> list[Point]:
     """Search problems that share their scenes. This informs a choice, so no test scene is used."""
-    points, entrants = [], dict[tuple[int, int], tuple[Camera, str]]()
+    points, entrants = [], dict[tuple[int, int], tuple[Camera, Method]]()
     lights = range(len(problems[0].gains))
     for number, problem in enumerate(problems):
         tile = "x".join(map(str, problem.tile or ())) or ("shots" if problem.rig else "none")
         noise = np.asarray(problem.acquisition.sensor_noise.read).item()
         say(f"{number + 1} of {len(problems)}: count {problem.count}, {tile}, noise {noise:g}")
         designs, errors = search(problem, seed).ranked
-        entrants |= {(number, k): (problem.camera(designs[0], k), "wiener") for k in lights}
+        entrants |= {(number, k): (problem.camera(designs[0], k), WIENER) for k in lights}
         rmse = root(errors[0])
         chosen, cells = problem.arrange(designs[0])
         names, pattern = (

@@ -1,8 +1,7 @@
 """Choosing among cameras and reconstructors, on scenes that their prior has not seen."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import jax
 import numpy as np
@@ -17,15 +16,17 @@ from jaxspec.evaluation.scoring import trials
 from jaxspec.evaluation.tasks import score_on_spectra, spectra_for, with_task
 from jaxspec.imaging import Camera
 from jaxspec.metrics import rmse
-from jaxspec.names import METHODS, look_up
-from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct import Origin, System
-from jaxspec.reconstruct.windows import check_tile_size
+from jaxspec.reconstruct.methods import (
+    NETWORK,
+    WIENER,
+    Method,
+    MethodLike,
+    as_method,
+    first_serving,
+)
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 from jaxspec.tasks import Readout
-
-type Method = str | Callable[[PriorSource, Camera], Any]
-"""A name in `names.METHODS`, or any function from priors and a camera to a reconstructor."""
 
 LARGEST_SIDE = 512
 """Larger scenes are validated on their middle."""
@@ -34,7 +35,7 @@ LARGEST_SIDE = 512
 def fit_reconstructor(
     camera: Camera,
     scenes: Scenes | None = None,
-    method: Method = "best",
+    method: MethodLike = "best",
     prior: Prior | None = None,
 ) -> System:
     """Fit a reconstructor that needs no training.
@@ -61,33 +62,33 @@ def find_priors(scenes: Scenes | None, grid: Grid, prior: Prior | None = None) -
     return ScenePriors(training_scenes(scenes, grid), prior)
 
 
-def build_system(priors: ScenePriors, camera: Camera, method: Method, seed: int = 0) -> System:
+def build_system(priors: ScenePriors, camera: Camera, method: MethodLike, seed: int = 0) -> System:
     """Build a method's reconstructor for a camera. `seed` is of the noise it is measured with."""
     origin = priors.split.origin(priors.fitted_on, seed)
-    return System(camera, _builder(method)(priors, camera), origin)
+    return System(camera, as_method(method)(priors, camera), origin)
 
 
 def choose_method(
     priors: ScenePriors,
     camera: Camera,
-    method: Method = "best",
+    method: MethodLike = "best",
     task: Readout | None = None,
     seed: int = 0,
 ) -> tuple[Method, dict[str, float]]:
     """Settle what "best" stands for. Also returns each entrant's PSNR, if there was a choice."""
-    if isinstance(method, str):
-        check_tile_size(camera)
-    names = priors.methods(camera) if method == "best" else [method]
-    if names == ["network"]:
+    offered = priors.methods(camera) if method == "best" else [as_method(method)]
+    first_serving(offered, priors, camera)
+    if offered == [NETWORK]:
         reason = objection(priors.network(), camera, priors.split.test)
         require(not reason, f"the network cannot be used here, as {reason}; choose another method")
-    if len(names) == 1:
-        return names[0], {}
-    found = validate({str(name): (camera, name) for name in names}, priors, task, seed)
-    scores = {name: float(np.mean(each)) for name, each in found.items() if each}
+    if len(offered) == 1:
+        return offered[0], {}
+    found = validate({each: (camera, each) for each in offered}, priors, task, seed)
+    scores = {each: float(np.mean(psnrs)) for each, psnrs in found.items() if psnrs}
     # With nothing to validate on, there is one scene, or only scenes that the network knows well.
-    unproven = "network" if "network" in names and len(priors.split.train) > 1 else "wiener"
-    return max(scores, key=scores.__getitem__, default=unproven), scores
+    unproven = NETWORK if NETWORK in offered and len(priors.split.train) > 1 else WIENER
+    best = max(scores, key=scores.__getitem__, default=unproven)
+    return best, {each.name: psnr for each, psnr in scores.items()}
 
 
 def validate[K](
@@ -101,10 +102,10 @@ def validate[K](
     For a `task`, their mean is that of its own error in dB, ``-20 log10(error)``.
     """
     results: dict[K, list[float]] = {name: [] for name in entrants}
-    folds = priors.folds(network=any(method == "network" for _, method in entrants.values()))
+    folds = priors.folds(network=any(method is NETWORK for _, method in entrants.values()))
     for scenes, fitted in track(list(folds), "Validating"):
         systems = {
-            name: System(camera, _builder(method)(fitted, camera), Origin(seed=seed))
+            name: System(camera, method(fitted, camera), Origin(seed=seed))
             for name, (camera, method) in entrants.items()
         }
         if library := spectra_for(task, scenes):
@@ -131,10 +132,6 @@ def _decibels(errors: list[float], about_mean: bool) -> list[float]:
     known = np.array([error for error in errors if not np.isnan(error)]).clip(1e-10)
     centre = known.mean() if about_mean and known.size else known
     return (-20 * np.log10(centre) - 20 / np.log(10) * (known / centre - 1)).tolist()
-
-
-def _builder(method: Method) -> Callable[[PriorSource, Camera], Any]:
-    return look_up(METHODS, method, "method") if isinstance(method, str) else method
 
 
 def middle(scene: Scene, most: int = LARGEST_SIDE) -> Scene:

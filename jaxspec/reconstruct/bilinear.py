@@ -6,7 +6,7 @@ from jaxtyping import Float, Int
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import demosaic_shots
-from jaxspec.priors.source import PriorSource
+from jaxspec.priors import GaussianPrior
 from jaxspec.reconstruct.base import Footprint, Reconstructor
 from jaxspec.reconstruct.linear import pixel_estimator
 
@@ -34,6 +34,6 @@ def after_demosaicing(camera: Camera, then: Reconstructor) -> Reconstructor:
     return then if camera.tile is None else Demosaiced(camera.tile, len(camera.responses), then)
 
 
-def bilinear_method(priors: PriorSource, camera: Camera) -> Reconstructor:
-    """Build the reconstructor that is named "bilinear"."""
-    return after_demosaicing(camera, pixel_estimator(priors.gaussian().signal, camera))
+def build_bilinear(prior: GaussianPrior, camera: Camera) -> Reconstructor:
+    """Interpolate each channel, and then estimate each pixel's spectrum from its channels alone."""
+    return after_demosaicing(camera, pixel_estimator(prior.signal, camera))

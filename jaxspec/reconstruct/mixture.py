@@ -12,7 +12,6 @@ from jaxspec.arrays import AnyArray, einsum, in_float64, matmul, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors.mixture import COSINE_IMAGES, PATCH, MixturePrior, ring_correlations
 from jaxspec.priors.pooling import leading_spectra
-from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Footprint
 from jaxspec.reconstruct.windows import (
     Span,
@@ -95,11 +94,6 @@ class Mixture:
         shrunk = modes * einsum("nks,ksm->nkm", shares, self.gains)
         synthesis = jnp.reshape(self.synthesis, (-1, self.synthesis.shape[-1]))
         return matmul(shrunk.reshape(len(windows), -1), synthesis)
-
-
-def mixture_method(priors: PriorSource, camera: Camera) -> Mixture:
-    """Build the reconstructor that is named "mixture"."""
-    return build_mixture(priors.mixture(), camera)
 
 
 def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:

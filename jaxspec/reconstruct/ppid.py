@@ -12,10 +12,9 @@ from jax import Array, lax
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, pytree
-from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import channel_map
-from jaxspec.priors.source import PriorSource
+from jaxspec.priors import GaussianPrior
 from jaxspec.reconstruct.base import Footprint, Reconstructor
 from jaxspec.reconstruct.linear import demosaiced_responses, pixel_estimator
 from jaxspec.reconstruct.windows import mirror
@@ -59,13 +58,16 @@ class PPID:
         return Footprint((rows, cols), 3 * max(rows, cols) + 1).then(self.then.footprint)
 
 
-def ppid_method(priors: PriorSource, camera: Camera) -> PPID:
-    """Build the reconstructor that is named "ppid"."""
-    require(camera.tile is not None, "`method` ppid: it demosaics, and this camera has no tile")
-    require(camera.shots == 1, "`method` ppid: it takes one shot")
-    require(not camera.unused, "`method` ppid: it takes no camera with unused channels")
+def outside_ppid(camera: Camera) -> str | None:
+    """Say what PPID takes, if this camera is not that."""
+    suits = camera.tile is not None and camera.shots == 1 and not camera.unused
+    return None if suits else "it takes one shot through a tile, all of whose channels are used"
+
+
+def build_ppid(prior: GaussianPrior, camera: Camera) -> PPID:
+    """Demosaic by PPID, and then estimate each pixel's spectrum from its channels alone."""
     whites = np.abs(demosaiced_responses(camera)).sum(axis=1).clip(1e-6).astype(np.float32)
-    return PPID(np.asarray(camera.tile), whites, pixel_estimator(priors.gaussian().signal, camera))
+    return PPID(np.asarray(camera.tile), whites, pixel_estimator(prior.signal, camera))
 
 
 def _demosaic(frame: Array, channel: AnyArray, tile: tuple[int, int], channels: int) -> Array:

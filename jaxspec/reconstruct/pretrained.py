@@ -17,9 +17,8 @@ from jaxspec.imaging import Camera, Noise, Operator
 from jaxspec.imaging.camera import UNUSED_VARIANCE
 from jaxspec.networks.shapes import fold, unfold
 from jaxspec.priors.network import NetworkPrior
-from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Footprint
-from jaxspec.reconstruct.coverage import DIMMEST_WHITE, TYPICAL_READING, outside_training
+from jaxspec.reconstruct.coverage import DIMMEST_WHITE, TYPICAL_READING
 from jaxspec.reconstruct.wiener import Wiener, build_wiener
 from jaxspec.reconstruct.windows import mirror, pixels, window_of
 from jaxspec.spectra import resampling_matrix
@@ -157,14 +156,6 @@ def _outline(width: int, stages: int) -> Any:
     from jaxspec.networks.unrolled import Unrolled
 
     return Outline.of(nnx.eval_shape(lambda: Unrolled(width, stages, rngs=nnx.Rngs(0))))
-
-
-def network_method(priors: PriorSource, camera: Camera) -> Pretrained:
-    """Build the reconstructor that is named "network"."""
-    prior = priors.network()
-    limit = outside_training(camera, prior.wavelengths)
-    require(not limit, f"the packaged network cannot serve this camera: {limit}; use the mixture")
-    return build_pretrained(prior, camera)
 
 
 def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:

@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 
 from jaxspec.imaging import Camera
-from jaxspec.names import METHODS, look_up
 from jaxspec.priors import GaussianPrior
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Reconstructor
-from jaxspec.reconstruct.coverage import outside_training
+from jaxspec.reconstruct.methods import WIENER, Method, as_method, first_serving
 from jaxspec.reconstruct.mixture import Mixture
 from jaxspec.reconstruct.system import Origin, System
 from jaxspec.reconstruct.wiener import build_wiener
-
-CROPPING_METHODS = "best", "network", "mixture", "wiener"
-"""Those that can estimate more bands than they put out."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,12 +28,10 @@ class KeptPriors:
     own: Any = None
 
     @classmethod
-    def of(cls, priors: PriorSource, method: str, camera: Camera) -> "KeptPriors":
+    def of(cls, priors: PriorSource, method: Method, camera: Camera) -> "KeptPriors":
         """Take from a source what a method asks of it for this camera."""
-        tile = None if camera.tile is None else camera.tile_shape
-        wanted = {"mixture": priors.mixture, "network": priors.network}
-        own = priors.dictionary(tile) if method == "sparse" else wanted.get(method, lambda: None)()
-        return cls(priors.gaussian(), own)
+        gaussian, own = priors.gaussian(), method.prior(priors, camera)
+        return cls(gaussian, None if own is gaussian else own)
 
     def gaussian(self) -> GaussianPrior:
         """Give the stationary Gaussian prior."""
@@ -78,10 +72,9 @@ class Relighting:
 
     def system(self, camera: Camera, origin: Origin = Origin()) -> System:
         """Build the system for this camera under some light, which puts out the wanted bands."""
-        bands, method = slice(*self.wanted), self.method
-        if method == "network" and outside_training(camera, self.priors.own.wavelengths):
-            method = "wiener"
-        reconstructor = look_up(METHODS, method, "method")(self.priors, camera)
+        # Wiener is the one other method whose prior is kept.
+        method = first_serving([as_method(self.method), WIENER], self.priors, camera)
+        bands, reconstructor = slice(*self.wanted), method(self.priors, camera)
         if len(camera.wavelengths[bands]) < len(camera.wavelengths):
             reconstructor = _cropped(reconstructor, self.priors.gaussian(), camera, bands)
         return System(folded(camera, bands), reconstructor, origin)

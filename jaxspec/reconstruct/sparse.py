@@ -9,7 +9,6 @@ from jaxtyping import Float
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors import DictionaryPrior
-from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Footprint
 from jaxspec.reconstruct.windows import (
     Span,
@@ -45,11 +44,6 @@ class Sparse:
     def _estimate(self, windows: Array) -> Array:
         codes = omp(jnp.asarray(self.sensed), windows * self.weights, self.sparsity)
         return synthesise(self.atoms.T, *codes)
-
-
-def sparse_method(priors: PriorSource, camera: Camera) -> Sparse:
-    """Build the reconstructor that is named "sparse"."""
-    return build_sparse(priors.dictionary(camera.tile_shape), camera)
 
 
 def build_sparse(prior: DictionaryPrior, camera: Camera) -> Sparse:

@@ -11,7 +11,6 @@ from jaxtyping import Float
 from jaxspec.arrays import HIGHEST, AnyArray, in_float64, namespace, product, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors.gaussian import CYCLES, GaussianPrior, by_lag
-from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Footprint
 from jaxspec.reconstruct.windows import (
     Span,
@@ -67,11 +66,6 @@ class Wiener:
         """
         (height, width, _), (rows, cols) = readings.shape, self.errors.shape
         return jnp.asarray(self.errors)[np.arange(height) % rows][:, np.arange(width) % cols]
-
-
-def wiener_method(priors: PriorSource, camera: Camera) -> Wiener:
-    """Build the reconstructor that is named "wiener"."""
-    return build_wiener(priors.gaussian(), camera)
 
 
 def build_wiener(prior: GaussianPrior, camera: Camera, bands: slice = slice(None)) -> Wiener:

@@ -92,19 +92,16 @@ class Window(NamedTuple):
         return self.mix(self.mix(among_sites).swapaxes(0, 1))
 
 
-def check_tile_size(camera: Camera) -> None:
-    """Refuse a tile that is too large to build an estimator for, before any memory is taken."""
+def too_large(camera: Camera) -> str | None:
+    """Name the limit if a tile passes it, as memory grows with the square of its cells."""
     rows, cols = camera.tile_shape
-    require(
-        max(rows, cols) <= _LARGEST_TILE,
-        f"`tile`: is {rows} x {cols}, and the built-in methods take up to {_LARGEST_TILE} a side, "
-        "as their memory grows with the square of its cells",
-    )
+    limit = f"the tile is {rows} x {cols}, and may be at most {_LARGEST_TILE} a side"
+    return limit if max(rows, cols) > _LARGEST_TILE else None
 
 
 def window_of(camera: Camera, rows: Span, cols: Span, mean: AnyArray) -> Window:
     """Describe one window. Shot noise is taken at the `mean` spectrum."""
-    check_tile_size(camera)
+    require(not too_large(camera), f"`camera`: {too_large(camera)}")
     operator, spread = camera.operator, camera.operator.optics
     down, across = (
         (s.window[0] - spread.margin, s.window[1] + spread.margin) for s in (rows, cols)

@@ -19,7 +19,7 @@ from jaxspec.io.camera import camera_to_json
 from jaxspec.priors import GaussianPrior
 from jaxspec.priors.pooling import gaussian_of, pool
 from jaxspec.reconstruct import Reconstructor, Wiener, build_wiener
-from jaxspec.reconstruct.windows import check_tile_size
+from jaxspec.reconstruct.windows import too_large
 from jaxspec.spectra import Cube
 from jaxspec.training import linear
 from jaxspec.training.batches import Sampler
@@ -45,8 +45,7 @@ class TrainingData:
     def __init__(
         self, camera: Camera, split: Split, front: Reconstructor | None = None, seed: int = 0
     ) -> None:
-        if front is None:
-            check_tile_size(camera)
+        require(front or not too_large(camera), f"`camera`: {too_large(camera)}")
         self.camera, self.split, self.seed = camera, split, seed
         self.photos = photo_digests(split.own, camera)
         self.recorded = bool(self.photos or camera.pipeline or camera.encoding.jpeg)

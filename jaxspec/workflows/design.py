@@ -26,11 +26,15 @@ from jaxspec.design.strategies import GeneticSearch
 from jaxspec.design.tolerance import Tolerances
 from jaxspec.errors import InputError, renaming, require
 from jaxspec.evaluation.scoring import scores_of, trials
-from jaxspec.evaluation.validation import Method, build_system
+from jaxspec.evaluation.validation import build_system
 from jaxspec.imaging import Camera, Noise
 from jaxspec.io.folder import produce
 from jaxspec.io.run import new_record
 from jaxspec.recipes import NO_RECIPE, Recipe
+from jaxspec.reconstruct.methods import (
+    NETWORK,
+    MethodLike,
+)
 from jaxspec.settings import DesignSettings, parse_wavelengths
 from jaxspec.spectra import VISIBLE, Grid
 from jaxspec.tasks import Unmix, Weights
@@ -138,11 +142,11 @@ def search_of(
     )
 
 
-def _rehearse(problem: Problem, method: Method) -> None:
+def _rehearse(problem: Problem, method: MethodLike) -> None:
     """Measure any camera on one scene, so that the code for that is imported and compiled."""
     camera, priors = problem.camera(problem.random_designs(1, 0)[0]), problem.priors
-    if method in ("best", "network") and "network" in priors.methods(camera):
-        for trial in trials({"": build_system(priors, camera, "network")}, priors.split.test[:1]):
+    if method in ("best", NETWORK.name) and NETWORK in priors.methods(camera):
+        for trial in trials({"": build_system(priors, camera, NETWORK)}, priors.split.test[:1]):
             scores_of(trial, "default")
 
 
