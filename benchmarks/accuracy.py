@@ -14,7 +14,7 @@ from jaxspec.report.summary import BASELINES, score_table
 from jaxspec.report.terminal import print_table
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows.design import run_design
-from jaxspec.workflows.train import run_training
+from jaxspec.workflows.train_command import run_training
 
 SMALL = DesignSettings(filters=("roscolux",), scenes="cave")
 LARGE = dataclasses.replace(SMALL, tile="4x4", count=8)

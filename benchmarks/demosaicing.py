@@ -11,14 +11,14 @@ import tyro
 import jaxspec as js
 from jaxspec import metrics
 from jaxspec.cli import runtime
-from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import Split
 from jaxspec.evaluation.scoring import trials
-from jaxspec.evaluation.validation import middle
 from jaxspec.recipes import Recipe, load_recipe
 from jaxspec.report.summary import score_table
+from jaxspec.scene import Scene
 from jaxspec.spectra import VISIBLE
-from jaxspec.workflows.train import TrainingJob
+from jaxspec.workflows.fitting import middle
+from jaxspec.workflows.train_command import TrainingJob
 
 BANDS, SIDE = VISIBLE[::2], 256
 RULES = dataclasses.replace(metrics.PROTOCOLS["default"], border=16)

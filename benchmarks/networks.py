@@ -11,9 +11,9 @@ import jaxspec as js
 from jaxspec.cli import runtime
 from jaxspec.report.summary import score_table
 from jaxspec.settings import AugmentSettings, TrainingSettings
-from jaxspec.training import trainer
 from jaxspec.training.data import TrainingData
-from jaxspec.workflows.train import plan_of
+from jaxspec.workflows import train as trainer
+from jaxspec.workflows.train_command import plan_of
 
 # Ours has the default settings. The others' rates are their authors', on patches that suit a CPU.
 RECIPES = {

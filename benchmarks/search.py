@@ -14,11 +14,11 @@ from jaxspec import metrics
 from jaxspec.datasets import published
 from jaxspec.design.enumeration import exhaustive_search
 from jaxspec.evaluation.scoring import trials
-from jaxspec.evaluation.validation import build_system
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_table
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows.design import problem_of, search_of
+from jaxspec.workflows.fitting import build_system
 
 GELS = DesignSettings(filters=("roscolux",), scenes="cave")
 LARGE = dataclasses.replace(GELS, tile="4x4", count=8)

@@ -12,7 +12,6 @@ import tyro
 
 import jaxspec as js
 from jaxspec.calibration.curves import Sensor
-from jaxspec.calibration.known import find_sensor
 from jaxspec.calibration.vendor import vendor_route
 from jaxspec.cli import runtime
 from jaxspec.datasets.libraries import near_infrared
@@ -24,6 +23,7 @@ from jaxspec.imaging.mosaic import channel_map
 from jaxspec.priors.reflectance import fit_reflectances
 from jaxspec.report.table import Table
 from jaxspec.spectra import Grid, even_grid
+from jaxspec.workflows.calibrate import find_sensor
 
 METHODS = "wiener", "mixture", "network"
 HALOGEN, VIGNETTING, GAIN_SPREAD, WHITE, ELECTRONS, BLACK = 3000, 0.35, 0.02, 0.8, 11_000, 20

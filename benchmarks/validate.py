@@ -14,7 +14,7 @@ from jaxspec.cli.train import parse_flags
 from jaxspec.metrics import mean_scores
 from jaxspec.report.summary import score_table
 from jaxspec.report.terminal import print_table
-from jaxspec.workflows.train import TrainingJob
+from jaxspec.workflows.train_command import TrainingJob
 
 
 def main(arguments: Sequence[str]) -> None:

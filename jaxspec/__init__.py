@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxspec import plot, tasks
-    from jaxspec.calibration.known import calibrate_camera
     from jaxspec.datasets.cameras import load_camera
     from jaxspec.datasets.catalogues import load_filters, load_lights
     from jaxspec.datasets.scenes import load_library, load_scenes
@@ -25,15 +24,16 @@ if TYPE_CHECKING:
     from jaxspec.design.designer import design_camera
     from jaxspec.design.strategies import GeneticSearch
     from jaxspec.errors import InputError
-    from jaxspec.evaluation.comparison import evaluate
-    from jaxspec.evaluation.validation import fit_reconstructor
     from jaxspec.imaging import Camera, Noise, build_camera
     from jaxspec.io.cubes import read_cube, write_cube
     from jaxspec.reconstruct import System
-    from jaxspec.relight import flat_field
     from jaxspec.spectra import VISIBLE, Cube, Curves
-    from jaxspec.storage import load, save
-    from jaxspec.training.trainer import train
+    from jaxspec.workflows.calibrate import calibrate_camera
+    from jaxspec.workflows.evaluate import evaluate
+    from jaxspec.workflows.fitting import fit_reconstructor
+    from jaxspec.workflows.flat_field import flat_field
+    from jaxspec.workflows.storage import load, save
+    from jaxspec.workflows.train import train
 
 __all__ = [
     "VISIBLE", "Acquisition", "Camera", "Cube", "Curves", "GeneticSearch", "InputError", "Noise",
@@ -44,7 +44,7 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "calibration.known": ["calibrate_camera"],
+    "workflows.calibrate": ["calibrate_camera"],
     "datasets.cameras": ["load_camera"],
     "datasets.catalogues": ["load_filters", "load_lights"],
     "datasets.scenes": ["load_library", "load_scenes"],
@@ -54,15 +54,15 @@ _HOMES = {
     "design.designer": ["design_camera"],
     "design.strategies": ["GeneticSearch"],
     "errors": ["InputError"],
-    "evaluation.comparison": ["evaluate"],
-    "evaluation.validation": ["fit_reconstructor"],
+    "workflows.evaluate": ["evaluate"],
+    "workflows.fitting": ["fit_reconstructor"],
     "imaging": ["Camera", "Noise", "build_camera"],
     "io.cubes": ["read_cube", "write_cube"],
     "reconstruct": ["System"],
-    "relight": ["flat_field"],
+    "workflows.flat_field": ["flat_field"],
     "spectra": ["VISIBLE", "Cube", "Curves"],
-    "storage": ["load", "save"],
-    "training.trainer": ["train"],
+    "workflows.storage": ["load", "save"],
+    "workflows.train": ["train"],
 }
 
 

@@ -37,7 +37,7 @@ class Recipe(NamedTuple):
         """Hash its code, and the arrays in its objects, which may have come from files."""
         import jax
 
-        from jaxspec.io.digests import array_digest
+        from jaxspec.digests import array_digest
 
         return [self.code, array_digest(jax.tree.leaves(self.objects))] if self.code else None
 

@@ -10,7 +10,6 @@ import pytest
 
 from jaxspec.cli import runtime
 from jaxspec.datasets.catalogues import load_catalogue
-from jaxspec.datasets.dictionary import fit_dictionary, patch_shape
 from jaxspec.datasets.standards import reflectances
 from jaxspec.datasets.synthetic import dead_leaves, synthetic_scenes
 from jaxspec.imaging import channel_responses
@@ -18,6 +17,7 @@ from jaxspec.priors import fit_gaussian, fit_mixture, spread_patches
 from jaxspec.settings import DictionarySettings
 from jaxspec.spectra import even_grid
 from jaxspec.training import step
+from jaxspec.workflows.dictionary import fit_dictionary, patch_shape
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
@@ -57,7 +57,9 @@ def private_folders(tmp_path_factory, worker_id):
         shared = base if worker_id == "master" else base.parent
         # Most of the tests' time goes in compiling, so workers and their commands share that.
         compiled = {
-            "jax_compilation_cache_dir": str(shared / "compiled"),
+            "jax_compilation_cache_dir": os.getenv(
+                "JAX_COMPILATION_CACHE_DIR", f"{shared}/compiled"
+            ),
             "jax_persistent_cache_min_compile_time_secs": 0,
         }
         for name, value in compiled.items():

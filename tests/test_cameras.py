@@ -12,10 +12,10 @@ from scipy.ndimage import convolve
 from jaxspec import System
 from jaxspec.datasets import standards
 from jaxspec.datasets.cameras import load_camera
-from jaxspec.datasets.scene import Scene
 from jaxspec.evaluation.scoring import noise_key, observe
 from jaxspec.imaging import Encoding, Noise, capture, demosaic, linearise
 from jaxspec.imaging.mosaic import BAYER
+from jaxspec.scene import Scene
 from jaxspec.spectra import VISIBLE, Cube
 
 KEY = jax.random.key(0)

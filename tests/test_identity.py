@@ -14,16 +14,16 @@ import tifffile
 
 import jaxspec
 from jaxspec.datasets import cave
-from jaxspec.datasets.identity import KnownScenes, published_sketches, sketch
-from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import find_scenes, split_scenes
 from jaxspec.errors import InputError
+from jaxspec.evaluation.identity import KnownScenes, published_sketches, sketch
 from jaxspec.io import cache
 from jaxspec.io.cubes import read_cube, write_cube
 from jaxspec.recipes import run_recipe
+from jaxspec.scene import Scene
 from jaxspec.settings import CubeSettings, TrainSettings, parse_wavelengths
 from jaxspec.spectra import VISIBLE, Cube, even_grid
-from jaxspec.workflows.train import TrainingJob
+from jaxspec.workflows.train_command import TrainingJob
 from tests.commands import TINY_SEARCH, read, run
 
 

@@ -5,31 +5,25 @@ import graphlib
 import re
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
+
+import pytest
 
 import jaxspec
 
 ROOT = Path(jaxspec.__file__).parent
-CORE = [
-    "errors",
-    "names",
-    "defaults",
-    "prose",
-    "levels",
-    "arrays",
-    "threads",
-    "devices",
-    "spectra",
-    "imaging",
-    "basis",
-    "metrics",
-    "losses",
+LAYERS = [
+    ["cli", "__main__"],
+    ["workflows", "studies", "settings", "recipes"],
+    ["io", "datasets", "report", "plot", "console", "cluster"],
 ]
-CORE += ["inputs", "sparse", "priors", "networks", "reconstruct"]
-LIBRARY = [*CORE, "console", "cluster", "io", "datasets", "report", "plot", "tasks", "evaluation"]
-LIBRARY += ["design", "calibration", "training", "pretraining", "storage", "relight"]
-ORDER = [*LIBRARY, "settings", "recipes", "workflows", "studies", "cli", "__main__"]
-"""Each may import only those before it."""
+"""From the top. Every other module is in the core, which stands below them."""
+
+TOPICS = sorted(
+    {path.relative_to(ROOT).parts[0].removesuffix(".py") for path in ROOT.rglob("*.py")}
+)
+CORE = [topic for topic in TOPICS if not any(topic in layer for layer in LAYERS)]
 
 EDGES = {"h5py", "matplotlib", "orbax", "os", "pathlib", "requests", "rich", "tyro", "colour"}
 
@@ -49,10 +43,19 @@ def modules():
         yield ".".join(path.relative_to(ROOT.parent).with_suffix("").parts), set(imported(path))
 
 
-def test_no_module_imports_from_a_later_layer():
-    for module, names in modules():
-        layers = {name.split(".")[1] for name in names if name.startswith("jaxspec.")}
-        assert layers <= set(ORDER[: ORDER.index(module.split(".")[1]) + 1]), module
+@pytest.mark.parametrize("topic", TOPICS)
+def test_imports_point_down(topic):
+    above = {
+        name for layer in takewhile(lambda layer: topic not in layer, LAYERS) for name in layer
+    }
+    own = [(module, names) for module, names in modules() if module.split(".")[1] == topic]
+    upward = {
+        (module, name)
+        for module, names in own
+        for name in names
+        if name.startswith("jaxspec.") and name.split(".")[1] in above
+    }
+    assert upward == set()
 
 
 def test_the_core_touches_no_files_and_prints_nothing():
@@ -71,7 +74,7 @@ def test_no_modules_import_each_other():
 def test_an_error_names_only_arguments_that_python_has():
     """The command turns each into its flag, so one that is a flag alone would pass unseen there."""
     arguments, named = set(), {}
-    for layer in LIBRARY:
+    for layer in [*CORE, *LAYERS[-1], "workflows"]:
         for path in [*ROOT.glob(f"{layer}.py"), *ROOT.glob(f"{layer}/**/*.py")]:
             nodes = list(ast.walk(ast.parse(path.read_text())))
             arguments |= {node.arg for node in nodes if isinstance(node, ast.arg)}
@@ -81,7 +84,7 @@ def test_an_error_names_only_arguments_that_python_has():
                 str(n.value) for n in nodes if isinstance(n, ast.Constant) and id(n) not in docs
             )
             named |= dict.fromkeys(re.findall(r"`([a-z_]+)`", texts), path.name)
-            assert layer == "report" or not re.search(r"--(?!help)[a-z]", texts), path
+            assert layer in ("report", "workflows") or not re.search(r"--(?!help)[a-z]", texts), path
     assert len(named) > 40
     assert {name: file for name, file in named.items() if name not in arguments} == {}
 

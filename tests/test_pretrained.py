@@ -12,13 +12,12 @@ import pytest
 import jaxspec as js
 from jaxspec import metrics
 from jaxspec.datasets import cave, libraries, standards
-from jaxspec.datasets.identity import published_sketches
 from jaxspec.datasets.network import PACKAGED, packaged_network
-from jaxspec.datasets.priors import ScenePriors, packaged_priors
+from jaxspec.datasets.priors import packaged_priors
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.errors import InputError
+from jaxspec.evaluation.identity import published_sketches
 from jaxspec.evaluation.scoring import measured_over_stated, trials
-from jaxspec.evaluation.validation import choose_method
 from jaxspec.imaging import Noise, capture
 from jaxspec.io import hdf5
 from jaxspec.pretraining.cameras import FAMILIES, Parts, random_camera
@@ -35,6 +34,8 @@ from jaxspec.reconstruct.coverage import MOST_NOISE, TYPICAL_READING, outside_tr
 from jaxspec.reconstruct.methods import MIXTURE, NETWORK, WIENER
 from jaxspec.spectra import VISIBLE, Cube, Curves, even_grid
 from jaxspec.training.plan import clipped_muon
+from jaxspec.workflows.fitting import choose_method
+from jaxspec.workflows.priors import ScenePriors
 from tests.commands import read, refused, run
 
 KEY = jax.random.key(0)

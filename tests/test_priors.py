@@ -9,8 +9,7 @@ from scipy.ndimage import convolve
 
 from jaxspec.cli import main
 from jaxspec.datasets.cave import TEST_SCENES
-from jaxspec.datasets.priors import PACKAGED, ScenePriors, packaged_priors
-from jaxspec.datasets.scene import Scene
+from jaxspec.datasets.priors import PACKAGED, packaged_priors
 from jaxspec.datasets.scenes import Split, find_scenes, split_scenes
 from jaxspec.datasets.standards import reflectances
 from jaxspec.priors import (
@@ -22,7 +21,9 @@ from jaxspec.priors import (
     spread_patches,
 )
 from jaxspec.priors.pooling import best_share, pool, signal_of
+from jaxspec.scene import Scene
 from jaxspec.spectra import VISIBLE, Cube, even_grid
+from jaxspec.workflows.priors import ScenePriors
 
 
 def test_the_gaussian_fit_finds_a_known_covariance():

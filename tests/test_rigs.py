@@ -8,10 +8,10 @@ import pytest
 
 import jaxspec as js
 from benchmarks import dense
-from jaxspec.datasets.priors import ScenePriors
 from jaxspec.design.posterior import periodic_density
 from jaxspec.design.problem import Problem
 from jaxspec.design.space import Designs
+from jaxspec.workflows.priors import ScenePriors
 from tests.commands import TINY_SEARCH, TINY_TRAINING, read, refused, run
 
 FLAGS = ["--wavelengths", "400:700:20"]

@@ -7,11 +7,12 @@ import jaxspec as js
 from jaxspec.datasets import libraries, standards
 from jaxspec.datasets.library_files import library_of, read_library
 from jaxspec.datasets.lights import load_light
-from jaxspec.datasets.priors import ScenePriors, packaged_priors
+from jaxspec.datasets.priors import packaged_priors
 from jaxspec.datasets.reflectances import MODELLED, colours
 from jaxspec.datasets.synthetic import library_scenes
 from jaxspec.datasets.tables import TableReader
 from jaxspec.spectra import VISIBLE, even_grid
+from jaxspec.workflows.priors import ScenePriors
 from tests.commands import TINY_SEARCH, TINY_TRAINING, read, run
 
 GRID = even_grid(600, 1000, 40)

@@ -12,7 +12,6 @@ import scipy.stats
 
 from jaxspec import design
 from jaxspec.cli import main
-from jaxspec.datasets.dictionary import fit_dictionary
 from jaxspec.design.annealing import anneal
 from jaxspec.design.genetic import nearest_filters
 from jaxspec.imaging import Noise
@@ -22,6 +21,7 @@ from jaxspec.studies import cost, patches, search, sizes
 from jaxspec.studies.findings import beats, by_scene, paired, where
 from jaxspec.studies.lab import Lab
 from jaxspec.studies.networks import Trainer
+from jaxspec.workflows.dictionary import fit_dictionary
 from tests.commands import read, refused, run
 
 pytestmark = pytest.mark.slow

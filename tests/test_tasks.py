@@ -13,14 +13,14 @@ from sklearn.linear_model import Ridge
 import jaxspec as js
 from benchmarks import dense
 from jaxspec.datasets import standards
-from jaxspec.datasets.library import Library
-from jaxspec.datasets.priors import ScenePriors
 from jaxspec.design.posterior import periodic_density
 from jaxspec.design.problem import Problem
 from jaxspec.evaluation.tasks import library_behind
+from jaxspec.library import Library
 from jaxspec.spectra import even_grid
 from jaxspec.tasks import Classify, Colour, Index, Predict, Unmix
-from jaxspec.tasks.lookup import as_task
+from jaxspec.workflows.priors import ScenePriors
+from jaxspec.workflows.tasks import as_task
 from tests.commands import TINY_SEARCH, browse, read, refused, run
 
 GRID, FLAGS = even_grid(400, 700, 20), ["--wavelengths", "400:700:20"]

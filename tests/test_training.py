@@ -8,17 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxspec.datasets.scene import Scene
 from jaxspec.imaging import Camera
 from jaxspec.io import cache
 from jaxspec.recipes import load_recipe
+from jaxspec.scene import Scene
 from jaxspec.settings import AugmentSettings, TrainingSettings
 from jaxspec.threads import ahead
 from jaxspec.training import log
 from jaxspec.training.augment import relight
 from jaxspec.training.batches import Sampler
 from jaxspec.training.store import Sample, Stored, store
-from jaxspec.workflows.train import plan_of
+from jaxspec.workflows.train_command import plan_of
 
 RANDOM = np.random.default_rng(0)
 CAMERA = Camera(RANDOM.random((2, 5)) / 5, (1.0, 2.0, 3.0, 4.0, 5.0), ("a", "b"))

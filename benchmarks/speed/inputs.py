@@ -6,12 +6,12 @@ import numpy as np
 
 from jaxspec import design, imaging
 from jaxspec.datasets.catalogues import load_catalogue
-from jaxspec.datasets.priors import ScenePriors
 from jaxspec.datasets.scenes import load_scenes
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.design.objective import Model
 from jaxspec.priors import DictionaryPrior, GaussianPrior, spread_patches
 from jaxspec.spectra import VISIBLE, Curves
+from jaxspec.workflows.priors import ScenePriors
 
 POPULATION, PATCH, NOISE = 5000, 8, imaging.Noise(DEFAULT_NOISE)
 COUNTS = {2: 4, 4: 8}

@@ -26,7 +26,7 @@ from jaxspec.threads import ahead
 from jaxspec.training import data
 from jaxspec.training.batches import Sampler, sharded_batch
 from jaxspec.training.step import Fixed, Model, start, train_step
-from jaxspec.workflows.train import plan_of
+from jaxspec.workflows.train_command import plan_of
 
 _BATCH, _RATE, _ROUNDS, _READ_AHEAD = 2, 1e-4, 5, 3
 # PyTorch keeps its freed memory too, as jaxspec does.

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.speed.inputs import PATCH, Inputs
 from benchmarks.speed.measure import Row, differ_by, race, timed, warm_up
-from jaxspec.datasets.dictionary import TWIN
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.settings import DictionarySettings
 from jaxspec.sparse import initial_dictionary, ksvd, ksvd_step, omp, synthesise
+from jaxspec.workflows.dictionary import TWIN
 
 _SPARSITY, _ATOMS = 10, 3000
 _SIGNALS, _SLOW_SIGNALS, _HELD_OUT = 8192, 512, 2000

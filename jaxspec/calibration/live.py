@@ -10,7 +10,6 @@ from jaxspec.calibration.flat_field import FlatField
 from jaxspec.calibration.light import cell_responses, estimate_light
 from jaxspec.datasets.lights import extended
 from jaxspec.errors import blame, require
-from jaxspec.evaluation.validation import find_priors
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.mosaic import tiled
 from jaxspec.reconstruct import System
@@ -19,6 +18,7 @@ from jaxspec.reconstruct.references import References
 from jaxspec.reconstruct.relighting import Relighting, under
 from jaxspec.reconstruct.system import resting_on
 from jaxspec.spectra import Curves
+from jaxspec.workflows.fitting import find_priors
 
 _SAME_LIGHT = 1.25  # The most that channels' whites may differ from a fixed model's, as a ratio.
 

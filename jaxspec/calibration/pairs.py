@@ -14,7 +14,6 @@ from jaxspec.calibration.registration import register, warp
 from jaxspec.calibration.response import fit_response
 from jaxspec.calibration.result import CalibrationResult
 from jaxspec.console import say, track
-from jaxspec.datasets.scene import Photo, Scene
 from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera, encode
 from jaxspec.imaging.encoding import SATURATED
@@ -25,6 +24,7 @@ from jaxspec.io.photos import read_photo
 from jaxspec.io.run import pair_files
 from jaxspec.levels import FrameSettings
 from jaxspec.reconstruct import Linear, Origin, System
+from jaxspec.scene import Photo, Scene
 from jaxspec.spectra import Cube, Grid
 
 _FOLDS, _BLOCK = 4, 32  # Pixels are held out in square blocks. The last fold is for the test.

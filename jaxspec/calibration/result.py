@@ -5,11 +5,11 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxspec.datasets.scene import Scene
-from jaxspec.evaluation.comparison import Evaluation
-from jaxspec.evaluation.result import Result
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import Relighting
+from jaxspec.scene import Scene
+from jaxspec.workflows.evaluate import Evaluation
+from jaxspec.workflows.result import Result
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -46,7 +46,7 @@ def main(arguments: Sequence[str]) -> None:
     require(way in _WAYS, f"calibrate {way}: start with one of {', '.join(_WAYS)}")
     flags = parse(_WAYS[way], f"calibrate {way}", rest)
     from jaxspec.report.terminal import print_run
-    from jaxspec.workflows import calibrate
+    from jaxspec.workflows import calibrate_command as calibrate
 
     if isinstance(flags.settings, PairSettings):
         print_run(calibrate.run_pairs(flags.settings, flags.out, flags.overwrite))

@@ -44,11 +44,11 @@ def main(arguments: Sequence[str]) -> None:
     check_folder(flags.out, (_TABLE, _PAGE), flags.overwrite)
     from jaxspec.console import say
     from jaxspec.datasets.scenes import find_scenes
-    from jaxspec.evaluation.comparison import compare
-    from jaxspec.io.digests import fingerprint
+    from jaxspec.digests import fingerprint
     from jaxspec.io.spreadsheet import write_csv
     from jaxspec.report.comparison import spreadsheet
     from jaxspec.report.terminal import print_comparison
+    from jaxspec.workflows.evaluate import compare
     from jaxspec.workflows.reconstruction import load_system
 
     systems = {name: load_system(name, flags.config) for name in flags.model}

@@ -27,7 +27,7 @@ def main(arguments: Sequence[str]) -> None:
     flags = parse(FitPrior, "fit-prior", arguments)
     require(flags.overwrite or not flags.out.exists(), f"{flags.out}: exists; add --overwrite")
     require(flags.scenes == "cave" or not flags.reflectances, "--reflectances takes no --scenes")
-    from jaxspec.workflows.priors import run_fit_prior, run_fit_reflectances
+    from jaxspec.workflows.fit_prior import run_fit_prior, run_fit_reflectances
 
     if flags.reflectances:
         fitted = f"{run_fit_reflectances(flags.out):,} spectra"

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from jaxspec.console import track
+from jaxspec.digests import fingerprint
 from jaxspec.errors import InputError, one_line, printable, require
-from jaxspec.io.digests import code_digest, fingerprint
+from jaxspec.io.digests import code_digest
 from jaxspec.io.files import clear_stale_files
 
 

@@ -157,7 +157,7 @@ def _open(flags: Reconstruct, white: list[Path], dark: list[Path]) -> "System":
     """Set the model up for the light, and say what was found."""
     from jaxspec.io.run import find_model, lights, read_record
     from jaxspec.reconstruct.uncertainty import states_uncertainty
-    from jaxspec.relight import flat_field
+    from jaxspec.workflows.flat_field import flat_field
     from jaxspec.workflows.reconstruction import own_code
 
     names = lights(record := read_record(find_model(flags.model)))

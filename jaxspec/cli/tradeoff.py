@@ -46,7 +46,7 @@ def main(arguments: Sequence[str]) -> None:
     )
     check_folder(flags.out, (_TABLE, _PAGE), flags.overwrite)
     from jaxspec.console import say
-    from jaxspec.io.digests import fingerprint
+    from jaxspec.digests import fingerprint
     from jaxspec.io.files import write_text
     from jaxspec.io.spreadsheet import write_csv
     from jaxspec.report import tradeoff

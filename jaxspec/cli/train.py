@@ -76,7 +76,7 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec import cluster
     from jaxspec.datasets.scenes import NotAtHandError
     from jaxspec.report.terminal import print_run
-    from jaxspec.workflows.train import run_training
+    from jaxspec.workflows.train_command import run_training
 
     cluster.join()
     try:

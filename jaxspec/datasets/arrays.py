@@ -7,10 +7,10 @@ import jax
 import numpy as np
 
 from jaxspec.arrays import as_floats
-from jaxspec.datasets.identity import sketch
-from jaxspec.datasets.scene import Scene, check_scene
+from jaxspec.digests import array_digest
 from jaxspec.errors import blame, require
-from jaxspec.io.digests import array_digest
+from jaxspec.evaluation.identity import sketch
+from jaxspec.scene import Scene, check_scene
 from jaxspec.spectra import Cube, Grid
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.datasets.download import Source, fetch
-from jaxspec.datasets.identity import published_sketches
-from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.survey import survey
 from jaxspec.errors import require
+from jaxspec.evaluation.identity import published_sketches
 from jaxspec.io.cubes.bands import CAVE_BAND, File, stack_images
 from jaxspec.io.files import reading
 from jaxspec.io.places import data_folder
+from jaxspec.scene import Scene
 from jaxspec.spectra import VISIBLE, Cube, Grid
 
 ARCHIVE = Source(

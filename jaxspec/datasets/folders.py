@@ -10,16 +10,17 @@ import numpy as np
 
 from jaxspec.console import say
 from jaxspec.datasets import cave, ntire
-from jaxspec.datasets.scene import Photo, Scene, check_scene
 from jaxspec.datasets.survey import survey
+from jaxspec.digests import fingerprint
 from jaxspec.errors import InputError, blame, require
 from jaxspec.io import envi, maps, npy
 from jaxspec.io.cubes import bands, digests_of, flag_files, is_cube, open_reader, source_files
 from jaxspec.io.cubes.opening import has_variables
-from jaxspec.io.digests import file_digest, fingerprint
+from jaxspec.io.digests import file_digest
 from jaxspec.io.files import reading
 from jaxspec.io.options import CubeSettings, refuse_options
 from jaxspec.io.run import MODEL, PHOTO_SUFFIX, RECORD, read_camera
+from jaxspec.scene import Photo, Scene, check_scene
 from jaxspec.spectra import Cube, Grid
 
 _DARKEST_PEAK = 0.1  # Of full scale. In scenes that stay below it, a camera's noise rules.

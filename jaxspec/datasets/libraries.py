@@ -12,8 +12,8 @@ import numpy as np
 
 from jaxspec.datasets import standards
 from jaxspec.datasets.download import GITHUB, Source, fetch, pinned
-from jaxspec.datasets.library import Library
 from jaxspec.errors import require
+from jaxspec.library import Library
 from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid, describe, resampling_matrix
 
 _INSTEAD = "use the packaged models as they are"

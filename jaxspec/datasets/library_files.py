@@ -11,10 +11,10 @@ from scipy.sparse.csgraph import connected_components
 
 from jaxspec.console import say_once
 from jaxspec.datasets.libraries import NAMED
-from jaxspec.datasets.library import FEWEST_SAMPLES, Library
 from jaxspec.datasets.tables import TableReader, covering, stack
 from jaxspec.errors import require
 from jaxspec.io.curves import Curve
+from jaxspec.library import FEWEST_SAMPLES, Library
 from jaxspec.prose import listed
 from jaxspec.spectra import Curves, Grid, describe
 

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxspec.datasets.identity import KnownScenes
-from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import names_of
+from jaxspec.evaluation.identity import KnownScenes
 from jaxspec.imaging import Camera
 from jaxspec.io import hdf5
 from jaxspec.priors import GaussianPrior, NetworkPrior
 from jaxspec.reconstruct.coverage import outside_training
+from jaxspec.scene import Scene
 
 PACKAGED = Path(__file__).with_name("network.h5")
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.console import say
-from jaxspec.datasets.scene import Photo, Scene
 from jaxspec.errors import require
 from jaxspec.io import pictures
 from jaxspec.io.digests import file_digest
 from jaxspec.io.files import reading
 from jaxspec.prose import listed
+from jaxspec.scene import Photo, Scene
 
 REGISTRATION = {
     "ntire2020": "https://competitions.codalab.org/competitions/22225 (and 22226)",

@@ -9,10 +9,7 @@ from typing import Any
 from jaxspec.console import say
 from jaxspec.datasets import cave, folders, ntire
 from jaxspec.datasets.arrays import in_memory
-from jaxspec.datasets.identity import KnownScenes, sketches
-from jaxspec.datasets.library import Library
 from jaxspec.datasets.library_files import library_of, read_library
-from jaxspec.datasets.scene import Scene, digests, keys
 from jaxspec.datasets.synthetic import (
     TEST_SEEDS,
     TRAINING_SEEDS,
@@ -21,12 +18,15 @@ from jaxspec.datasets.synthetic import (
     synthetic_scenes,
 )
 from jaxspec.datasets.tables import TableReader
+from jaxspec.digests import fingerprint
 from jaxspec.errors import InputError, require, updated, within
-from jaxspec.io.digests import fingerprint
+from jaxspec.evaluation.identity import KnownScenes, sketches
 from jaxspec.io.options import CubeSettings, TableSettings, Unit, refuse_options
 from jaxspec.io.places import data_folder
+from jaxspec.library import Library
 from jaxspec.prose import listed
 from jaxspec.reconstruct import Origin
+from jaxspec.scene import Scene, digests, keys
 from jaxspec.spectra import VISIBLE, Cube, Curves, Grid, Quantity, as_grid, as_list, describe
 
 AS_STATED = CubeSettings()

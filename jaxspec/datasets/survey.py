@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxspec.console import progress
-from jaxspec.datasets.identity import sketch
-from jaxspec.datasets.scene import Scene
+from jaxspec.evaluation.identity import sketch
 from jaxspec.io.cache import cached
+from jaxspec.scene import Scene
 from jaxspec.spectra import Grid
 
 _WORTH_A_BAR = 12  # Scenes.

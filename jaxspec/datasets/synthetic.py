@@ -9,11 +9,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from jaxspec.datasets.libraries import palette
-from jaxspec.datasets.library import Library
 from jaxspec.datasets.reflectances import MODELLED, colours
-from jaxspec.datasets.scene import Scene
+from jaxspec.digests import array_digest, fingerprint
 from jaxspec.imaging import Signal
-from jaxspec.io.digests import array_digest, fingerprint
+from jaxspec.library import Library
+from jaxspec.scene import Scene
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 
 SIZE = 256

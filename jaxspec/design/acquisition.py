@@ -9,7 +9,6 @@ import numpy as np
 
 from jaxspec.arrays import Numbers, assign
 from jaxspec.datasets.lights import load_light, sampled
-from jaxspec.datasets.priors import ScenePriors
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.design.rig import Rig
 from jaxspec.errors import renaming, require, within
@@ -28,6 +27,7 @@ from jaxspec.imaging.camera import FLOATS
 from jaxspec.imaging.exposure import MOST_LEAKAGE, SILICON, responsivity, sensed_range
 from jaxspec.imaging.spread import SHARP
 from jaxspec.spectra import Curves, Grid, as_list, band_edges
+from jaxspec.workflows.priors import ScenePriors
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

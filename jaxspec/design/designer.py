@@ -6,7 +6,6 @@ from typing import Any
 from jaxspec.console import say
 from jaxspec.datasets.cameras import load_camera
 from jaxspec.datasets.catalogues import Catalogue, load_filters
-from jaxspec.datasets.priors import Prior
 from jaxspec.datasets.scenes import Scenes, Split, load_scenes, split_scenes
 from jaxspec.design.acquisition import Acquisition
 from jaxspec.design.candidates import Requirements
@@ -18,7 +17,6 @@ from jaxspec.design.strategies import GeneticSearch
 from jaxspec.design.task_evidence import check_answerable
 from jaxspec.design.tolerance import USUAL, Tolerances
 from jaxspec.errors import require, updated
-from jaxspec.evaluation.validation import find_priors
 from jaxspec.io.options import parse_range
 from jaxspec.names import bands_for
 from jaxspec.reconstruct.methods import (
@@ -26,7 +24,9 @@ from jaxspec.reconstruct.methods import (
 )
 from jaxspec.spectra import VISIBLE
 from jaxspec.tasks import Unmix
-from jaxspec.tasks.lookup import as_task
+from jaxspec.workflows.fitting import find_priors
+from jaxspec.workflows.priors import Prior
+from jaxspec.workflows.tasks import as_task
 
 type Search = Callable[[Problem, int], SearchResult]
 

@@ -14,9 +14,9 @@ from jaxspec.design.problem import Problem
 from jaxspec.design.ranking import Ranked, root
 from jaxspec.design.space import Designs
 from jaxspec.design.tolerance import Tolerances, monte_carlo
-from jaxspec.evaluation.validation import validate
 from jaxspec.reconstruct.methods import NETWORK, WIENER, Method
 from jaxspec.report.order import SUBSTITUTES
+from jaxspec.workflows.fitting import validate
 
 FINALISTS = 4
 CLEAR_LEAD = 0.05

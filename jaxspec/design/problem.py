@@ -13,7 +13,6 @@ import numpy as np
 from jaxspec import devices
 from jaxspec.console import say_once
 from jaxspec.datasets.catalogues import Catalogue
-from jaxspec.datasets.priors import ScenePriors
 from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.design.acquisition import Acquisition
 from jaxspec.design.candidates import Requirements, find_candidates
@@ -23,14 +22,15 @@ from jaxspec.design.objective import Model, Objective, PlainModel, make_objectiv
 from jaxspec.design.ranking import Ranked
 from jaxspec.design.rig import MOST_READINGS
 from jaxspec.design.space import Designs, random_designs
+from jaxspec.digests import array_digest, fingerprint
 from jaxspec.errors import require, within
 from jaxspec.evaluation.tasks import library_behind
 from jaxspec.imaging import Camera
-from jaxspec.io.digests import array_digest, fingerprint
 from jaxspec.names import OBJECTIVES, look_up
 from jaxspec.prose import listed
 from jaxspec.spectra import Curves, describe
 from jaxspec.tasks import Readout, Task
+from jaxspec.workflows.priors import ScenePriors
 
 _BATCH = 1024
 

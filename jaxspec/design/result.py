@@ -16,10 +16,7 @@ from jaxspec.design.space import Designs
 from jaxspec.design.task_evidence import task_facts
 from jaxspec.design.tolerance import USUAL, Tolerances
 from jaxspec.errors import require
-from jaxspec.evaluation.comparison import Evaluation
-from jaxspec.evaluation.result import Result
 from jaxspec.evaluation.tasks import with_task
-from jaxspec.evaluation.validation import build_system, choose_method
 from jaxspec.imaging import Camera
 from jaxspec.io.run import ORDER, light_folder, write_system
 from jaxspec.io.spreadsheet import write_csv
@@ -35,6 +32,9 @@ from jaxspec.reconstruct.methods import (
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.report.order import order_spreadsheet
 from jaxspec.spectra import Curves
+from jaxspec.workflows.evaluate import Evaluation
+from jaxspec.workflows.fitting import build_system, choose_method
+from jaxspec.workflows.result import Result
 
 _RANDOM_DESIGNS = 3
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from jaxspec.design.problem import Problem
 from jaxspec.errors import require
-from jaxspec.evaluation.comparison import Evaluation
 from jaxspec.evaluation.tasks import score_on_spectra, spectra_for
 from jaxspec.reconstruct import System
 from jaxspec.tasks import Index, Readout
 from jaxspec.tasks.learned import Classifier, Learned
+from jaxspec.workflows.evaluate import Evaluation
 
 PLOTTED = "result", "cube", "bayer", "spectrometer"
 

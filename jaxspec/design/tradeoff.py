@@ -9,9 +9,9 @@ from jaxspec.console import say
 from jaxspec.design.problem import Problem
 from jaxspec.design.ranking import SearchResult, root
 from jaxspec.errors import require
-from jaxspec.evaluation.validation import validate
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct.methods import WIENER, Method
+from jaxspec.workflows.fitting import validate
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,13 +11,13 @@ import numpy as np
 
 from jaxspec import metrics
 from jaxspec.console import say, track
-from jaxspec.datasets.identity import KnownScenes
-from jaxspec.datasets.scene import Scene
 from jaxspec.errors import blame, require
+from jaxspec.evaluation.identity import KnownScenes
 from jaxspec.imaging import Camera, capture, linearise
 from jaxspec.reconstruct import System, Uncertainty
 from jaxspec.reconstruct.own import has_own_code
 from jaxspec.reconstruct.tiling import apply
+from jaxspec.scene import Scene
 from jaxspec.spectra import Cube
 from jaxspec.tasks import Colour, Readout
 from jaxspec.tasks.colour import has_colour

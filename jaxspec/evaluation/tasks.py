@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxspec.datasets.library import Library
-from jaxspec.datasets.scene import Scene
+from jaxspec.digests import array_digest
 from jaxspec.errors import require
 from jaxspec.evaluation.scoring import trials
-from jaxspec.io.digests import array_digest
+from jaxspec.library import Library
 from jaxspec.reconstruct import System
+from jaxspec.scene import Scene
 from jaxspec.spectra import Cube
 from jaxspec.tasks import Readout
 from jaxspec.tasks.learned import Classifier, Learned

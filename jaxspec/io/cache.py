@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from jaxspec.console import say_once
+from jaxspec.digests import fingerprint
 from jaxspec.io import hdf5
-from jaxspec.io.digests import code_digest, fingerprint, library_versions
+from jaxspec.io.digests import code_digest, library_versions
 from jaxspec.io.files import atomic
 from jaxspec.io.places import cache_folder
 

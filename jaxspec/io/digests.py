@@ -1,15 +1,12 @@
-"""Naming things by their content: files, settings and the package's own code."""
+"""Naming things by their content: files, and the package's own code."""
 
 import functools
 import hashlib
 import importlib.metadata
-import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from jaxspec.digests import fingerprint
 
 _PACKAGE = Path(__file__).parents[1]
 _SHAPES_RESULTS = (".py", ".h5", ".html", ".js")
@@ -18,23 +15,10 @@ _PROSE = re.compile(r'''^ *"""(?s:.*?)"""$|^ *#.*| +# [^"\n]*$''', re.MULTILINE)
 _LIBRARIES = ("jaxspec-imaging", "jax", "numpy", "flax", "optax", "scipy", "colour-science")
 
 
-def fingerprint(content: Any) -> str:
-    """Return the SHA-256 of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
 def file_digest(path: Path) -> str:
     """Return the SHA-256 of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def array_digest(arrays: Iterable[Any]) -> str:
-    """Hash the shapes and values of arrays, and pass over anything else."""
-    found = hashlib.sha256()
-    for array in (each for each in arrays if isinstance(getattr(each, "dtype", None), np.dtype)):
-        found.update(f"{array.shape} {array.dtype}".encode() + np.asarray(array).tobytes())
-    return found.hexdigest()
 
 
 @functools.cache

@@ -10,9 +10,9 @@ import filelock
 
 from jaxspec import cluster
 from jaxspec.console import say
+from jaxspec.digests import fingerprint
 from jaxspec.errors import InputError, require
 from jaxspec.io import ownership
-from jaxspec.io.digests import fingerprint
 from jaxspec.io.files import clear_stale_files, write_json
 from jaxspec.io.run import (
     CHECKPOINT_PARTS,

@@ -16,12 +16,10 @@ from jaxspec.datasets import standards
 from jaxspec.datasets.arrays import in_memory
 from jaxspec.datasets.catalogues import load_filters
 from jaxspec.datasets.lights import sampled
-from jaxspec.datasets.scene import digests
 from jaxspec.datasets.scenes import Split
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.errors import require
 from jaxspec.evaluation.scoring import Trial, measured_over_stated, trials
-from jaxspec.evaluation.validation import middle
 from jaxspec.imaging import Camera
 from jaxspec.io import hdf5
 from jaxspec.io.run import NETWORK
@@ -36,11 +34,13 @@ from jaxspec.priors.network import NetworkPrior, principal_spectra
 from jaxspec.priors.pooling import gaussian_of, pool
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.pretrained import build_pretrained
+from jaxspec.scene import digests
 from jaxspec.spectra import Cube, Grid, covers
 from jaxspec.training.checkpoints import CheckpointManager
 from jaxspec.training.loop import Loop
 from jaxspec.training.plan import Plan, Update, clipped_muon
 from jaxspec.training.step import TrainState
+from jaxspec.workflows.fitting import middle
 
 _FIRST_SEED = 1000  # Of the painted scenes, clear of those that validate and test designs.
 _VALIDATED_SIDE = 320

@@ -8,10 +8,9 @@ from typing import Any
 
 import matplotlib as mpl
 
-from jaxspec.datasets.scene import digests
 from jaxspec.datasets.scenes import names_of
+from jaxspec.digests import fingerprint
 from jaxspec.errors import blame, require
-from jaxspec.io.digests import fingerprint
 from jaxspec.io.files import write_json, write_text
 from jaxspec.io.folder import produce
 from jaxspec.io.options import refuse_options
@@ -20,6 +19,7 @@ from jaxspec.io.spreadsheet import write_csv
 from jaxspec.report import figures, summary
 from jaxspec.report.notice import SIMULATED
 from jaxspec.report.page import embed, render
+from jaxspec.scene import digests
 from jaxspec.settings.study import FILTERS, STUDIES, StudySettings
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab

@@ -8,13 +8,13 @@ import numpy as np
 
 from jaxspec.design import Designs
 from jaxspec.design.problem import Problem
-from jaxspec.evaluation.validation import build_system
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct import System
 from jaxspec.report.table import Table
 from jaxspec.studies import plots
 from jaxspec.studies.findings import Findings, Row, beats, groups, means_table, where
 from jaxspec.studies.lab import Lab
+from jaxspec.workflows.fitting import build_system
 
 PAPER, DEFAULT = "Eq. 9, as published", "Posterior trace, our default"
 SNR = 30.0

@@ -3,12 +3,12 @@
 import numpy as np
 import scipy.stats
 
-from jaxspec.evaluation.validation import build_system
 from jaxspec.report.table import Table
 from jaxspec.settings import DesignSettings
 from jaxspec.studies import plots
 from jaxspec.studies.findings import UNDECIDED, Claim, Findings, Row, verdict, where
 from jaxspec.studies.lab import Lab
+from jaxspec.workflows.fitting import build_system
 
 _PAIRS = {
     "Eq. 9 against OMP": ("sparse", "sparse"),

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from jaxspec.datasets.scenes import Split
-from jaxspec.evaluation.comparison import paired_tests
 from jaxspec.evaluation.scoring import check_test_scenes, trials
 from jaxspec.imaging import Camera
 from jaxspec.report.maps import ErrorMaps, error_maps
@@ -29,6 +28,7 @@ from jaxspec.studies.findings import (
 from jaxspec.studies.lab import Lab, held
 from jaxspec.studies.networks import NAMES, trainer
 from jaxspec.studies.sizes import training_note
+from jaxspec.workflows.evaluate import paired_tests
 
 _STAGES = [InputSettings("direct"), InputSettings("coefficients"), InputSettings("whitened")]
 _LINEAR = "Linear regression"

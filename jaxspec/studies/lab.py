@@ -9,25 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from jaxspec import console
-from jaxspec.datasets.priors import ScenePriors
-from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import split_scenes
 from jaxspec.design.problem import Problem
 from jaxspec.design.space import Designs
 from jaxspec.design.strategies import GeneticSearch
-from jaxspec.evaluation.comparison import compare
+from jaxspec.digests import fingerprint
 from jaxspec.evaluation.scoring import check_test_scenes
-from jaxspec.io.digests import fingerprint
 from jaxspec.io.files import write_json
 from jaxspec.io.run import CHECKPOINTS
 from jaxspec.reconstruct import Origin, System
+from jaxspec.scene import Scene
 from jaxspec.settings import DEFAULT_WAVELENGTHS, DesignSettings, parse_wavelengths
 from jaxspec.settings.study import StudySettings
 from jaxspec.spectra import describe
 from jaxspec.studies.findings import Row
 from jaxspec.studies.sizes import SIZES
 from jaxspec.workflows.design import problem_of
-from jaxspec.workflows.priors import find_priors
+from jaxspec.workflows.evaluate import compare
+from jaxspec.workflows.fit_prior import find_priors
+from jaxspec.workflows.priors import ScenePriors
 
 _MOST_HELD = 4  # Test scenes that stay in memory between measurements.
 

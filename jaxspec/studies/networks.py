@@ -17,8 +17,8 @@ from jaxspec.settings import (
 from jaxspec.studies.lab import Lab
 from jaxspec.training.data import TrainingData
 from jaxspec.training.loop import DivergedError
-from jaxspec.training.trainer import fit
-from jaxspec.workflows.train import plan_of
+from jaxspec.workflows.train import fit
+from jaxspec.workflows.train_command import plan_of
 
 NAMES = {"zyynet": "ZYYNet", "hscnn-d": "HSCNN-D"}
 

@@ -18,7 +18,7 @@ from jaxspec.settings import PairSettings
 from jaxspec.studies import input_stages
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
-from jaxspec.workflows.calibrate import run_pairs
+from jaxspec.workflows.calibrate_command import run_pairs
 
 _NOISE = Noise(read=0.002)
 _ZOOM, _TURN, _TILT = 1.2, 4.0, 0.03  # A photo is finer, turned by degrees, and seen from aside.

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from jaxspec.datasets.dictionary import fit_dictionary, patch_shape
 from jaxspec.design import Designs
 from jaxspec.design.baselines import evenly_spaced
 from jaxspec.reconstruct import System, build_sparse
@@ -10,6 +9,7 @@ from jaxspec.studies import plots
 from jaxspec.studies.designs import SNR
 from jaxspec.studies.findings import Findings, Row, beats, means_table, where
 from jaxspec.studies.lab import Lab
+from jaxspec.workflows.dictionary import fit_dictionary, patch_shape
 
 _CHOICES = {"by volume": True, "at random": False}
 

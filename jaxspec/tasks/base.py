@@ -11,8 +11,8 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 from jaxspec.arrays import AnyArray, einsum, pytree, safe_sqrt, static
-from jaxspec.datasets.library import Library
 from jaxspec.errors import blame, require
+from jaxspec.library import Library
 from jaxspec.spectra import Cube, Grid
 
 type Map = Float[AnyArray, "height #width layers"]

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxspec.arrays import AnyArray, matmul, pytree, static
-from jaxspec.datasets.library import Library
 from jaxspec.errors import require
+from jaxspec.library import Library
 from jaxspec.names import INDICES
 from jaxspec.spectra import Cube, check_bands, describe
 from jaxspec.tasks.base import Map, OnBands, Readout

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxspec.arrays import AnyArray, pytree, static
-from jaxspec.datasets.library import Library
 from jaxspec.errors import blame, require
+from jaxspec.library import Library
 from jaxspec.spectra import Cube
 from jaxspec.tasks.base import Map, OnBands, is_lit
 from jaxspec.tasks.ridge import Features, Ridge, best_ridge, fit_ridge

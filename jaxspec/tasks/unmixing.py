@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxspec.arrays import AnyArray, matmul, pytree, static
-from jaxspec.datasets.library import Library
 from jaxspec.errors import blame, require
+from jaxspec.library import Library
 from jaxspec.spectra import MOST_FRACTION, Cube, Curves, Grid
 from jaxspec.tasks.base import Map, OnBands, is_lit
 

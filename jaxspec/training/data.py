@@ -10,7 +10,6 @@ import numpy as np
 from jaxspec.calibration.response import smooth_response
 from jaxspec.console import say, track
 from jaxspec.datasets.cameras import STAND_IN
-from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import Split
 from jaxspec.errors import require
 from jaxspec.evaluation.scoring import observe
@@ -20,6 +19,7 @@ from jaxspec.priors import GaussianPrior
 from jaxspec.priors.pooling import gaussian_of, pool
 from jaxspec.reconstruct import Reconstructor, Wiener, build_wiener
 from jaxspec.reconstruct.windows import too_large
+from jaxspec.scene import Scene
 from jaxspec.spectra import Cube
 from jaxspec.training import linear
 from jaxspec.training.batches import Sampler

@@ -10,8 +10,6 @@ import numpy as np
 from jaxspec import basis
 from jaxspec.datasets.catalogues import Catalogue
 from jaxspec.datasets.network import packaged_network
-from jaxspec.evaluation.comparison import Evaluation
-from jaxspec.evaluation.result import Result
 from jaxspec.losses import WeightedLoss
 from jaxspec.reconstruct import Pretrained, System, build_pretrained
 from jaxspec.spectra import Curves, most_alike
@@ -19,6 +17,8 @@ from jaxspec.training.checkpoints import Progress
 from jaxspec.training.data import TrainingData
 from jaxspec.training.options import InputSettings
 from jaxspec.training.plan import Plan
+from jaxspec.workflows.evaluate import Evaluation
+from jaxspec.workflows.result import Result
 
 PACKAGED = "pretrained"
 """What `train` calls the packaged network."""

@@ -10,10 +10,10 @@ import numpy as np
 
 from jaxspec.arrays import AnyArray
 from jaxspec.console import say_disk_use, track
-from jaxspec.datasets.scene import Scene
 from jaxspec.errors import InputError
 from jaxspec.io import cache
 from jaxspec.io.ondisk import Box, DiskArray, Sliceable
+from jaxspec.scene import Scene
 
 _BUCKET = 64  # Pixels a side.
 _WORTH_MAPPING = 64  # Rows.

@@ -8,14 +8,14 @@ import numpy as np
 
 from jaxspec import metrics
 from jaxspec.arrays import AnyArray
-from jaxspec.datasets.scene import Photo, Scene
 from jaxspec.evaluation.scoring import trials
-from jaxspec.evaluation.validation import LARGEST_SIDE
 from jaxspec.imaging import Encoding
 from jaxspec.losses import Loss, masked
 from jaxspec.reconstruct import System
+from jaxspec.scene import Photo, Scene
 from jaxspec.spectra import Cube, Grid
 from jaxspec.training.store import Sample, Stored
+from jaxspec.workflows.fitting import LARGEST_SIDE
 
 _STRIP = 8  # One row in so many is kept for validation, when no whole scene can be spared.
 _RECORDED = "recorded"

@@ -12,7 +12,6 @@ from jaxspec import cluster
 from jaxspec.datasets.catalogues import Catalogue, load_catalogue, load_filters
 from jaxspec.datasets.library_files import read_library
 from jaxspec.datasets.lights import sampled
-from jaxspec.datasets.priors import ScenePriors
 from jaxspec.datasets.tables import TableReader
 from jaxspec.design.acquisition import Acquisition
 from jaxspec.design.candidates import Requirements
@@ -26,7 +25,6 @@ from jaxspec.design.strategies import GeneticSearch
 from jaxspec.design.tolerance import Tolerances
 from jaxspec.errors import InputError, renaming, require
 from jaxspec.evaluation.scoring import scores_of, trials
-from jaxspec.evaluation.validation import build_system
 from jaxspec.imaging import Camera, Noise
 from jaxspec.io.folder import produce
 from jaxspec.io.run import new_record
@@ -38,9 +36,11 @@ from jaxspec.reconstruct.methods import (
 from jaxspec.settings import DesignSettings, parse_wavelengths
 from jaxspec.spectra import VISIBLE, Grid
 from jaxspec.tasks import Unmix, Weights
-from jaxspec.tasks.lookup import as_task
 from jaxspec.workflows.cameras import find_camera
-from jaxspec.workflows.priors import find_priors
+from jaxspec.workflows.fit_prior import find_priors
+from jaxspec.workflows.fitting import build_system
+from jaxspec.workflows.priors import ScenePriors
+from jaxspec.workflows.tasks import as_task
 
 
 def run_design(

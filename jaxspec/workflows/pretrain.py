@@ -4,12 +4,12 @@ import dataclasses
 from pathlib import Path
 
 from jaxspec.datasets.libraries import palette
-from jaxspec.datasets.scene import digests
 from jaxspec.datasets.scenes import split_scenes
 from jaxspec.io import hdf5
 from jaxspec.io.folder import produce
 from jaxspec.io.run import NETWORK, new_record
 from jaxspec.pretraining.trainer import pretrain, published_parts
+from jaxspec.scene import digests
 from jaxspec.settings import PretrainSettings
 from jaxspec.spectra import VISIBLE
 

@@ -17,7 +17,7 @@ from jaxspec.recipes import run_recipe
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.system import Estimate
 from jaxspec.spectra import Cube
-from jaxspec.storage import load
+from jaxspec.workflows.storage import load
 
 _WORTH_A_BAR = 4_000_000  # Pixels.
 

@@ -1,206 +1,218 @@
-"""`train`: from flags and a recipe to a camera, scenes and a plan, and on to a run folder."""
+"""Training a network for a camera, from start to finish."""
 
 import dataclasses
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from jaxspec import basis, cluster
-from jaxspec.console import say
-from jaxspec.datasets.cameras import STAND_IN
-from jaxspec.datasets.library_files import read_library
-from jaxspec.datasets.ntire import REGISTRATION, lacks_real_photos
-from jaxspec.datasets.scene import digests
-from jaxspec.datasets.scenes import Split, split_scenes
-from jaxspec.datasets.tables import TableReader
-from jaxspec.errors import InputError, require
-from jaxspec.evaluation.scoring import check_test_scenes
-from jaxspec.imaging import Camera, Noise, Spread
-from jaxspec.io.camera import camera_to_json
-from jaxspec.io.digests import fingerprint
-from jaxspec.io.folder import produce
-from jaxspec.io.run import RECORD, new_record
-from jaxspec.losses import WeightedLoss
-from jaxspec.recipes import NO_RECIPE, Recipe
-from jaxspec.settings import AugmentSettings, TrainingSettings, TrainSettings
-from jaxspec.training import trainer
-from jaxspec.training.data import TrainingData, photo_digests
-from jaxspec.training.linear import check_input_size
-from jaxspec.training.loop import DivergedError
-from jaxspec.training.plan import Plan, Update, clipped_adam, clipped_muon, schedule
-from jaxspec.training.result import PACKAGED, TrainResult
-from jaxspec.workflows.cameras import camera_grid, designed_on, find_camera
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxspec import inputs as stages
+from jaxspec.datasets.network import new_to, objection, packaged_network
+from jaxspec.datasets.scenes import Scenes, Split, training_scenes
+from jaxspec.errors import require, within
+from jaxspec.evaluation.identity import KnownScenes
+from jaxspec.imaging import Camera
+from jaxspec.io.run import write_system
+from jaxspec.losses import Loss, WeightedLoss
+from jaxspec.networks.architecture import Architecture
+from jaxspec.reconstruct import Network, Origin, Reconstructor, System, Wiener, build_pretrained
+from jaxspec.scene import digests
+from jaxspec.training import linear
+from jaxspec.training.checkpoints import CheckpointManager
+from jaxspec.training.data import TrainingData, keys
+from jaxspec.training.loop import Loop
+from jaxspec.training.options import AugmentSettings, InputSettings
+from jaxspec.training.plan import Plan, Update, clipped_adam, schedule
+from jaxspec.training.result import PACKAGED, History, TrainResult
+from jaxspec.training.step import CameraSteps, Fixed, Model, assemble, start
+from jaxspec.training.validation import validate
+from jaxspec.workflows.evaluate import as_system
+from jaxspec.workflows.fitting import fit_reconstructor
+
+_RATE, _TUNING_RATE = 1e-3, 3e-4
 
 
-def run_training(
-    settings: TrainSettings,
-    name: str = "train",
-    out: Path | None = None,
-    overwrite: bool = False,
-    recipe: Recipe = NO_RECIPE,
-) -> Path:
-    """Make the run folder for these settings, or go on with it, or find it finished."""
-    job = TrainingJob(settings, recipe)
+def train(
+    network: Any,
+    camera: Camera | Callable[[Any], Camera],
+    scenes: Scenes,
+    *,
+    front: Any = None,
+    steps: int = 1000,
+    optimizer: optax.GradientTransformation | None = None,
+    loss: Loss = WeightedLoss(),
+    batch: int = 16,
+    patch: int = 32,
+    epochs: int = 10,
+    augment: AugmentSettings = AugmentSettings(),
+    inputs: InputSettings = InputSettings(),
+    parameters: Any = None,
+    camera_optimizer: optax.GradientTransformation | None = None,
+    seed: int = 0,
+) -> TrainResult:
+    """Train a network to recover cubes from what a camera reads of random patches of scenes.
 
-    def make(folder: Path) -> None:
-        check_test_scenes(job.split.test, settings.protocol, job.camera)
-        job.fit(folder).write(folder, job.record)
-
-    return produce(name, job.record, make, out, overwrite, job.fit)
-
-
-def plan_of(own: TrainingSettings, augment: AugmentSettings, seed: int, **objects: Any) -> Plan:
-    """Make the optimiser and the loss. `objects` are fields of `Update` that replace them."""
-    decay = own.decay_epochs * own.epoch_steps
-    rate = schedule(own.schedule, own.learning_rate, own.steps, own.warmup, decay)
-    loss = WeightedLoss(tuple(own.loss_terms()), own.mrae_floor)
-    optimizer = clipped_muon if own.optimizer == "muon" else clipped_adam
-    update = Update(optimizer(rate, own.clip, own.betas, own.epsilon), loss, augment)
-    size, logged = (own.steps, own.epoch_steps, own.batch, own.patch), "optimizer" not in objects
-    return Plan(dataclasses.replace(update, **objects), *size, seed, rate if logged else None)
-
-
-class TrainingJob:
-    """Finds and checks the camera and the scenes, and fills in the settings that depend on them."""
-
-    def __init__(self, settings: TrainSettings, recipe: Recipe = NO_RECIPE) -> None:
-        self._objects = objects = recipe.objects
-        settings, self.split, camera = _camera_and_scenes(settings, objects)
-        self._camera_of, self._parameters, self.camera = trainer.starting_camera(
-            camera, objects.get("parameters")
-        )
-        self._network = objects.get("network", settings.network)
-        if settings.pretrained and _leaves_the_network_open(settings, objects):
-            try:
-                self.split = trainer.for_tuning(self.split, self.camera, bool(settings.validation))
-                self._network = PACKAGED
-            except InputError as reason:
-                say(f"Training the compact network from scratch: {reason}.")
-        behind = getattr(
-            getattr(objects.get("front"), "system", objects.get("front")), "origin", None
-        )
-        earlier = filter(None, [designed_on(settings.camera), behind])
-        origin = trainer.origin_of(self.split, settings.seed, *earlier)
-        self._origin = dataclasses.replace(origin, protocol=settings.protocol)
-        photos = photo_digests(self.split.own + self.split.test, self.camera)
+    Args:
+        network: A Flax NNX module from (batch, height, width, channels) to (batch, height, width,
+            bands), which is copied and left as it is; or a built-in one's name or `Architecture`;
+            or "pretrained", to tune the packaged network, which is kept if nothing beats it.
+        camera: Or a function from `parameters` to a camera, which is then learned too.
+        scenes: From `load_scenes`, whose test scenes it never sees; or a list of cubes, all to
+            train on. A fifth of them validate, or of fewer than ten a strip of each.
+        front: A system, a JAX function of the readings, or a method such as "wiener". Your module
+            sees its estimate, or without it the linear readings. If the camera is learned, Wiener
+            is built again at each step.
+        steps: How many updates.
+        optimizer: Any of Optax's. Unless given, Adam along a cosine, from 0.001, or from
+            0.0003 for tuning.
+        loss: ``loss(estimate, truth)``, which may also take a `mask`. Unless given, RMSE plus a
+            tenth of MRAE.
+        batch: Patches a step.
+        patch: Their side, in pixels.
+        epochs: How often it validates. The weights with the least validation loss are kept.
+        augment: Random flips, exposures, tints and synthetic patches.
+        inputs: What a built-in network is shown.
+        parameters: The camera's starting parameters: any pytree of arrays.
+        camera_optimizer: For those; `optimizer` unless given. Adam moves each by about its rate a
+            step, so centres in nm need a rate near 1.
+        seed: Of the batches, the noise, dropout and a built-in network's weights.
+    """
+    within("epochs", epochs, 1, 20_000)
+    camera_of, parameters, first = starting_camera(camera, parameters)
+    split = training_scenes(scenes, first.wavelengths).with_validation()
+    if tuning := network == PACKAGED:
         require(
-            settings.simulate_photos or not lacks_real_photos(self.split.own, self.camera.name),
-            f"--scenes {settings.scenes}: holds none of the challenge's real-world photos (.jpg); "
-            "unpack them beside the cubes, or add --simulate-photos to train on a stand-in's",
+            front is parameters is None, "the pretrained network takes no `front` or `parameters`"
         )
-        simulated = {settings.noise, settings.blur, settings.crosstalk} != {None}
-        require(not (photos and simulated), "--noise, --blur, --crosstalk: these photos are real")
-        require(
-            not (photos and settings.input.response == "known" and self.camera.name == STAND_IN),
-            f"--input.response known: the curves of {self.camera.name} are not published",
-        )
-        has_front = "front" in objects or self.camera.tile is not None
-        check_input_size(settings.input, self.camera, has_front)
-        grid, own = self.camera.wavelengths, settings.training
-        steps = own.steps_per_epoch or math.ceil(len(self.split.train) / own.batch)
-        step = (grid[-1] - grid[0]) / (len(grid) - 1)
-        self.settings = dataclasses.replace(
-            settings,
-            wavelengths=f"{grid[0]:.12g}:{grid[-1]:.12g}:{step:.12g}",
-            training=dataclasses.replace(own, steps_per_epoch=steps),
-        )
-        data = self.split.record | {
-            "sketches": self._origin.sketches,
-            "recipe": recipe.digest(),
-            "camera": fingerprint(camera_to_json(self.camera)),
-            "fitted": self._origin.fitted,
-            "validation": digests(self.split.validation),
-            "photos": photos,
-        }
-        stored = dataclasses.asdict(self.settings)
-        if "network" in objects:
-            stored |= {
-                "network": {"name": type(objects["network"]).__name__},
-                "input": {"stage": "direct"},
-            }
-        stored["training"] |= {
-            key: "the recipe's own" for key in ("loss", "optimizer") if key in objects
-        }
-        self.record = new_record("train", stored, data)
-
-    def fit(self, folder: Path | None = None) -> TrainResult:
-        """Train, which never reads a test scene. Of several processes, one has a folder."""
-        settings, objects = self.settings, self._objects
-        own = {
-            key: objects[key] for key in ("optimizer", "loss", "camera_optimizer") if key in objects
-        }
-        plan = plan_of(
-            settings.training, settings.augment, settings.seed, camera_of=self._camera_of, **own
-        )
-        front, _ = trainer.find_front(objects.get("front"), self.camera, self.split)
-        data = TrainingData(self.camera, self.split, front, settings.seed)
-        rank, bands = basis.estimate_response(data.pixels.pairs)[1], len(self.camera.wavelengths)
-        if rank < bands and settings.input.response == "estimated":
-            say(
-                f"The training spectra have rank {rank} in {bands} bands, so the estimated "
-                "response is right only for spectra like them."
-            )
-        network, rest = self._network, (self._parameters, self._origin, folder)
-        try:
-            result = trainer.fit(data, network, plan, settings.input, front is not None, *rest)
-        except DivergedError as error:
-            raise DivergedError(
-                f"{error}; lower --training.learning-rate or set --training.clip, with a new --out "
-                "or --overwrite"
-            ) from None
-        cluster.leave()
-        return result
+        split = for_tuning(split, first)
+    peak = _TUNING_RATE if tuning else _RATE
+    rate = None if optimizer else schedule("cosine", peak, max(steps, 1))
+    update = Update(optimizer or clipped_adam(rate), loss, augment, camera_of, camera_optimizer)
+    plan = Plan(update, steps, math.ceil(steps / epochs), batch, patch, seed, rate)
+    reconstructor, behind = find_front(front, first, split)
+    data = TrainingData(first, split, reconstructor, seed)
+    sees_front = front is not None
+    return fit(data, network, plan, inputs, sees_front, parameters, origin_of(split, seed, behind))
 
 
-def _leaves_the_network_open(settings: TrainSettings, objects: dict[str, Any]) -> bool:
-    usual = (settings.network, settings.input) == (TrainSettings.network, TrainSettings.input)
-    return usual and not objects.keys() & {"network", "front", "parameters"}
-
-
-def _camera_and_scenes(
-    settings: TrainSettings, objects: dict[str, Any]
-) -> tuple[TrainSettings, Split, Any]:
-    if camera := objects.get("camera"):
-        settings = dataclasses.replace(settings, camera="the recipe's camera")
+def starting_camera(
+    camera: Camera | Callable[[Any], Camera], parameters: Any
+) -> tuple[Callable[[Any], Camera] | None, Any, Camera]:
+    """Return the function that makes a learned camera, its parameters, and the camera at first."""
     require(
-        settings.camera, "this recipe needs --camera RUN; make it with `jaxspec design --out RUN`"
+        isinstance(camera, Camera) == (parameters is None),
+        "`camera`: give a Camera, or a function with the `parameters` that it makes one from",
     )
-    if settings.camera == "paired" and settings.scenes:
+    if isinstance(camera, Camera):
+        return None, None, camera
+    parameters = jax.tree.map(
+        lambda leaf: jnp.asarray(leaf, float), parameters, is_leaf=lambda x: isinstance(x, list)
+    )
+    return camera, parameters, camera(parameters)
+
+
+def for_tuning(split: Split, camera: Camera, named: bool = False) -> Split:
+    """Have scenes validate that are new to the packaged network, or refuse to tune it.
+
+    Validation scenes that were `named` are not replaced.
+    """
+    network = packaged_network()
+    new, reason = new_to(network, split.own), objection(network, camera, split.test)
+    require(not reason, f"the packaged network cannot be tuned here, as {reason}")
+    require(new, "the packaged network cannot be tuned here, as it was fitted on all these scenes")
+    held = split.validation or split.own
+    if set(held) <= set(new):
+        return split
+    require(not named, "the packaged network was fitted on the scenes that are to validate")
+    chosen = [scene for scene in held if scene in new] or new
+    return split.with_validation([scene.name for scene in chosen[: math.ceil(len(split.own) / 5)]])
+
+
+def find_front(front: Any, camera: Camera, split: Split) -> tuple[Reconstructor | None, Origin]:
+    """Turn `train`'s `front` into a reconstructor, and give the scenes that it was fitted on."""
+    if front is None:
+        return None, Origin()
+    if isinstance(front, str):
+        front = fit_reconstructor(camera, split, front)
+    system = System(camera, front) if callable(front) else as_system(front)
+    require(
+        system.camera.responses.shape == camera.responses.shape
+        and system.camera.tile_shape == camera.tile_shape,
+        "`front`: was made for a camera with other channels, bands or tile",
+    )
+    return system.reconstructor, system.origin
+
+
+def origin_of(split: Split, seed: int, *earlier: Origin) -> Origin:
+    """Record the scenes behind a network, with those behind its camera or its front."""
+    origin = split.origin(digests(split.fitted), seed)
+    sketches = dict(origin.sketches)
+    for other in earlier:
+        origin, sketches = origin.including(other.fitted), {**other.sketches, **sketches}
+    known = KnownScenes(origin.fitted.values(), sketches)
+    for scene in split.test:
         require(
-            Path(settings.scenes, RECORD).exists(),
-            f"--scenes {settings.scenes}: not a folder from `jaxspec calibrate pairs`; to simulate "
-            "photos of these scenes, name a --camera",
+            scene not in known,
+            f"the camera was designed on {scene.name}, or the front fitted on it, so that cannot "
+            "test it; name other scenes with `test`",
         )
-        settings = dataclasses.replace(settings, camera=settings.scenes)
-    require(settings.library or not settings.unit, "--unit does not apply without --library")
-    grid = camera_grid(settings.camera, settings.wavelengths)
-    tables = TableReader(settings.tables, settings.unit)
-    if camera:
-        grid = trainer.starting_camera(camera, objects.get("parameters"))[2].wavelengths
-    elif settings.scenes and settings.scenes not in REGISTRATION:
-        find_camera(settings.camera, grid, tables)  # To catch a wrong name before reading scenes.
-    split = split_scenes(
-        objects.get("scenes", settings.scenes),
-        grid,
-        settings.test,
-        validation=settings.validation,
-        libraries=settings.augment.libraries,
-        library=read_library(settings.library, grid, tables) if settings.library else None,
-        files=settings.files,
-        assume_grid=settings.wavelengths is not None,
-    )
-    camera = camera or _adjusted(find_camera(settings.camera, grid, tables, split.target), settings)
-    tables.finish()
-    if not settings.augment.synthetic and getattr(camera, "tile", True) is None:
-        split = dataclasses.replace(split, synthetic=())
-    return settings, split, camera
+    return dataclasses.replace(origin, sketches=sketches)
 
 
-def _adjusted(camera: Camera, settings: TrainSettings) -> Camera:
-    given, own = Spread.of(settings.blur or 0.0, settings.crosstalk or 0.0), camera.spread
-    spread = Spread(
-        (own if settings.blur is None else given).psf,
-        (own if settings.crosstalk is None else given).crosstalk,
-    )
-    noise = camera.noise if settings.noise is None else Noise(settings.noise, camera.noise.shot)
-    return dataclasses.replace(camera, noise=noise, spread=spread)
+def fit(
+    data: TrainingData,
+    network: Any,
+    plan: Plan,
+    inputs: InputSettings = InputSettings(),
+    sees_front: bool = False,
+    parameters: Any = None,
+    origin: Origin = Origin(),
+    folder: Path | None = None,
+) -> TrainResult:
+    """Train one network on prepared data. The other arguments are as for `train`.
+
+    With a `folder`, it keeps a log and checkpoints there, and goes on from the newest.
+    """
+    (_, weights_key, train_key, _), camera, update = keys(plan.seed), data.camera, plan.update
+    first: Any
+    if tuning := network == PACKAGED:
+        first = dataclasses.replace(
+            build_pretrained(packaged_network(), camera), typical_error=None
+        )
+    elif isinstance(network, str | Architecture):
+        chosen = Architecture(network) if isinstance(network, str) else network
+        first = linear.untrained_network(
+            weights_key, chosen, inputs, camera, data.front, data.pixels
+        )
+    else:
+        bands, readings = len(camera.wavelengths), camera.operator.curve_map(1, 1).size
+        stage, inputs = stages.direct(bands if sees_front else readings), InputSettings("direct")
+        first = Network.of(network, bands, stage, data.front if sees_front else None)
+    prior = None
+    if update.camera_of:
+        require(
+            not data.recorded, "`camera`: only one that is simulated at each step can be learned"
+        )
+        require(
+            first.front is None or isinstance(first.front, Wiener),
+            "`front`: only Wiener can follow a camera that is being learned",
+        )
+        prior, first = data.prior if first.front else None, dataclasses.replace(first, front=None)
+    fixed = Fixed(camera.unlabelled(), prior, train_key)
+
+    def system_of(model: Model) -> System:
+        learned, network = assemble(model, fixed, update)
+        return System(learned if update.camera_of else camera, network, origin)
+
+    def scores(model: Model) -> dict[str, float]:
+        return validate(data.regions, system_of(model), update.loss)
+
+    manager = CheckpointManager(folder, lambda into, model: write_system(into, system_of(model)))
+    loop = Loop(plan, CameraSteps(fixed, data.sampler(plan), update), scores, manager, tuning)
+    end = loop.run(start(Model(first, parameters), update))
+    history = History.of(manager.lines, end.progress)
+    return TrainResult(system_of(end.best), end.best.parameters, history, data, plan, inputs)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxspec.digests import fingerprint
 from jaxspec.errors import InputError, require
 from jaxspec.io import envi, npy, ondisk, tiff
 from jaxspec.io.cubes import bands, masks, variables
@@ -14,7 +15,7 @@ from jaxspec.io.cubes.envi import describes_cube, open_envi
 from jaxspec.io.cubes.named import open_named
 from jaxspec.io.cubes.published import HARVARD_CALIBRATION
 from jaxspec.io.cubes.tiff import open_tiff
-from jaxspec.io.digests import file_digest, fingerprint
+from jaxspec.io.digests import file_digest
 from jaxspec.io.files import reading
 from jaxspec.io.limits import MAX_BANDS, MAX_CUBE_PIXELS
 from jaxspec.io.options import CubeSettings

@@ -6,11 +6,9 @@ from typing import Any
 
 import jax
 
+from jaxspec.digests import array_digest, fingerprint
 from jaxspec.errors import require
-from jaxspec.evaluation.comparison import as_system
-from jaxspec.evaluation.result import Result
 from jaxspec.io.camera import camera_to_json, check_camera
-from jaxspec.io.digests import array_digest, fingerprint
 from jaxspec.io.files import write_json
 from jaxspec.io.folder import produce
 from jaxspec.io.run import (
@@ -22,10 +20,12 @@ from jaxspec.io.run import (
     read_system,
     write_system,
 )
+from jaxspec.io.tasks import read_task, write_task
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.own import storable
 from jaxspec.reconstruct.probe import check_no_hidden_module
-from jaxspec.tasks.stored import read_task, write_task
+from jaxspec.workflows.evaluate import as_system
+from jaxspec.workflows.result import Result
 
 
 def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:

@@ -10,18 +10,18 @@ import jax
 import numpy as np
 
 from jaxspec.console import say, track
-from jaxspec.datasets.identity import KnownScenes, sketches
-from jaxspec.datasets.scene import Scene
 from jaxspec.datasets.scenes import AS_STATED, Scenes, list_scenes, repeatable
+from jaxspec.digests import array_digest
 from jaxspec.errors import require
+from jaxspec.evaluation.identity import KnownScenes, sketches
 from jaxspec.evaluation.scoring import Scores, say_if_black, scores_of, trials
-from jaxspec.io.digests import array_digest
 from jaxspec.io.files import write_text
 from jaxspec.metrics import PROTOCOLS, mean_scores
 from jaxspec.reconstruct import System
 from jaxspec.report.maps import thinned
 from jaxspec.report.summary import Example, score_table
 from jaxspec.report.table import Table
+from jaxspec.scene import Scene
 from jaxspec.spectra import Grid
 from jaxspec.tasks import Readout
 from jaxspec.tasks.learned import Learned

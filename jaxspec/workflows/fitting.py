@@ -8,8 +8,7 @@ import numpy as np
 
 from jaxspec.console import track
 from jaxspec.datasets.network import objection
-from jaxspec.datasets.priors import Prior, ScenePriors, packaged_priors
-from jaxspec.datasets.scene import Scene
+from jaxspec.datasets.priors import packaged_priors
 from jaxspec.datasets.scenes import Scenes, split_scenes, training_scenes
 from jaxspec.errors import require
 from jaxspec.evaluation.scoring import trials
@@ -25,8 +24,10 @@ from jaxspec.reconstruct.methods import (
     as_method,
     first_serving,
 )
+from jaxspec.scene import Scene
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 from jaxspec.tasks import Readout
+from jaxspec.workflows.priors import Prior, ScenePriors
 
 LARGEST_SIDE = 512
 """Larger scenes are validated on their middle."""

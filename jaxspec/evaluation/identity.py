@@ -4,11 +4,11 @@ import base64
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from importlib import resources
 
 import numpy as np
 
-from jaxspec.datasets.scene import Scene
+from jaxspec.scene import Scene
 from jaxspec.spectra import Cube, band_edges
 
 _WINDOWS = np.arange(400, 1001, 100)  # In nm. Their means hardly depend on the grid.
@@ -36,7 +36,7 @@ def sketch(cube: Cube) -> str:
 @functools.cache
 def published_sketches() -> dict[str, str]:
     """Return the sketch of each CAVE scene by its digest. Packaged models keep only digests."""
-    lines = Path(__file__).with_name("cave.sketches").read_text().splitlines()
+    lines = (resources.files(__package__) / "cave.sketches").read_text().splitlines()
     return {digest: sketch for _, digest, sketch in map(str.split, lines)}
 
 

@@ -15,7 +15,6 @@ from jaxspec.console import say
 from jaxspec.datasets.lights import extended, load_light
 from jaxspec.datasets.tables import TableReader
 from jaxspec.errors import InputError, blame, require, updated, within
-from jaxspec.evaluation.comparison import as_system
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.frame import Frame, frame_of
 from jaxspec.io import run
@@ -26,7 +25,8 @@ from jaxspec.reconstruct import System
 from jaxspec.reconstruct.references import References
 from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.spectra import MOST_FRACTION, Curves
-from jaxspec.storage import load
+from jaxspec.workflows.evaluate import as_system
+from jaxspec.workflows.storage import load
 
 
 def flat_field(

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from jaxspec.datasets.library import Library
+from jaxspec.digests import fingerprint
 from jaxspec.errors import require
-from jaxspec.io.digests import fingerprint
+from jaxspec.library import Library
 from jaxspec.spectra import Cube, Grid
 
 _SMALLEST_SIDE = 16

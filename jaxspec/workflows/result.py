@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from jaxspec.console import as_text
-from jaxspec.datasets.scene import Scene
 from jaxspec.errors import require
-from jaxspec.evaluation.comparison import Evaluation, compare
 from jaxspec.imaging import Camera
 from jaxspec.io import hdf5
 from jaxspec.io.files import write_json, write_text
 from jaxspec.io.run import METRICS, RECORD, RELIGHTING, REPORT, Run, write_system
+from jaxspec.io.tasks import write_task
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.report import summary, terminal
+from jaxspec.scene import Scene
 from jaxspec.spectra import Cube
-from jaxspec.tasks.stored import write_task
+from jaxspec.workflows.evaluate import Evaluation, compare
 
 _OWN = "result"
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from jaxspec.console import track
 from jaxspec.datasets.options import DictionarySettings
-from jaxspec.datasets.scene import Scene, keys
 from jaxspec.errors import require
 from jaxspec.io.cache import cached
 from jaxspec.priors import DictionaryPrior, frequent_supports, spread_patches
+from jaxspec.scene import Scene, keys
 from jaxspec.sparse import ksvd, omp, select_by_volume
 from jaxspec.spectra import Grid
 
