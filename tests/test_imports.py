@@ -84,7 +84,9 @@ def test_an_error_names_only_arguments_that_python_has():
                 str(n.value) for n in nodes if isinstance(n, ast.Constant) and id(n) not in docs
             )
             named |= dict.fromkeys(re.findall(r"`([a-z_]+)`", texts), path.name)
-            assert layer in ("report", "workflows") or not re.search(r"--(?!help)[a-z]", texts), path
+            assert layer in ("report", "workflows") or not re.search(r"--(?!help)[a-z]", texts), (
+                path
+            )
     assert len(named) > 40
     assert {name: file for name, file in named.items() if name not in arguments} == {}
 

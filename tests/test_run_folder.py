@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from jaxspec.errors import InputError
 from jaxspec.io import files
 from jaxspec.io.folder import produce
-from jaxspec.io.ownership import MANIFEST
+from jaxspec.io.run import MANIFEST
 
 WRITTEN = {
     "design": ["order.csv", "lights/1/camera.json"],
@@ -87,7 +87,7 @@ def test_all_of_an_older_run_goes_and_nothing_else(old, manifest, tmp_path):
     if not manifest:  # As the first release left its folders.
         (folder / MANIFEST).unlink()
     run(expected := tmp_path / "new", 2, command="design")
-    for name in ("notes.txt", "checkpoints/6/mine", "pairs/mine.h5", "unfinished/log.jsonl"):
+    for name in ("notes.txt", "checkpoints/6/mine", "pairs/mine.h5"):
         put(folder / name, "mine")
         put(expected / name, "mine")
     assert listing(run(folder, 2, overwrite=True, command="design")) == listing(expected)
@@ -96,19 +96,43 @@ def test_all_of_an_older_run_goes_and_nothing_else(old, manifest, tmp_path):
 @pytest.mark.parametrize(
     "name", ["log.jsonl", "report.html", "checkpoints", "unfinished/log.jsonl"]
 )
-def test_a_users_file_that_is_in_the_way_is_refused_before_any_work(name, tmp_path):
+def test_a_users_file_that_is_in_the_way_is_set_aside(name, tmp_path, capsys):
     run(tmp_path, 1)
     put(tmp_path / name, "mine")
-    with pytest.raises(InputError, match=f"{name}: is in the way"):
-        run(tmp_path, 2, overwrite=True, during=fail, command="train")
-    assert (tmp_path / name).read_text() == "mine"
+    run(tmp_path, 2, overwrite=True, command="train")
+    assert (tmp_path / "report.html").read_text() == "2"
+    assert name in "".join("".join(capsys.readouterr()).split())
+    run(tmp_path, 3, overwrite=True)
+    assert (tmp_path / "kept-1" / name).read_text() == "mine"
+
+
+def test_a_file_that_comes_into_the_way_during_a_run_costs_neither_of_them(tmp_path):
+    run(tmp_path, 1, during=lambda: put(tmp_path / "pairs/wall.h5", "mine"))
+    assert seed_in(tmp_path) == 1
+    assert (tmp_path / "kept-1/pairs/wall.h5").read_text() == "mine"
+
+
+def test_a_run_is_whatever_it_wrote(tmp_path):
+    run(tmp_path, 1, during=lambda: put(tmp_path / "unfinished/any/name.txt", "1"))
+    assert "any/name.txt" in json.loads((tmp_path / MANIFEST).read_text())
+    assert (tmp_path / "any/name.txt").exists()
+    assert not (run(tmp_path, 2, overwrite=True) / "any").exists()
+
+
+def test_a_run_resumes_from_its_checkpoint_and_adopts_no_file_of_the_users(tmp_path):
+    with pytest.raises(RuntimeError):
+        run(tmp_path, 1, command="train", during=fail)
+    put(tmp_path / "unfinished/notes", "mine")
+    produce("name", record(1, "train"), lambda _: None, tmp_path)
+    assert (tmp_path / "checkpoints/6/last/weights").read_text() == "1"
+    assert (run(tmp_path, 2, overwrite=True) / "kept-1/unfinished/notes").read_text() == "mine"
 
 
 def test_a_sheet_that_was_edited_in_a_folder_with_no_manifest_stays(tmp_path):
     (run(tmp_path, 1, command="design") / MANIFEST).unlink()
     os.utime(tmp_path / "order.csv", (0, time.time() + 60))
-    with pytest.raises(InputError, match=r"order\.csv: is in the way"):
-        run(tmp_path, 2, overwrite=True, command="design")
+    run(tmp_path, 2, overwrite=True, command="design")
+    assert (tmp_path / "kept-1/order.csv").read_text() == "1"
 
 
 def test_a_run_does_not_remove_the_scenes_that_it_reads(tmp_path):
@@ -189,7 +213,8 @@ def killed(folder, moves, *arguments, **options):
 
 
 NAMES = ["notes", "checkpoints/mine", "checkpoints/9/mine", "checkpoints/6/mine", "pairs/mine.h5"]
-NAMES += ["report.html", "metrics.json", *(name for names in WRITTEN.values() for name in names)]
+NEEDED = ["report.html", *(name for names in WRITTEN.values() for name in names)]
+NAMES += ["metrics.json", *NEEDED]
 NAMES += [f"unfinished/{name}" for name in ("notes", "checkpoints/6/mine", "pairs/mine.h5")]
 RUNS = st.tuples(
     st.integers(0, 16), st.integers(1, 2), st.booleans(), st.sampled_from(list(WRITTEN))
@@ -206,7 +231,11 @@ def test_no_sequence_of_runs_and_kills_touches_a_users_file(tmp_path_factory, st
         elif not (folder / step).exists():
             put(folder / step, f"my {step}")
             mine.append(step)
-        assert [(folder / name).read_text() for name in mine] == [f"my {name}" for name in mine]
+        for name in mine:
+            places = [folder / name, *folder.glob(f"kept-*/{name}")]
+            if name not in NEEDED and not name.startswith("unfinished"):
+                places = places[:1]
+            assert f"my {name}" in [path.read_text() for path in places if path.exists()]
 
 
 @pytest.mark.parametrize("moves", range(13))

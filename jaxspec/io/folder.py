@@ -1,8 +1,10 @@
 """Claiming a run folder, so that a run is made once, by one process, and destroys nothing."""
 
 import contextlib
+import itertools
+import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +16,7 @@ from jaxspec.digests import fingerprint
 from jaxspec.errors import InputError, require
 from jaxspec.io import ownership
 from jaxspec.io.files import clear_stale_files, write_json
-from jaxspec.io.run import (
-    CHECKPOINT_PARTS,
-    CHECKPOINTS,
-    PAIRS,
-    RECORD,
-    UNFINISHED,
-    outputs,
-    read_record,
-)
+from jaxspec.io.run import CHECKPOINTS, PAIRS, RECORD, UNFINISHED, is_study, read_record
 
 _LOCK = ".jaxspec.lock"
 _REPLACED = ".jaxspec.replaced"  # Holds an older run's files until the new ones are in place.
@@ -40,9 +34,9 @@ def produce(
 ) -> Path:
     """Return the folder that holds this run, calling `make` unless it is finished already.
 
-    `make` writes into a subfolder, whose files replace those of an older run only once it has
-    succeeded. If it stops after a checkpoint, it finds that subfolder again when the same run is
-    repeated. Other files are left alone, and one that has a name which the run needs is refused.
+    `make` writes any files into a subfolder. What that holds when it has succeeded is the run, and
+    replaces an older run's files. If it stops after a checkpoint, it finds that subfolder again
+    when the same run is repeated. Other files stay, and are set aside if they are in the way.
 
     Of several processes, all but the leader leave the folder alone, and call `assist` instead.
     """
@@ -65,8 +59,9 @@ def produce(
             if not (begun := cluster.from_leader(staging is not None)):
                 cluster.leave()
         if staging:
-            make(staging)
-            _publish(folder, record)
+            with _discarded_unless_resumable(staging):
+                make(staging)
+                _publish(folder, record)
         elif begun:
             assist()
     return folder
@@ -85,10 +80,14 @@ def _identity(record: dict[str, Any]) -> dict[str, Any]:
     return identity | {f"{name} data": data[name] for name in data if name != "sketches"}
 
 
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    keys = [key for key, value in _identity(new).items() if _identity(old).get(key) != value]
+    # Other code may keep other keys, which the user did not change.
+    return ["the code that made it"] if "code" in keys else keys
+
+
 def _require_same(folder: Path, what: str, old: dict[str, Any], new: dict[str, Any]) -> None:
-    differences = [key for key, value in _identity(new).items() if _identity(old).get(key) != value]
-    if "code" in differences:  # Other code may keep other keys, which the user did not change.
-        differences = ["the code that made it"]
+    differences = _differences(old, new)
     require(
         not differences,
         f"`out` {folder}: holds {what} that differs in {', '.join(differences[:3])}; name another "
@@ -119,7 +118,7 @@ def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
 
 @contextlib.contextmanager
 def _claim(folder: Path) -> Iterator[None]:
-    """Lock the folder. At the end, clear away what the run left that is of no further use."""
+    """Lock the folder. If it is left empty, it is left as it was found."""
     created = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -130,8 +129,6 @@ def _claim(folder: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            if not _resumable(folder / UNFINISHED):
-                _discard(folder / UNFINISHED)
             if not any(folder.glob("[!.]*")):
                 with contextlib.suppress(OSError):
                     (folder / _LOCK).unlink()
@@ -139,73 +136,50 @@ def _claim(folder: Path) -> Iterator[None]:
                         folder.rmdir()
 
 
-def _begun(staging: Path) -> dict[str, Any] | None:
-    """Read the record of the run that was begun in this subfolder, if a run made it."""
-    with contextlib.suppress(InputError):
-        return None if staging.is_symlink() else read_record(staging)
-    return None
-
-
-def _resumable(staging: Path) -> bool:
-    record = _begun(staging)
-    return bool(record and any(map(Path.exists, _checkpoints(staging, record))))
-
-
-def _steps(staging: Path, record: dict[str, Any]) -> list[Path]:
-    keeps_steps = record["command"].startswith(("train", "pretrain", "study"))
-    return ownership.checkpoint_steps(staging / CHECKPOINTS) if keeps_steps else []
-
-
-def _checkpoints(staging: Path, record: dict[str, Any]) -> list[Path]:
-    """List what a run may have written of its steps, so that a user's file among them stays."""
-    return [
-        path
-        for step in _steps(staging, record)
-        for path in (
-            [step / part for part in CHECKPOINT_PARTS] if step.name.isdecimal() else [step]
-        )
-    ]
-
-
-def _discard(staging: Path, record: dict[str, Any] | None = None) -> None:
-    """Delete what an unfinished run was to write. Its record goes last, as it says what that is."""
-    if not (record := record or _begun(staging)):
-        return
-    steps = _checkpoints(staging, record)
-    paths = [*steps, *(staging / name for name in reversed(outputs(record)))]
-    for path in paths:
-        clear_stale_files(path.parent)
-        if not path.is_dir():
-            path.unlink(missing_ok=True)
-        elif path in steps:
-            shutil.rmtree(path)
-    ownership.remove_empty_folders(staging.parent, paths)
+@contextlib.contextmanager
+def _discarded_unless_resumable(staging: Path) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        if not ownership.files_in(staging / CHECKPOINTS):
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def _prepare(folder: Path, record: dict[str, Any], overwrite: bool) -> None:
-    """Keep what this same run left unfinished. Another run's work goes only with `overwrite`."""
-    staging, names, own = folder / UNFINISHED, outputs(record), ownership.own_files(folder)
-    _remove_vacated_folders(folder)  # The last run may have been killed as it published.
-    ownership.require_room(folder, names, own)
-    _require_inputs_stay(folder, record, own)
-    if (begun := _begun(staging)) and _resumable(staging):
-        try:
-            _require_same(folder, "an unfinished run", begun, record)
-            if begun["versions"] != record["versions"]:
-                say("This run began under other versions, so it may not match an unbroken one.")
-            return
-        except InputError:
-            if not overwrite:
-                raise
-    _discard(staging)
-    needed = [*names, *(f"{CHECKPOINTS}/{step.name}" for step in _steps(staging, record))]
-    ownership.require_room(folder, [f"{UNFINISHED}/{name}" for name in needed], {})
-    write_json(staging / RECORD, record)
+    """Leave nothing in the staging folder but this run's record and the work that it resumes."""
+    staging = folder / UNFINISHED
+    _require_inputs_stay(folder, record)
+    _clear_replaced(folder)  # The last run may have been killed as it published.
+    if staging.is_symlink() or staging.is_file():
+        _set_aside(folder, [UNFINISHED])
+    for parent in {path.parent for path in staging.rglob(".*")}:
+        clear_stale_files(parent)
+    begun = ownership.recognised_files(staging)
+    has_checkpoint = any(name.startswith(CHECKPOINTS) for name in begun)
+    resumes = has_checkpoint and _resumes(folder, record, overwrite)
+    others = [name for name in ownership.files_in(staging) if name not in begun]
+    _set_aside(folder, [f"{UNFINISHED}/{name}" for name in others])
+    _remove_empty_folders(staging, others)
+    if not resumes:
+        shutil.rmtree(staging, ignore_errors=True)
+        write_json(staging / RECORD, record)
 
 
-def _require_inputs_stay(folder: Path, record: dict[str, Any], own: ownership.Manifest) -> None:
+def _resumes(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
+    """Check whether the unfinished work is this run's. Another's goes only with `overwrite`."""
+    begun = read_record(folder / UNFINISHED)
+    if overwrite and _differences(begun, record):
+        return False
+    _require_same(folder, "an unfinished run", begun, record)
+    if begun["versions"] != record["versions"]:
+        say("This run began under other versions, so it may not match an unbroken one.")
+    return True
+
+
+def _require_inputs_stay(folder: Path, record: dict[str, Any]) -> None:
     """Refuse to replace an older run whose registered pairs are the scenes that this one reads."""
-    pairs = [folder.resolve() / name for name in own if name.startswith(f"{PAIRS}/")]
+    names = ownership.written_files(folder)
+    pairs = [folder.resolve() / name for name in names if name.startswith(f"{PAIRS}/")]
     for flag in ("scenes", "cubes", "photos"):
         if source := record["settings"].get(flag):
             require(
@@ -219,24 +193,58 @@ def _publish(folder: Path, record: dict[str, Any]) -> None:
 
     The record leaves first and arrives last, so a folder that has one is whole.
     """
-    staging, replaced = folder / UNFINISHED, folder / _REPLACED
-    old, new = ownership.own_files(folder), ownership.describe(staging, outputs(record))
-    ownership.require_room(folder, new, old)  # The run may have taken days since the first look.
+    staging = folder / UNFINISHED
+    old = ownership.written_files(folder)
+    names = ownership.files_in(staging)
+    if is_study(record):  # Its checkpoints are a journal, which has served.
+        names = [name for name in names if not name.startswith(CHECKPOINTS)]
+    new = ownership.describe(staging, names)
+    _set_aside(
+        folder, sorted({path for name in new for path in _in_the_way(folder, name)} - {*old})
+    )
     ownership.write_manifest(folder, old, new)
-    moves = [(folder / name, replaced / name) for name in sorted(old, key=RECORD.__ne__)]
+    moves = [(folder / name, folder / _REPLACED / name) for name in sorted(old, key=RECORD.__ne__)]
     moves += [(staging / name, folder / name) for name in sorted(new, key=RECORD.__eq__)]
     with contextlib.ExitStack() as undo:
         for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.replace(target)
+            _move(source, target)
             undo.callback(target.replace, source)
         undo.pop_all()
-    ownership.write_manifest(folder, new)
-    _remove_vacated_folders(folder)
-    shutil.rmtree(replaced, ignore_errors=True)
-    _discard(staging, record)
+    ownership.write_manifest(folder, {}, new)
+    shutil.rmtree(staging, ignore_errors=True)
+    _clear_replaced(folder)
 
 
-def _remove_vacated_folders(folder: Path) -> None:
-    moved = (path.relative_to(folder / _REPLACED) for path in (folder / _REPLACED).rglob("*"))
-    ownership.remove_empty_folders(folder, (folder / name for name in moved))
+def _in_the_way(folder: Path, name: str) -> list[str]:
+    """Name what stands where this file must go, or where it needs a subfolder."""
+    for parent in reversed(Path(name).parents[:-1]):
+        if (folder / parent).is_symlink() or (folder / parent).is_file():
+            return [parent.as_posix()]
+    return [name] if os.path.lexists(folder / name) else []
+
+
+def _set_aside(folder: Path, names: Iterable[str]) -> None:
+    """Move files that no run recorded into a new subfolder, and say so."""
+    numbered = (folder / f"kept-{number}" for number in itertools.count(1))
+    kept = next(itertools.filterfalse(os.path.lexists, numbered))
+    for name in names:
+        _move(folder / name, kept / name)
+        say(f"{folder / name} was in the way of this run, and is now {kept / name}.")
+
+
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+
+
+def _clear_replaced(folder: Path) -> None:
+    _remove_empty_folders(folder, ownership.files_in(folder / _REPLACED))
+    shutil.rmtree(folder / _REPLACED, ignore_errors=True)
+
+
+def _remove_empty_folders(folder: Path, names: Iterable[str]) -> None:
+    """Remove the subfolders that held these files, if nothing else is in them."""
+    parents = {parent for name in names for parent in Path(name).parents[:-1]}
+    for parent in sorted(parents, reverse=True):
+        with contextlib.suppress(OSError):
+            (folder / parent).rmdir()

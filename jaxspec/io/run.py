@@ -44,7 +44,6 @@ ORDER, LIGHTS, PHOTO_SUFFIX = "order.csv", "lights", ".photo.npy"
 NETWORK, RELIGHTING, TASK = "network.h5", "relighting.h5", "task.h5"
 STUDY, STUDY_TABLE, STUDY_FIGURE = "study.json", "study.csv", "study.png"
 STUDY_CONTENTS = (RECORD, REPORT, STUDY, STUDY_TABLE, STUDY_FIGURE)
-CHECKPOINT_PARTS = "last", "best", "_CHECKPOINT_METADATA", "commit_success.txt"
 MANIFEST = ".jaxspec.files"
 """JSON: the hashes that each of the run's files may have, by its path in the folder."""
 UNFINISHED = "unfinished"
@@ -67,6 +66,7 @@ STORED_TYPES = (*RECONSTRUCTORS, *_PARTS)
 _PRIORS = DictionaryPrior, GaussianPrior, KeptPriors, MixturePrior, NetworkPrior
 _RELIGHTING_TYPES = Relighting, ActiveArea, Camera, Encoding, Noise, Spread, *_PRIORS
 
+_RECORD_TYPES = {"command": str, "settings": dict, "data": dict}
 _PACKAGED = Path(__file__).parents[1] / "models"
 
 
@@ -117,36 +117,15 @@ def light_folder(folder: Path, number: int) -> Path:
     return folder / LIGHTS / str(number) if number else folder
 
 
-def outputs(record: dict[str, Any]) -> list[str]:
-    """List the paths that this run writes within its folder, the record first."""
-    if _is_study(record):
-        return list(STUDY_CONTENTS)
-    names, settings = [RECORD, CAMERA, METRICS, REPORT, MODEL], record["settings"]
-    if record["command"] in ("design", "calibrate") and "code" in record:
-        names.append(RELIGHTING)
-    if record.get("data", {}).get("task"):
-        names.append(TASK)
-    if record["command"] == "pretrain":
-        names, settings = [RECORD, NETWORK], {"training": settings}
-    if record["command"] in ("train", "pretrain"):
-        steps = settings["training"]["epochs"] * settings["training"]["steps_per_epoch"]
-        return [*names, LOG, *(f"{CHECKPOINTS}/{steps}/{part}" for part in CHECKPOINT_PARTS)]
-    if record["command"] == "design":
-        further = range(1, len(settings["illuminant"]))
-        return [*names, ORDER, *(f"{LIGHTS}/{n}/{f}" for n in further for f in (CAMERA, MODEL))]
-    return names + [
-        name for scene in record["data"].get("photos", ()) for name in pair_files(scene)
-    ]
-
-
 def pair_files(scene: str) -> tuple[str, str]:
     """Name the files in which `calibrate pairs` keeps a scene's cube and its registered photo."""
     stem = f"{PAIRS}/{scene.replace('/', '_')}"
     return f"{stem}.h5", f"{stem}{PHOTO_SUFFIX}"
 
 
-def _is_study(record: dict[str, Any]) -> bool:
-    return str(record.get("command")).startswith("study")
+def is_study(record: dict[str, Any]) -> bool:
+    """Check whether a record is that of a study, which keeps no model."""
+    return record["command"].startswith("study")
 
 
 def find_model(name: str | Path) -> Path:
@@ -172,8 +151,8 @@ def read_record(folder: Path) -> dict[str, Any]:
     with _reading(folder / RECORD) as path:
         record = json.loads(path.read_bytes())
         version = record["format"]
-        if version == FORMAT:
-            outputs(record)  # Only a record that says what its run wrote can be trusted.
+        for key, kind in _RECORD_TYPES.items():
+            require(version != FORMAT or isinstance(record[key], kind), f"its {key} is not valid")
     require(version == FORMAT, f"{folder}: has format {version}; upgrade jaxspec to read it")
     return record
 
@@ -181,7 +160,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 def read_camera(folder: Path, light: int = 0) -> Camera:
     """Read a run's camera, under one of its lights."""
     record = read_record(folder)
-    require(not _is_study(record), f"{folder}: is a study, which keeps no model")
+    require(not is_study(record), f"{folder}: is a study, which keeps no model")
     require(record["command"] != "pretrain", f"{folder}: holds a network, but no camera for it")
     with _reading(light_folder(folder, light) / CAMERA) as path:
         return camera_from_json(json.loads(path.read_bytes()))
@@ -217,9 +196,10 @@ def read_system(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> Syste
 
 def read_relighting(folder: Path) -> Relighting | None:
     """Read what builds a run's reconstructor for another light, if the run keeps that."""
-    if RELIGHTING not in outputs(read_record(folder)) or not (folder / RELIGHTING).exists():
-        return None
-    return read_part(folder, RELIGHTING, _RELIGHTING_TYPES)
+    is_kept = (folder / RELIGHTING).exists() and RELIGHTING in (
+        read_manifest(folder) or [RELIGHTING]
+    )
+    return read_part(folder, RELIGHTING, _RELIGHTING_TYPES) if is_kept else None
 
 
 def read_manifest(folder: Path) -> dict[str, list[str]] | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxspec.io import hdf5
-from jaxspec.io.run import TASK, outputs, read_part, read_record
+from jaxspec.io.run import TASK, read_part, read_record
 from jaxspec.spectra import Grid
 from jaxspec.tasks.base import OnBands, Readout
 from jaxspec.tasks.colour import Colour
@@ -33,7 +33,7 @@ def write_task(folder: Path, task: Readout | None) -> None:
 
 def read_task(folder: Path, grid: Grid, like: Sequence[Any] = ()) -> Readout | None:
     """Read the task of a run on this grid. The user's own is taken from `like`, or is None."""
-    if TASK not in outputs(read_record(folder)):
+    if not read_record(folder)["data"].get("task"):
         return None
     stored = read_part(folder, TASK, (*_READOUTS, Features, OwnTask, Ridge))
     if isinstance(stored, OwnTask):
