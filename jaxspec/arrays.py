@@ -16,6 +16,8 @@ AnyArray = jax.Array | np.ndarray
 Numbers = Any
 """Real numbers in any form: an array of any real type, nested lists or tuples, or one alone."""
 
+_MOST_LISTED = 6
+
 # GPUs multiply float32 as TF32 unless told otherwise, which is too coarse for physics.
 HIGHEST = jax.lax.Precision.HIGHEST
 einsum = functools.partial(jnp.einsum, precision=HIGHEST)
@@ -61,6 +63,16 @@ def in_float64[T](tree: T) -> T:
     return jax.tree.map(lambda x: x.astype(float) if x.dtype.kind == "f" else x, arrays)
 
 
+def brief(value: Any) -> str:
+    """Print a dataclass on one line: its arrays by their shapes, and long lists by their length."""
+    if dataclasses.is_dataclass(value):
+        fields = (f"{name}={brief(field)}" for name, field in vars(value).items())
+        return f"{type(value).__name__}({', '.join(fields)})"
+    if isinstance(value, dict) or (isinstance(value, tuple) and len(value) > _MOST_LISTED):
+        return f"<{len(value)} items>"
+    return f"{value.dtype}{list(value.shape)}" if getattr(value, "ndim", 0) else repr(value)
+
+
 def static(**options: Any) -> Any:
     """Mark a field of a `pytree` as structure, which `jit` specialises on, and not as data."""
     return dataclasses.field(metadata={"static": True}, **options)
@@ -72,8 +84,10 @@ def pytree[T](cls: type[T]) -> type[T]:
 
     JAX rebuilds it without calling its constructor, so the constructor may convert and check its
     arguments: it never meets JAX's placeholders, or the extra axis of a `vmap`.
+    Unless it has a `__repr__`, it prints its arrays by their shapes.
     """
-    fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))  # type: ignore[arg-type]
+    fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls))  # type: ignore[arg-type]
+    cls.__repr__ = vars(cls).get("__repr__", brief)  # type: ignore[method-assign]
     fixed = [field.name for field in fields if field.metadata.get("static")]
     data = [field.name for field in fields if field.name not in fixed]
 

@@ -19,6 +19,19 @@ from jaxspec import devices
 from jaxspec.arrays import AnyArray, Numbers, as_floats, matmul, safe_sqrt
 from jaxspec.errors import require
 
+__all__ = [
+    "PROTOCOLS",
+    "Protocol",
+    "l1",
+    "mean_scores",
+    "mrae",
+    "psnr",
+    "rmse",
+    "sam",
+    "score",
+    "ssim",
+]
+
 Values = Float[AnyArray, "*pixels bands"]
 Mask = Bool[AnyArray, "*pixels"] | None
 Scalar = Float[Array, ""]
@@ -33,14 +46,19 @@ _STRIP_VALUES = 200_000
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Protocol:
-    """Rules for scoring an estimate."""
+    """Rules for scoring an estimate. `PROTOCOLS` has "default", "ntire2020" and "ntire2022".
+
+    Attributes:
+        description: The rules in a sentence, for reports.
+        clipped: The metrics for which the estimate is first clipped to [0, 1].
+        floor: The least denominator of the MRAE.
+        border: How many pixels are dropped from each side.
+    """
 
     description: str
     clipped: tuple[str, ...]
-    """The metrics for which the estimate is first clipped to [0, 1]."""
     floor: float
     border: int = 0
-    """Pixels dropped from each side."""
 
     def interior(self, height: int, width: int) -> tuple[slice, slice]:
         """Give the rows and columns that are scored."""
@@ -103,40 +121,121 @@ def _comparing[F: Callable[..., Any]](metric: F) -> F:
 
 @_comparing
 def l1(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
-    """Compute the mean absolute error."""
+    """Compute the mean absolute error, ``mean(|estimate - truth|)``.
+
+    Args:
+        estimate: A cube's values, or any spectra, with the bands last.
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+
+    Returns:
+        The mean over pixels and bands.
+
+    Example:
+        >>> print(metrics.l1([[0.25, 1.0]], [[0.5, 0.5]]))
+        0.375
+    """
     return _Terms(jnp.abs(estimate - truth).mean(axis=-1)).mean(mask)
 
 
 @_comparing
 def rmse(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
-    """Compute the root of the mean squared error, over pixels and bands."""
+    """Compute the root of the mean squared error, ``sqrt(mean((estimate - truth)^2))``.
+
+    Args:
+        estimate: A cube's values, or any spectra, with the bands last.
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+
+    Returns:
+        One figure for all pixels and bands.
+
+    Example:
+        >>> print(metrics.rmse([[0.25], [9.0]], [[0.5], [0.5]], mask=[True, False]))
+        0.25
+    """
     return safe_sqrt(_squares(estimate, truth).mean(mask))
 
 
 @_comparing
 def psnr(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
-    """Compute ``-20 log10(rmse)`` in dB, which has peak 1. A perfect estimate scores 200."""
+    """Compute the peak signal-to-noise ratio, ``-20 log10(rmse)``, with a peak of 1.
+
+    Args:
+        estimate: A cube's values, or any spectra, with the bands last.
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+
+    Returns:
+        Decibels, over the whole cube. A perfect estimate scores 200.
+
+    Example:
+        >>> print(f"{metrics.psnr([[0.51, 0.49]], [[0.5, 0.5]]):.1f}")
+        40.0
+    """
     return _decibels(rmse(estimate, truth, mask))
 
 
 @_comparing
 def mrae(estimate: Values, truth: Values, mask: Mask = None, floor: float = MRAE_FLOOR) -> Scalar:
-    """Compute the mean relative absolute error. The floor keeps black pixels from ruling it.
+    """Compute the mean relative absolute error, ``mean(|estimate - truth| / max(truth, floor))``.
 
-    With no floor it is undefined where the truth is not positive, so those values are left out.
+    Args:
+        estimate: A cube's values, or any spectra, with the bands last.
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+        floor: Keeps black pixels from ruling the mean. If it is 0, values whose truth is not
+            positive are left out.
+
+    Returns:
+        The mean over pixels and bands, as a fraction.
+
+    Example:
+        >>> print(metrics.mrae([[0.25, 0.5]], [[0.5, 0.5]]))
+        0.25
     """
     return _relative_errors(estimate, truth, floor).mean(mask)
 
 
 @_comparing
 def sam(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
-    """Compute the mean spectral angle in degrees, over the pixels that are not truly black."""
+    """Compute the spectral angle, ``arccos(e . t / (|e| |t|))``, between each pair of spectra.
+
+    Args:
+        estimate: A cube's values, or any spectra, with the bands last.
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+
+    Returns:
+        The mean in degrees, over the pixels that are not truly black.
+
+    Example:
+        >>> print(f"{metrics.sam([[1.0, 0.0]], [[0.5, 0.5]]):.1f}")
+        45.0
+    """
     return _angles(estimate, truth).mean(mask)
 
 
 @_comparing
 def ssim(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
-    """Compute structural similarity (Wang et al., 2004) on 7x7 windows, averaged over bands."""
+    """Compute the structural similarity of Wang et al. (2004), on uniform 7x7 windows.
+
+    For a window's means m, variances v and covariance c, it is
+    ``(2 m1 m2 + 0.01^2) (2 c + 0.03^2) / ((m1^2 + m2^2 + 0.01^2) (v1 + v2 + 0.03^2))``.
+
+    Args:
+        estimate: A cube's values, (height, width, bands).
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+
+    Returns:
+        The mean over bands, and over the windows that hold no masked pixel. 1 is perfect.
+
+    Example:
+        >>> grey = np.full((8, 8, 3), 0.5)
+        >>> print(f"{metrics.ssim(grey / 2, grey):.2f}")
+        0.80
+    """
     require(min(truth.shape[:2]) >= SSIM_WINDOW, "SSIM needs an image of at least 7x7 pixels")
     similarities = _in_strips(_similarities, estimate, truth, overlap=SSIM_WINDOW - 1)
     if mask is not None:
@@ -155,15 +254,23 @@ def score(
     protocol: Protocol = PROTOCOLS["default"],
     responses: Float[AnyArray, "channels bands"] | None = None,
 ) -> dict[str, Scalar]:
-    """Compute every metric under a protocol.
+    """Compute `psnr`, `rmse`, `mrae`, `ssim` and `sam` under a protocol.
 
     Args:
-        estimate: A cube's values, with 1.0 as full scale.
-        truth: The same, of the scene.
+        estimate: A cube's values, (height, width, bands).
+        truth: The true values, in the same shape.
         mask: False at the pixels to leave out.
         protocol: One of `PROTOCOLS`.
-        responses: A camera's, to add NTIRE's back-projection error: the MRAE between what it reads
-            of the two cubes.
+        responses: A camera's, R, to add NTIRE's "backprojection": ``mrae(R estimate, R truth)``.
+
+    Returns:
+        Each metric by its name.
+
+    Example:
+        >>> truth = np.full((8, 8, 3), 0.5)
+        >>> scores = metrics.score(truth + 0.01, truth)
+        >>> print(f"{scores['psnr']:.1f} dB, MRAE {scores['mrae']:.2f}")
+        40.0 dB, MRAE 0.02
     """
     inside = protocol.interior(*truth.shape[:2])
     estimate, truth, mask = estimate[inside], truth[inside], None if mask is None else mask[inside]
@@ -261,7 +368,18 @@ def _in_strips[T](
 
 
 def mean_scores(scores: Iterable[Mapping[str, float]]) -> dict[str, float]:
-    """Average each metric over the scenes that have it."""
+    """Average each metric over the scenes that have it.
+
+    Args:
+        scores: Each scene's, as `score` gives them.
+
+    Returns:
+        The means, by name.
+
+    Example:
+        >>> metrics.mean_scores([{"psnr": 30.0, "sam": 4.0}, {"psnr": 40.0}])
+        {'psnr': 35.0, 'sam': 4.0}
+    """
     rows = list(scores)
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: statistics.fmean(row[name] for row in rows if name in row) for name in names}

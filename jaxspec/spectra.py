@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, product, pytree, static
+from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, brief, product, pytree, static
 from jaxspec.errors import require
 
 Grid = tuple[float, ...]
@@ -216,6 +216,14 @@ class Cube:
         assign(self, values=values, wavelengths=grid, quantity=as_quantity(quantity), mask=mask)
         assign(self, fwhm=fwhm, georeference=georeference)
 
+    def __repr__(self) -> str:
+        return f"Cube({brief(self.values)}; {describe(self.wavelengths)}; {self.quantity})"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its height, width and number of bands."""
+        return self.values.shape
+
     def resample(self, grid: Numbers) -> "Cube":
         """Average or interpolate to other band centres in nm, as `resampling_matrix` does."""
         grid = as_grid(grid)
@@ -233,9 +241,37 @@ class Cube:
         return dataclasses.replace(cropped, georeference=place)
 
 
+class NamedRows:
+    """A matrix whose rows have names: `len` counts them, and ``rows["name"]`` gives one."""
+
+    names: tuple[str, ...]
+
+    @property
+    def _rows(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """How many curves and bands it has."""
+        return self._rows.shape
+
+    def __len__(self) -> int:
+        return self.shape[-2]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
+    def __getitem__(self, name: object) -> AnyArray:
+        if name not in self.names:
+            raise KeyError(name)
+        return self._rows[..., self.names.index(name), :]
+
+
 @pytree
-class Curves:
+class Curves(NamedRows):
     """Named spectra: a catalogue's transmittances (0 to 1), sensitivities or illuminants.
+
+    `len(curves)` counts them, and ``curves["name"]`` gives the values of one.
 
     Attributes:
         values: A row for each curve. Lists and integers become floats, and are not scaled.
@@ -254,6 +290,13 @@ class Curves:
         names = tuple(map(str, as_list(names)))
         require(values.shape[-2] == len(names), "each curve needs one name and one row of values")
         assign(self, values=values, wavelengths=grid, names=names)
+
+    def __repr__(self) -> str:
+        return f"Curves({brief(self.names)}; {describe(self.wavelengths)})"
+
+    @property
+    def _rows(self) -> AnyArray:
+        return self.values
 
     def resample(self, grid: Numbers) -> "Curves":
         """Average or interpolate to other band centres in nm, as `resampling_matrix` does."""

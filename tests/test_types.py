@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 import jaxspec as js
 from jaxspec import metrics
+from jaxspec.datasets.network import packaged_network
+from jaxspec.reconstruct import build_pretrained, build_wiener
 from jaxspec.spectra import Georeference
 
 GRID, COARSE = (400, 420, 440, 460, 480, 500), (410, 450, 490)
@@ -165,3 +167,31 @@ def test_a_task_reads_any_cube_on_its_own_bands(task):
     np.testing.assert_allclose(readout.answers(ramp(other)), readout.answers(ramp(GRID)), atol=1e-4)
     with pytest.raises(js.InputError, match="cannot give bands at 400-500"):
         readout.answers(ramp(other + 200))
+
+
+def test_curves_and_cameras_have_a_length_and_find_a_curve_by_its_name():
+    camera = js.build_camera(SPECTRA, [[0, 1]])
+    for rows, values in ((SPECTRA, SPECTRA.values), (camera, camera.responses)):
+        assert (len(rows), rows.shape, "c" in rows, "z" in rows) == (20, (20, 6), True, False)
+        np.testing.assert_array_equal(rows["c"], values[2])
+        with pytest.raises(KeyError, match="z"):
+            rows["z"]
+    assert camera.unlabelled()
+    assert js.Cube(ONES, GRID).shape == (2, 2, 6)
+
+
+def test_curves_are_not_taken_for_bare_numbers_which_would_lose_their_wavelengths():
+    with pytest.raises(js.InputError, match="must be real numbers"):
+        js.Curves(SPECTRA, GRID, SPECTRA.names)
+
+
+def test_the_types_print_briefly(gaussian_prior, catalogue):
+    camera = js.build_camera(catalogue.take([65, 74, 82, 90]), [[0, 1], [2, 3]], blur=1.0)
+    network = packaged_network()
+    cube = js.Cube(np.ones((64, 64, 6)), GRID)
+    assert repr(cube) == "Cube(float64[64, 64, 6]; 6 bands, 400-500 nm; unknown)"
+    assert repr(js.Noise(0.01)) == "Noise(read=0.01, shot=0.0)"
+    built = build_wiener(gaussian_prior, camera), build_pretrained(network, camera)
+    for value in (catalogue, camera, gaussian_prior, network, *built):
+        assert len(repr(value)) < 500
+        assert "\n" not in repr(value)

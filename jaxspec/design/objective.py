@@ -97,21 +97,28 @@ class _PlainTables:
 
 @pytree
 class Objective:
-    """A model's tables for one catalogue. `make_objective` makes it, and `score` reads it."""
+    """A model's tables for one catalogue. `make_objective` makes it, and `score` reads it.
+
+    Attributes:
+        tables: The model's tables, under each light.
+        levels: What each filter reads of white and of the scenes, under each light.
+        conditions: The scenes' brightness, the noise and the exposure rule.
+        constraints: What a design must keep to.
+        shot: For a rig, the channel at each cell of a shot. The tables have a row for each channel
+            behind each filter.
+        mesh: The devices that share the designs to be scored. `shard` sets it.
+        float64: Whether it is scored in float64, which the built-in tables need.
+        cells: How many cells each design has. A wheel's or a rig's may have any number.
+    """
 
     tables: tuple[Tables, ...]
-    """One for each light."""
     levels: tuple[Levels, ...]
     conditions: Conditions
     constraints: Constraints
     shot: tuple[int, ...] = static(default=(0,))
-    """For a rig, the channel at each cell of a shot. Tables have a row for each filter's each."""
     mesh: Mesh | None = static(default=None)
-    """The devices that share the designs to be scored. `shard` sets it."""
     float64: bool = static(default=True)
-    """Whether it is scored in float64, which the built-in tables need."""
     cells: int | None = static(default=None)
-    """How many cells each design has. A wheel's or a rig's may have any number."""
 
     def precision(self) -> AbstractContextManager[Any]:
         """Give the context in which to place it, and to call anything jitted that scores it."""
@@ -158,6 +165,16 @@ def make_objective(
             filters then covers that whole tile, for one shot with its own exposure.
         float32_shape: Give the shape of a design's cells to score it in float32, by the model's
             own `mse`. That needs no tables and works under any `jit`, but is far slower.
+
+    Returns:
+        The objective that `score` and the searches take.
+
+    Example:
+        >>> prior = priors.fit_gaussian(np.random.default_rng(0).random((1, 64, 64, 2)))
+        >>> model, filters = design.periodic_prior(prior, None), np.eye(2) / 2
+        >>> objective = design.make_objective(model, filters, prior.signal, js.Noise(0.01))
+        >>> objective.catalogue
+        2
     """
     model = PlainModel(model.mse, float32_shape) if float32_shape else model
     by_light = np.asarray(responses, float).reshape(-1, *responses.shape[-2:])
@@ -177,7 +194,23 @@ def make_objective(
 
 
 def shard(objective: Objective, mesh: Mesh | None = None) -> Objective:
-    """Share an objective's scoring among the devices of a mesh, or else all that there are."""
+    """Share an objective's scoring among devices. Each scores a part of the designs.
+
+    Args:
+        objective: From `make_objective`.
+        mesh: The devices; all that there are unless given.
+
+    Returns:
+        An objective that gives the same scores. On one device it is the one given.
+
+    Example:
+        >>> prior = priors.fit_gaussian(np.random.default_rng(0).random((1, 64, 64, 2)))
+        >>> model, filters = design.periodic_prior(prior, None), np.eye(2) / 2
+        >>> objective = design.make_objective(model, filters, prior.signal, js.Noise(0.01))
+        >>> shared, tiles = design.shard(objective), np.array([[0, 0], [0, 1]])
+        >>> np.allclose(design.score(shared, tiles), design.score(objective, tiles))
+        True
+    """
     mesh = mesh or devices.batch_mesh()
     if mesh.size == 1:
         return objective
@@ -186,11 +219,26 @@ def shard(objective: Objective, mesh: Mesh | None = None) -> Objective:
 
 
 def score(objective: Objective, tiles: Int[AnyArray, "designs cells"]) -> Float[Array, " designs"]:
-    """Estimate the mean squared error of each design, given its cells' filters in row order.
+    """Estimate each design's mean squared error: ``max(camera_mse)`` over the lights.
 
     Tables lose digits to cancellation, so they are read in float64, which JAX cannot switch on
     inside a transformation. To use them under `jit`, make that call within `objective.precision()`.
     There, a design that names a filter which the catalogue lacks scores NaN.
+
+    Args:
+        objective: From `make_objective`.
+        tiles: A row for each design, with the catalogue's index of each cell's filter in row order.
+
+    Returns:
+        The errors, and infinity for a design that breaks the constraints.
+
+    Example:
+        >>> prior = priors.fit_gaussian(np.random.default_rng(0).random((1, 64, 64, 2)))
+        >>> model, filters = design.periodic_prior(prior, None), np.eye(2) / 2
+        >>> objective = design.make_objective(model, filters, prior.signal, js.Noise(0.01))
+        >>> twins, both_bands = design.score(objective, np.array([[0, 0], [0, 1]]))
+        >>> print(f"{twins:.2f} {both_bands:.4f}")
+        0.04 0.0001
     """
     require(
         tiles.ndim == 2 and objective.cells in (None, tiles.shape[1]),
@@ -233,6 +281,24 @@ def _score_on_one_device(objective: Objective, tiles: Array) -> Array:
 def camera_mse(
     model: Model, conditions: Conditions, responses: Float[AnyArray, "*cells bands"]
 ) -> Float[Array, ""]:
-    """Compute what `score` does under one light, for any `channel_responses`, with a gradient."""
+    """Compute one camera's error at its own exposure t: ``model.mse(t responses, noise)``.
+
+    It is what `score` gives under one light, but for any responses, and with a gradient.
+
+    Args:
+        model: From `periodic_prior` or `support_prior`.
+        conditions: The scenes' brightness, the noise and the exposure rule.
+        responses: Each cell's `imaging.channel_responses`, in the shape that `posterior_mse` takes.
+
+    Returns:
+        The mean squared error.
+
+    Example:
+        >>> prior = priors.fit_gaussian(np.random.default_rng(0).random((1, 64, 64, 2)))
+        >>> model = design.periodic_prior(prior, None)
+        >>> conditions = design.Conditions(prior.signal, js.Noise(0.01))
+        >>> print(f"{design.camera_mse(model, conditions, np.eye(2) / 2):.4f}")
+        0.0001
+    """
     levels = conditions.levels(responses.reshape(-1, responses.shape[-1]))
     return model.mse(responses, conditions.variance(levels).reshape(responses.shape[:-1]))

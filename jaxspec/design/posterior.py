@@ -34,23 +34,30 @@ MOST_PAIR_ENTRIES = 2**24
 
 @pytree
 class PeriodicPrior:
-    """A Gaussian prior, factorised for one shape of tile."""
+    """A Gaussian prior, factorised for one shape of tile. `periodic_prior` makes one.
+
+    It has a small linear system for each set of frequencies that alias onto each other.
+
+    Attributes:
+        roots: A frequency's coefficients are its root times independent sources of unit variance.
+        powers: What each source adds to the squared error if it is missed. Their errors are
+            orthogonal.
+        kinds: Which root each frequency of each system has.
+        patterns: Each frequency's value at each cell, after the lens.
+        weights: What a system's squared error adds to the mean squared error.
+        leaks: What a unit of crosstalk adds to each cell's reading, from each cell's photosite.
+        crosstalk: The share of a reading that comes from its neighbours, or None.
+        isotropic: Whether the lens treats rows and columns alike.
+    """
 
     roots: Float[AnyArray, "kinds bands bands"]
-    """A frequency's coefficients are its root times independent sources of unit variance."""
     powers: Float[AnyArray, "kinds bands"]
-    """What each source adds to the squared error if it is missed. Their errors are orthogonal."""
     kinds: Int[AnyArray, "systems aliases"]
-    """Which root each frequency has."""
     patterns: Float[AnyArray, "systems rows cols aliases"]
-    """Each frequency's value at each cell, after the lens."""
     weights: Float[AnyArray, " systems"]
-    """What a system's squared error adds to the mean squared error."""
     leaks: Float[AnyArray, "systems cells cells"]
-    """What a unit of crosstalk adds to each cell's reading, from each cell's photosite."""
     crosstalk: ArrayLike | None
     isotropic: bool = static()
-    """Whether the lens treats rows and columns alike."""
 
     @property
     def cells(self) -> int:
@@ -155,12 +162,23 @@ def periodic_prior(
 ) -> PeriodicPrior:
     """Factorise a prior once for the posterior trace, in float64 on the host.
 
+    On a periodic patch, each frequency's covariance is written as ``root @ root.T``.
+
     Args:
         prior: The scenes' statistics.
         tile: Its rows and columns, or None for a camera with every channel at every pixel.
         importance: The weight of each band's squared error. Or a task matrix L, (outputs, bands),
             which makes the error that of ``L @ spectrum``.
         spread: The camera's lens and crosstalk.
+
+    Returns:
+        The model that `posterior_mse` and `make_objective` take.
+
+    Example:
+        >>> prior = priors.fit_gaussian(np.random.default_rng(0).random((1, 64, 64, 3)))
+        >>> model = design.periodic_prior(prior, (2, 2))
+        >>> model.cells, len(model.symmetries())
+        (4, 8)
     """
     (rows, cols), spread = tile or (1, 1), in_float64(spread.on(tile is not None))
     height, width = period(rows), period(cols)
@@ -220,6 +238,15 @@ def posterior_mse(
         responses: (rows, cols, bands) for a tile, (shots, rows, cols, bands) for a rig, or
             (channels, bands) for a wheel, exposure included.
         noise_variance: In units of full scale squared: one number, or one for each cell or channel.
+
+    Returns:
+        The mean squared error. It has a gradient in the responses and the noise.
+
+    Example:
+        >>> even = priors.fit_gaussian(np.ones((1, 64, 64, 1)))  # One band, of power 1.
+        >>> model = design.periodic_prior(even, None)  # Its patch has 64 pixels.
+        >>> print(f"{design.posterior_mse(model, np.ones((1, 1)), 64.0):.2f}")
+        0.50
     """
     sensed = prior.sense(jnp.asarray(responses))
     variance = jnp.broadcast_to(noise_variance, responses.shape[:-1]).ravel()

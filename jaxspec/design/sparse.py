@@ -32,15 +32,21 @@ _TINY = 1e-32  # Stands in for a variance of zero, which readings cannot be weig
 
 @pytree
 class SupportPrior:
-    """A dictionary's frequent supports, orthonormalised and split by the cells of a tile."""
+    """A dictionary's frequent supports, split by the cells of a tile. `support_prior` makes one.
+
+    Attributes:
+        bases: The light of each orthonormalised atom that each reading draws from each tap of
+            crosstalk, before the filter there.
+        tap_cells: The cell whose filter that light passes.
+        correlations: The mean outer product of the coefficients on each support.
+        weights: What a support's squared error adds to the mean squared error.
+        tile: The tile's rows and columns.
+    """
 
     bases: Float[AnyArray, "taps supports cells pixels bands sparsity"]
-    """The light that each reading draws from each tap of crosstalk, before the filter there."""
     tap_cells: Int[AnyArray, "taps cells"]
-    """The cell whose filter that light passes."""
     correlations: Float[AnyArray, "supports sparsity sparsity"]
     weights: Float[AnyArray, " supports"]
-    """What a support's squared error adds to the mean squared error."""
     tile: tuple[int, int] = static()
 
     @property
@@ -81,7 +87,23 @@ def support_prior(
     importance: ArrayLike = 1.0,
     spread: Spread = SHARP,
 ) -> SupportPrior:
-    """Factorise a prior once, in float64 on the host. The arguments are `periodic_prior`'s."""
+    """Factorise a dictionary's supports once for Eq. 9, as ``D = Q R``, in float64 on the host.
+
+    Args:
+        prior: A dictionary whose patches the tile divides.
+        tile: Its rows and columns, or None for a camera with every channel at every pixel.
+        importance: The weight of each band's squared error, or a task matrix (outputs, bands).
+        spread: The camera's lens and crosstalk.
+
+    Returns:
+        The model that `sparse_mse` and `make_objective` take.
+
+    Example:
+        >>> atoms = np.ones((2, 2, 1, 1)) / 2  # One even atom, of one band.
+        >>> prior = priors.frequent_supports(atoms, np.array([[0]]), np.array([[1.0]]))
+        >>> design.support_prior(prior, (2, 2)).cells
+        4
+    """
     rows, cols = tile or (1, 1)
     height, width, bands, _ = prior.atoms.shape
     require(
@@ -108,7 +130,27 @@ def support_prior(
 def sparse_mse(
     prior: SupportPrior, responses: Float[AnyArray, "*cells bands"], noise_variance: ArrayLike
 ) -> Float[Array, ""]:
-    """Compute Eq. 9, for each value of the cube. The arguments are those of `posterior_mse`."""
+    """Compute Eq. 9 of Wu et al. (2019), the error of least squares on a known support.
+
+    It is the mean over supports of ``Tr(s^2 D pinv(A) pinv(A)' D' + D Z R Z' D')``, for their atoms
+    D, what the camera reads of them ``A = P D``, their correlation R and ``Z = I - pinv(A) A``.
+
+    Args:
+        prior: From `support_prior`. It gives D and R, and the lens and crosstalk in P.
+        responses: (rows, cols, bands) for a tile, (shots, rows, cols, bands) for a rig, or
+            (channels, bands) for a wheel, exposure included.
+        noise_variance: s^2, in units of full scale squared: one number, or one for each cell.
+
+    Returns:
+        The mean squared error of each value of the cube.
+
+    Example:
+        >>> atoms = np.ones((2, 2, 1, 1)) / 2  # One even atom, of one band.
+        >>> prior = priors.frequent_supports(atoms, np.array([[0]]), np.array([[1.0]]))
+        >>> model = design.support_prior(prior, (2, 2))
+        >>> print(f"{design.sparse_mse(model, np.ones((2, 2, 1)), 1.0):.2f}")  # Four readings.
+        0.25
+    """
     _, supports, cells, _, bands, sparsity = prior.bases.shape
     require_tile(responses, prior.tile)
     variance = jnp.broadcast_to(jnp.maximum(noise_variance, _TINY), responses.shape[:-1])

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float, Int
 
-from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, namespace, pytree, static
+from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, brief, namespace, pytree, static
 from jaxspec.errors import require
 from jaxspec.imaging.encoding import Encoding, compress, decode, encode
 from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses, responsivity
@@ -23,6 +23,7 @@ from jaxspec.spectra import (
     Cube,
     Curves,
     Grid,
+    NamedRows,
     Quantity,
     as_grid,
     as_quantity,
@@ -35,40 +36,54 @@ UNUSED_VARIANCE = 1e3
 
 
 @pytree
-class Camera:
-    """An RGB camera, a filter wheel or a multispectral filter array. `build_camera` makes one."""
+class Camera(NamedRows):
+    """An RGB camera, a filter wheel or a multispectral filter array. `build_camera` makes one.
+
+    `len(camera)` counts its channels, and ``camera["name"]`` gives the response of one.
+
+    Attributes:
+        responses: (channels, bands), exposure included: a noiseless reading is
+            ``responses[channel] @ spectrum``.
+        wavelengths: The centre of each band in nm, ascending.
+        names: One for each channel.
+        tile: The channel at each cell, or None if every pixel has every channel.
+        noise: The sensor's noise, in units of full scale.
+        encoding: How its readings are stored.
+        exposure: Its exposure, as a multiple of that of clear glass. A rig has one for each shot.
+        parts: The names of what each channel is made of.
+        target: The quantity that the cubes recovered from it hold.
+        lit: Whether the responses include an illuminant that is not flat, and so cannot see
+            radiance.
+        pipeline: What it does before it stores an image, if it demosaics or scales. It then has no
+            `tile` of its own.
+        name: Its name in a data set. Where a scene comes with a photo from the camera of this name,
+            that photo is used in place of a simulation.
+        spread: Its lens and crosstalk.
+        clips: Whether readings stop at full scale even if they are stored as floats.
+        active_area: The part of a real sensor that has filters, to which whole frames are cropped.
+        shots: How many frames a rig takes of a scene. Its channels are listed shot by shot, and its
+            tile names those of one shot.
+        unused: The channels of a shot whose readings are ignored, such as those that its maker
+            rejected.
+    """
 
     responses: Float[AnyArray, "channels bands"]
-    """Exposure included: a noiseless reading is ``responses[channel] @ spectrum``."""
     wavelengths: Grid = static()
     names: tuple[str, ...] = static()
     tile: Int[AnyArray, "rows cols"] | None = None
-    """The channel at each cell, or None if every pixel has every channel."""
     noise: Noise = NOISELESS
     encoding: Encoding = FLOATS
     exposure: ArrayLike = 1.0
-    """As a multiple of the exposure of clear glass. A rig has one for each shot."""
     parts: tuple[tuple[str, ...], ...] = static(default=())
-    """What each channel is made of."""
     target: Quantity = static(default="reflectance")
-    """What the cubes recovered from it hold."""
     lit: bool = static(default=False)
-    """Whether the responses include an illuminant that is not flat, and so cannot see radiance."""
     pipeline: Pipeline | None = None
-    """For a camera that demosaics or scales before it stores. It has no `tile` of its own."""
     name: str = static(default="")
-    """A scene that comes with a photo from the camera of this name is not simulated."""
     spread: Spread = SHARP
-    """Its lens and crosstalk."""
     clips: bool = static(default=True)
-    """Whether readings stop at full scale even if they are stored as floats."""
     active_area: ActiveArea | None = None
-    """The part of a real sensor that has filters, to which its whole frames are cropped."""
     shots: int = static(default=1)
-    """How many frames a rig takes of a scene. Its channels are listed shot by shot, and its tile
-    names those of one shot."""
     unused: tuple[int, ...] = static(default=())
-    """The channels of a shot whose readings are ignored, such as those that its maker rejected."""
 
     def __post_init__(self) -> None:
         assign(
@@ -82,6 +97,14 @@ class Camera:
         )
         check_bands(self.responses, self.wavelengths)
         check_tile(self.tile, self.responses.shape[-2] // self.shots)
+
+    def __repr__(self) -> str:
+        tile = "no mosaic" if self.tile is None else "{}x{} tile".format(*self.tile_shape)
+        return f"Camera({brief(self.names)}; {tile}; {describe(self.wavelengths)})"
+
+    @property
+    def _rows(self) -> AnyArray:
+        return self.responses
 
     @property
     def operator(self) -> Operator:
@@ -163,7 +186,8 @@ def build_camera(
 ) -> Camera:
     """Put filters on a sensor, and expose it so that its most sensitive channel reads 1 on white.
 
-    It works under `jit`, `vmap` and `grad`, so the filters may be learned.
+    Its responses are ``auto_exposure * channel_responses``. It works under `jit`, `vmap` and
+    `grad`, so the filters may be learned.
 
     Args:
         filters: Each channel's transmittance, from 0 to 1.
@@ -174,9 +198,20 @@ def build_camera(
         blur: The lens: a Gaussian's standard deviation in pixels, or a symmetric PSF.
         crosstalk: The share of a reading that comes from its four neighbours.
         max_exposure: The longest exposure, as a multiple of that of clear glass.
-        noise: Or the standard deviation of read noise, as a fraction of full scale.
+        noise: A `Noise`, or the standard deviation of read noise as a fraction of full scale.
         encoding: How readings are stored.
         target: What the scenes hold. Radiance takes no illuminant.
+
+    Returns:
+        The camera, on the filters' wavelengths.
+
+    Example:
+        >>> filters = js.Curves([[0.5, 0.5], [0.0, 0.5]], [500, 600], ["grey", "red"])
+        >>> camera = imaging.build_camera(filters, [[0, 1]], noise=0.01)
+        >>> camera
+        Camera(('grey', 'red'); 1x2 tile; 2 bands, 500-600 nm)
+        >>> print(camera.exposure, camera["red"])
+        2.0 [0.  0.5]
     """
     require(
         illuminant is None or target != "radiance",
@@ -220,16 +255,22 @@ def _exposed(filters: Array, light: Any, sensor: Any, most: Array) -> tuple[AnyA
 
 
 def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height width ..."]:
-    """Simulate what a camera stores of a scene: its operator, noise, clipping and encoding.
+    """Simulate what a camera stores of a scene: ``encode(min(operator(cube) + noise, 1))``.
 
     Args:
-        camera: On the cube's wavelengths.
+        camera: A camera on the cube's wavelengths.
         cube: The scene, with 1.0 as full scale.
-        key: Of the noise.
+        key: The random key of the noise.
 
     Returns:
         A frame (H, W) if the camera has a tile, a rig's frames (H, W, shots), or else an image
         (H, W, channels), with 1.0 as the largest code.
+
+    Example:
+        >>> filters = js.Curves([[0.5, 0.5], [0.0, 0.5]], [500, 600], ["grey", "red"])
+        >>> white = js.Cube(np.ones((1, 4, 2)), [500, 600])
+        >>> print(imaging.capture(js.build_camera(filters, [[0, 1]]), white, jax.random.key(0)))
+        [[1.  0.5 1.  0.5]]
     """
     require(
         cube.wavelengths == camera.wavelengths,
@@ -273,7 +314,21 @@ def check_shape(camera: Camera, shape: tuple[int, ...]) -> None:
 
 
 def linearise(camera: Camera, stored: Float[AnyArray, "..."]) -> Float[Array, "height width _"]:
-    """Decode a frame or image into linear readings, with an axis for those of each pixel."""
+    """Decode what a camera stored into the linear readings that reconstructors take.
+
+    Args:
+        camera: Says how the values are encoded.
+        stored: A frame (H, W) or an image (H, W, channels), with 1.0 as the largest code.
+
+    Returns:
+        ``decode(stored)``, as (H, W, readings a pixel). A mosaic has one reading for each shot.
+
+    Example:
+        >>> levels = imaging.Encoding(black=0.5)
+        >>> camera = js.build_camera(js.band_passes([550], 80), [[0]], encoding=levels)
+        >>> print(imaging.linearise(camera, np.array([[0.75]])))
+        [[[0.5]]]
+    """
     check_shape(camera, stored.shape)
     return _linearise(camera.encoding, camera.pipeline, stored)
 

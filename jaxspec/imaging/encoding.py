@@ -23,15 +23,20 @@ class Encoding:
     """How readings are stored. Levels are fractions of the largest code.
 
     Codes are rounded. Lowering both levels by half a code truncates them instead.
+
+    Attributes:
+        transfer: The curve from readings to codes, "linear" or "srgb".
+        bits: How many bits a code has. None keeps floats.
+        black: The level of a reading of 0.
+        white: The level of a reading of 1.
+        jpeg: The quality of a JPEG compression, from 1 to 100, if the camera stores JPEG files.
     """
 
     transfer: Literal["linear", "srgb"] = "linear"
     bits: int | None = None
-    """None keeps floats."""
     black: float = 0.0
     white: float = 1.0
     jpeg: int | None = None
-    """The quality of a JPEG compression, from 1 to 100, if the camera stores JPEG files."""
 
     def __post_init__(self) -> None:
         require(self.transfer in ("linear", "srgb"), "the transfer must be linear or srgb")
@@ -64,7 +69,22 @@ def linear_from_srgb(stored: Float[AnyArray, " *shape"]) -> Float[Array, " *shap
 
 
 def encode(encoding: Encoding, readings: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
-    """Apply the transfer function, levels and quantisation. Gradients pass through rounding."""
+    """Turn readings into stored values: ``round(black + (white - black) * transfer(readings))``.
+
+    Gradients pass through the rounding.
+
+    Args:
+        encoding: The transfer function, the levels and the bits.
+        readings: Linear, with 1.0 as full scale.
+
+    Returns:
+        Values with 1.0 as the largest code. With `bits`, they are whole codes, clipped at white.
+
+    Example:
+        >>> grey = imaging.encode(imaging.Encoding("srgb", bits=8), np.array([0.18]))
+        >>> print(jnp.round(255 * grey))
+        [118.]
+    """
     curved = srgb_from_linear(readings) if encoding.transfer == "srgb" else readings
     stored = encoding.black + (encoding.white - encoding.black) * jnp.asarray(curved)
     if encoding.bits is None:
@@ -92,6 +112,18 @@ def compress(stored: Float[Array, "h w channels"], quality: int) -> Float[Array,
 
 
 def decode(encoding: Encoding, stored: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
-    """Recover the linear readings behind stored values."""
+    """Undo `encode`: ``inverse_transfer((stored - black) / (white - black))``.
+
+    Args:
+        encoding: The transfer function and the levels.
+        stored: Values in the unit of those levels.
+
+    Returns:
+        Linear readings, with 1.0 as full scale.
+
+    Example:
+        >>> print(f"{imaging.decode(imaging.Encoding('srgb'), np.array(118 / 255)):.2f}")
+        0.18
+    """
     curved = (jnp.asarray(stored) - encoding.black) / (encoding.white - encoding.black)
     return linear_from_srgb(curved) if encoding.transfer == "srgb" else curved

@@ -41,10 +41,22 @@ def channel_responses(
     illuminant: ArrayLike = 1.0,
     sensor: ArrayLike = 1.0,
 ) -> Float[AnyArray, "channels bands"]:
-    """Multiply illuminant, filter and sensor, scaled so that clear glass reads 1.0 on white.
+    """Multiply filter, illuminant and sensor: ``f e q / sum(e q)``.
 
-    The illuminant's power and the sensor's `responsivity` are curves on the filters' grid, in any
-    unit. On an uneven grid, fold the bands' widths into `sensor`.
+    So clear glass reads 1.0 on white. It is the discrete form of Eq. 1 of Xu et al. (2023).
+
+    Args:
+        filters: Each channel's transmittance f, from 0 to 1.
+        illuminant: The light's power e in each band, in any unit.
+        sensor: Its response q to a unit of power in each band, in any unit. On an uneven grid,
+            multiply it by the bands' widths.
+
+    Returns:
+        What each channel reads of a reflectance of 1 in each band, at the exposure of clear glass.
+
+    Example:
+        >>> imaging.channel_responses(np.array([[1.0, 0.5]]), illuminant=np.array([3.0, 1.0]))
+        array([[0.75 , 0.125]])
     """
     clear_glass = np.ones(filters.shape[-1]) * illuminant * sensor
     return filters * clear_glass / clear_glass.sum()
@@ -54,5 +66,18 @@ def channel_responses(
 def auto_exposure(
     white_readings: Float[AnyArray, "channels *designs"], cap: ArrayLike = MAX_EXPOSURE
 ) -> Float[Array, " *designs"]:
-    """Find the exposure at which the most sensitive channel reads 1.0 on white, up to `cap`."""
+    """Find the exposure at which the most sensitive channel reads 1: ``min(1 / max(white), cap)``.
+
+    Args:
+        white_readings: What each channel reads of white, at the exposure of clear glass. Further
+            axes hold other cameras.
+        cap: The longest exposure.
+
+    Returns:
+        Each camera's exposure, as a multiple of that of clear glass.
+
+    Example:
+        >>> print(imaging.auto_exposure(np.array([0.25, 0.1])))
+        4.0
+    """
     return 1 / jnp.maximum(jnp.max(white_readings, axis=0), 1 / jnp.asarray(cap))

@@ -15,16 +15,19 @@ from jaxspec.imaging.noise import Noise, add_noise
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Pipeline:
-    """What the ISP does before it encodes an image."""
+    """What a camera's image signal processor does before it encodes an image.
+
+    Attributes:
+        tile: The mosaic that it demosaics, if any.
+        metered: The channel of that mosaic whose mean reading is the unit of the camera's noise.
+        stretch: Whether each image's extremes are read as black and white, as its gain is unknown.
+        mean: The fraction of full scale that each image's mean is brought to, if any.
+    """
 
     tile: tuple[tuple[int, ...], ...] = ()
-    """The mosaic that it demosaics, if any."""
     metered: int = 0
-    """With a mosaic, this channel's mean reading is the unit of the camera's noise."""
     stretch: bool = False
-    """Whether each image's own extremes are read as black and white, as its gain is unknown."""
     mean: float | None = None
-    """The fraction of full scale that each image's mean is brought to, if any."""
 
 
 def run_isp(

@@ -72,7 +72,21 @@ def tiled(cells: AnyArray, shape: tuple[int, ...], phase: tuple[int, int] | None
 def apply_tile(
     image: Float[AnyArray, "height width channels"], tile: Int[AnyArray, "rows cols"]
 ) -> Float[Array, "height width"]:
-    """Keep at each pixel the channel that the tile puts there."""
+    """Keep at each pixel the channel that the tile puts there: m in Eq. 1 of Wu et al. (2019).
+
+    Args:
+        image: Every channel at every pixel.
+        tile: The channel at each cell, repeated from the top left.
+
+    Returns:
+        The frame ``image[y, x, tile[y % rows, x % cols]]``.
+
+    Example:
+        >>> image = np.ones((2, 4, 3)) * [10, 20, 30]
+        >>> print(imaging.apply_tile(image, np.array([[0, 1], [1, 2]])))
+        [[10. 20. 10. 20.]
+         [20. 30. 20. 30.]]
+    """
     check_tile(tile, image.shape[-1])
     channel = channel_map(tile, *image.shape[:2])
     return jnp.take_along_axis(image, channel[..., None], axis=-1)[..., 0]
@@ -83,8 +97,21 @@ def demosaic(
 ) -> Float[Array, "height width channels"]:
     """Demosaic by weighted bilinear interpolation (Brauers and Aach, 2006).
 
-    On Bayer's pattern that is plain bilinear. A missing value is the mean of its channel's readings
-    within a tile's reach, under a triangle.
+    A missing value is ``(T * (m frame)) / (T * m)``, where m marks its channel's pixels and T is a
+    triangle that reaches a tile to each side. On Bayer's pattern that is plain bilinear.
+
+    Args:
+        frame: One reading at each pixel.
+        tile: The channel at each cell, repeated from the top left.
+        channels: How many channels there are.
+
+    Returns:
+        Every channel at every pixel. The values that were read are unchanged.
+
+    Example:
+        >>> frame = np.array([[1.0, 9.0, 3.0, 9.0]])
+        >>> print(imaging.demosaic(frame, np.array([[0, 1]]), 2)[0, :, 0])
+        [1. 2. 3. 3.]
     """
     read = channel_map(tile, *frame.shape)[..., None] == jnp.arange(channels)
 

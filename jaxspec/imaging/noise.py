@@ -11,12 +11,15 @@ from jaxspec.arrays import AnyArray, namespace, product, pytree, safe_sqrt
 
 @pytree
 class Noise:
-    """A reading `y` has variance ``read**2 + shot * y``."""
+    """A sensor's noise, in units of full scale: a reading y has variance ``read^2 + shot * y``.
+
+    Attributes:
+        read: The standard deviation in the dark.
+        shot: One over the number of electrons at full scale.
+    """
 
     read: ArrayLike = 0.0
-    """Standard deviation in the dark."""
     shot: ArrayLike = 0.0
-    """One over the number of electrons at full scale."""
 
     def variance(self, signal: Float[AnyArray, " *shape"]) -> Float[AnyArray, " *shape"]:
         """Compute the variance of readings whose noiseless values are `signal`."""
@@ -29,11 +32,15 @@ class Noise:
 
 @pytree
 class Signal:
-    """How bright scenes are, which sets shot noise and signal-to-noise ratios."""
+    """How bright scenes are, which sets shot noise and signal-to-noise ratios.
+
+    Attributes:
+        mean: The mean spectrum.
+        moment: The mean of ``outer(spectrum, spectrum)``.
+    """
 
     mean: Float[AnyArray, " bands"]
     moment: Float[AnyArray, "bands bands"]
-    """The mean of ``outer(spectrum, spectrum)``."""
 
     def mean_square(self, responses: Float[AnyArray, "n bands"]) -> Float[AnyArray, " n"]:
         """Compute the mean square of each channel's noiseless readings."""
@@ -43,11 +50,39 @@ class Signal:
 def add_noise(
     key: Array, noise: Noise, signal: Float[AnyArray, " *shape"]
 ) -> Float[Array, " *shape"]:
-    """Add Gaussian noise. For shot noise that is Poisson's limit, which has a gradient."""
+    """Add Gaussian noise: ``signal + sqrt(read^2 + shot * signal) * normal``.
+
+    For shot noise that is Poisson's limit, which has a gradient.
+
+    Args:
+        key: The random key of the noise.
+        noise: Its size, in units of full scale.
+        signal: Noiseless readings.
+
+    Returns:
+        Noisy readings, which are not clipped.
+
+    Example:
+        >>> noise, grey = imaging.Noise(read=0.03, shot=0.0032), jnp.full(10_000, 0.5)
+        >>> print(f"{imaging.add_noise(jax.random.key(0), noise, grey).std():.2f}")
+        0.05
+    """
     deviation = safe_sqrt(noise.variance(signal))
     return deviation * jax.random.normal(key, signal.shape, deviation.dtype) + signal
 
 
 def noise_for_snr(mean_square_reading: ArrayLike, snr_db: ArrayLike) -> Array:
-    """Compute the standard deviation that lies `snr_db` below the RMS noiseless reading."""
+    """Compute the noise of a signal-to-noise ratio: ``sqrt(mean_square) * 10^(-snr / 20)``.
+
+    Args:
+        mean_square_reading: That of the noiseless readings, as from `Signal.mean_square`.
+        snr_db: The ratio in decibels.
+
+    Returns:
+        The noise's standard deviation.
+
+    Example:
+        >>> print(f"{imaging.noise_for_snr(0.5**2, 40):.3f}")
+        0.005
+    """
     return jnp.sqrt(mean_square_reading) * 10 ** (-jnp.asarray(snr_db) / 20)

@@ -24,6 +24,12 @@ class Operator:
             shots through the same mosaic.
         tile: The channel at each cell, or None if every pixel has every channel.
         spread: The lens and the crosstalk.
+
+    Example:
+        >>> operator = imaging.Operator(np.eye(2), np.array([[0, 1]]))
+        >>> readings = operator(np.ones((1, 2, 2)) * [0.25, 0.5])
+        >>> print(readings[0, :, 0], operator.adjoint(readings)[0, 0])
+        [0.25 0.5 ] [0.25 0.  ]
     """
 
     responses: Float[AnyArray, "*shots channels bands"]

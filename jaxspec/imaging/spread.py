@@ -23,10 +23,18 @@ _RUN = 16  # Pixels that fill a vector register.
 
 
 def gaussian_psf(sigma: ArrayLike) -> Float[AnyArray, "side side"]:
-    """Make the point spread function of a Gaussian blur, sampled out to four deviations.
+    """Make the point spread function of a Gaussian blur, ``exp(-r^2 / (2 sigma^2))``.
 
     Args:
         sigma: The standard deviation, in pixels. If it is traced, the PSF has room for the widest.
+
+    Returns:
+        A square that reaches four deviations to each side, and sums to 1.
+
+    Example:
+        >>> psf = imaging.gaussian_psf(1.0)
+        >>> print(psf.shape, psf.max().round(2))
+        (9, 9) 0.16
     """
     widest = MOST_BLUR if is_traced(sigma) else np.asarray(sigma).item()
     within("blur", widest, 0, MOST_BLUR)
@@ -53,6 +61,11 @@ class Spread:
             sides are odd, it sums to 1, and flipping either axis leaves it as it is.
         crosstalk: The share of a reading that comes from the four neighbouring photosites, which
             may lie behind other filters; None for no crosstalk.
+
+    Example:
+        >>> lens = imaging.Spread.of(blur=1.0)
+        >>> lens.gain(np.zeros(3), np.array([0, 0.25, 0.5])).round(2)
+        array([1.  , 0.29, 0.01])
     """
 
     psf: Float[AnyArray, "rows cols"] | None = None

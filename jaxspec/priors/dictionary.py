@@ -8,17 +8,23 @@ from jaxspec.arrays import AnyArray, pytree
 
 @pytree
 class DictionaryPrior:
-    """A dictionary of patches, with the sets of its atoms that are used most."""
+    """Wu et al.'s model of scenes: a patch is ``s = D a`` for a sparse a, their Eq. 3.
+
+    `sparse.ksvd` learns the atoms, and `frequent_supports` makes this prior of them.
+
+    Attributes:
+        mean: The mean spectrum, which sets the shot noise.
+        atoms: The dictionary D, (rows, cols, bands, atoms).
+        supports: The most frequent sets of atoms in the training patches, one a row.
+        probabilities: Their frequencies, scaled to sum to 1.
+        correlations: The mean outer product of the coefficients on each.
+    """
 
     mean: Float[AnyArray, " bands"]
-    """The mean spectrum, which sets the shot noise."""
     atoms: Float[AnyArray, "rows cols bands atoms"]
     supports: Int[AnyArray, "supports sparsity"]
-    """The most frequent sets of atoms in the training patches."""
     probabilities: Float[AnyArray, " supports"]
-    """Their frequencies, scaled to sum to one."""
     correlations: Float[AnyArray, "supports sparsity sparsity"]
-    """The mean outer product of the coefficients on each."""
 
 
 def frequent_supports(
@@ -27,10 +33,28 @@ def frequent_supports(
     coefficients: Float[AnyArray, "n sparsity"],
     count: int = 10,
 ) -> DictionaryPrior:
-    """Keep the `count` most frequent supports of the training patches' codes.
+    """Make a dictionary's prior from the most frequent supports of the training patches' codes.
 
-    Nearly every support occurs once. Ties go to those made of the most used atoms. Black patches
+    They and their frequencies stand for the distribution of supports in Eq. 9 of Wu et al. (2019).
+    Nearly every support occurs once, so ties go to those made of the most used atoms. Black patches
     have no support and are not counted.
+
+    Args:
+        atoms: The dictionary, with each atom in the shape of a patch.
+        indices: The atoms that each patch uses, from `sparse.omp`.
+        coefficients: Their weights, from the same call.
+        count: How many supports to keep.
+
+    Returns:
+        The prior that `design.support_prior` and `reconstruct.build_sparse` take.
+
+    Example:
+        >>> cube = js.load_scenes("synthetic").test[0].load()
+        >>> patches = priors.spread_patches(cube.values, (4, 4), 200).reshape(200, -1)
+        >>> atoms = sparse.ksvd(jax.random.key(0), patches, atoms=16, sparsity=2, iterations=2)
+        >>> codes = sparse.omp(atoms, patches, 2)
+        >>> priors.frequent_supports(atoms.reshape(4, 4, 31, 16), *codes, count=5).supports.shape
+        (5, 2)
     """
     lit = np.any(np.asarray(coefficients) != 0, axis=1)
     order = np.argsort(np.asarray(indices)[lit], axis=1)

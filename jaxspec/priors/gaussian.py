@@ -27,12 +27,15 @@ RING_SHARES = _MEMBERS / _MEMBERS.sum(axis=(1, 2), keepdims=True)
 
 @pytree
 class GaussianPrior:
-    """The second moments of scenes, by ring of spatial frequencies. `fit_gaussian` makes one."""
+    """The second moments of scenes, by ring of spatial frequencies. `fit_gaussian` makes one.
+
+    Attributes:
+        mean: The mean spectrum, which sets the shot noise.
+        rings: What each ring adds to a pixel's second moment, (rings, bands, bands).
+    """
 
     mean: Float[AnyArray, " bands"]
-    """The mean spectrum, which sets the shot noise."""
     rings: Float[AnyArray, "rings bands bands"]
-    """What each ring adds to a pixel's second moment."""
 
     @property
     def signal(self) -> Signal:
@@ -45,9 +48,22 @@ class GaussianPrior:
 
 
 def fit_gaussian(patches: Real[AnyArray, "n 64 64 bands"]) -> GaussianPrior:
-    """Make Welch's estimate. Priors of several scenes combine by averaging their fields.
+    """Fit a stationary Gaussian prior by Welch's method.
 
-    It works under `jit`. On NumPy arrays it runs on the host.
+    A ring's matrix is ``sum(X(f) X(f)')`` over its frequencies f, averaged over the patches, where
+    X is a windowed patch's transform. It works under `jit`. On NumPy arrays it runs on the host.
+
+    Args:
+        patches: Squares of 64 pixels, as `spread_patches` cuts them.
+
+    Returns:
+        The prior. Those of several scenes combine by averaging their fields.
+
+    Example:
+        >>> prior = priors.fit_gaussian(np.ones((1, 64, 64, 2)) * [0.5, 1.0])
+        >>> prior.signal.moment.round(2)
+        array([[0.25, 0.5 ],
+               [0.5 , 1.  ]])
     """
     xp, (count, *_, bands) = namespace(patches), patches.shape
     dtype = np.promote_types(patches.dtype, np.float32)

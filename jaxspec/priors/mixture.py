@@ -36,13 +36,18 @@ _SHRINKAGE = 0.1  # Towards the pooled covariance, so that no component rules a 
 
 @pytree
 class MixturePrior:
-    """A mixture of Gaussians over 12 x 12 patches. `fit_mixture` makes one."""
+    """A mixture of zero-mean Gaussians over 12 x 12 patches. `fit_mixture` makes one.
+
+    Attributes:
+        mean: The mean spectrum, which sets the shot noise.
+        weights: Each component's probability.
+        covariances: The covariance of one cosine coefficient in each ring of spatial frequencies,
+            (components, rings, bands, bands).
+    """
 
     mean: Float[AnyArray, " bands"]
-    """The mean spectrum, which sets the shot noise."""
     weights: Float[AnyArray, " components"]
     covariances: Float[AnyArray, "components rings bands bands"]
-    """Of one cosine coefficient in the ring."""
 
     def transform(self, matrix: Float[np.ndarray, "new bands"]) -> "MixturePrior":
         """Give the model of ``matrix @ spectrum``, as for another grid or brightness."""
@@ -68,13 +73,25 @@ def fit_mixture(
     components: int = 32,
     iterations: int = 20,
 ) -> MixturePrior:
-    """Fit by expectation-maximisation on the principal spectra, then update every band once.
+    """Fit ``p(patch) = sum_k w_k N(patch; 0, C_k)`` by expectation-maximisation.
+
+    The patches are clustered by their principal spectra, and then every band is updated once.
 
     Args:
-        key: Picks each component's first patch.
-        patches: With 1.0 as full scale.
+        key: The random key that picks each component's first patch.
+        patches: Squares of 12 pixels, with 1.0 as full scale.
         components: How many Gaussians.
         iterations: How many rounds.
+
+    Returns:
+        The prior that `reconstruct.build_mixture` takes.
+
+    Example:
+        >>> colours = np.repeat(np.eye(2), [75, 25], axis=0)[:, None, None]
+        >>> patches = colours * np.random.default_rng(0).normal(size=(100, 12, 12, 1))
+        >>> prior = priors.fit_mixture(jax.random.key(1), patches, components=2)
+        >>> print(np.asarray(jnp.sort(prior.weights)).round(2))
+        [0.25 0.75]
     """
     count, *_, bands = patches.shape
     batches = chunks(patches.reshape(count, -1, bands), 250)

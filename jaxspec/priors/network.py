@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray
+from jaxspec.arrays import AnyArray, brief
 from jaxspec.priors.gaussian import GaussianPrior
 from jaxspec.spectra import Grid
 
@@ -15,10 +15,10 @@ class NetworkPrior:
     """The weights of `networks.unrolled.Unrolled`, with the Gaussian prior that it works behind.
 
     Attributes:
-        gaussian: Gives each camera's Wiener estimator.
+        gaussian: The prior of each camera's Wiener estimator.
         spectra: The network's coordinates, from `principal_spectra`.
         wavelengths: The band centres of both, in nm.
-        weights: By their path in the module.
+        weights: The network's weights, by their path in the module.
         calibration: The measured error over the stated one, on validation scenes.
         fitted_on: The digest of each scene that it was trained on, by name.
         validated_on: Those of the scenes that chose its epoch and its calibration.
@@ -31,6 +31,8 @@ class NetworkPrior:
     calibration: float = 1.0
     fitted_on: dict[str, str] = dataclasses.field(default_factory=dict)
     validated_on: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    __repr__ = brief
 
     def behind(self, gaussian: GaussianPrior, grid: Grid) -> "NetworkPrior":
         """Put the same weights behind a prior on other bands.

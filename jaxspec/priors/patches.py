@@ -16,10 +16,25 @@ def spread_patches(
     start: int = 0,
     mask: Bool[AnyArray, "height width"] | None = None,
 ) -> Float[AnyArray, "count rows cols bands"]:
-    """Cut patches spread evenly over a scene: items `start` onwards of one fixed sequence.
+    """Cut patches that are spread evenly over a scene.
 
+    Patch n lies at the fractions ``(n / p, n / p^2) mod 1`` of the scene, for the plastic number p.
     A scene smaller than the patch is mirrored to fill it. A patch that would hold a masked pixel
     moves to a place where it does not. If there is none, masked pixels copy the nearest other.
+
+    Args:
+        values: A cube's values.
+        shape: A patch's rows and columns.
+        count: How many patches.
+        start: How many of the sequence to skip, so that a later call gives new ones.
+        mask: False at the pixels to avoid.
+
+    Returns:
+        The patches, (count, rows, cols, bands).
+
+    Example:
+        >>> priors.spread_patches(np.zeros((100, 80, 31)), (8, 8), 5).shape
+        (5, 8, 8, 31)
     """
     unit = np.outer(np.arange(start + 1, start + count + 1), [1 / _PLASTIC, _PLASTIC**-2]) % 1
     rows, cols = (

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxspec.arrays import AnyArray
+from jaxspec.basis import wiener_matrix
 from jaxspec.errors import require
 from jaxspec.imaging import Signal
 from jaxspec.priors import gaussian
@@ -146,8 +147,8 @@ def best_share(moments: Sequence[AnyArray], synthetic: AnyArray) -> float:
         offsets = (np.arange(bands) + 0.5) * channels / bands - np.arange(channels)[:, None] - 0.5
         responses = 0.5 ** ((2 * offsets) ** 2)
         responses /= responses.sum(axis=1).max()
-        cross = responses @ ((1 - share) * others + share * np.asarray(synthetic, float))
-        gain = np.linalg.solve(cross @ responses.T + noise * np.eye(channels), cross).mT
+        blend = (1 - share) * others + share * np.asarray(synthetic)
+        gain = wiener_matrix(blend, responses, noise).mT
         missed = np.eye(bands) - gain @ responses
         errors = np.sum(missed @ scenes * missed, axis=(1, 2)) + noise * np.sum(
             gain**2, axis=(1, 2)

@@ -1,13 +1,14 @@
 """Reconstructors: pytrees of fitted arrays that, called on readings, return a cube's values."""
 
+from jaxspec.basis import wiener_matrix
 from jaxspec.reconstruct.base import Footprint, Reconstructor
-from jaxspec.reconstruct.bilinear import Demosaiced
+from jaxspec.reconstruct.bilinear import Demosaiced, build_bilinear
 from jaxspec.reconstruct.linear import Linear
 from jaxspec.reconstruct.mixture import Mixture, build_mixture
 from jaxspec.reconstruct.network import Network
 from jaxspec.reconstruct.own import OwnFunction
 from jaxspec.reconstruct.polynomial import RootPolynomial
-from jaxspec.reconstruct.ppid import PPID
+from jaxspec.reconstruct.ppid import PPID, build_ppid
 from jaxspec.reconstruct.pretrained import Pretrained, build_pretrained
 from jaxspec.reconstruct.sparse import Sparse, build_sparse
 from jaxspec.reconstruct.system import Origin, System
@@ -31,10 +32,13 @@ __all__ = [
     "System",
     "Uncertainty",
     "Wiener",
+    "build_bilinear",
     "build_mixture",
+    "build_ppid",
     "build_pretrained",
     "build_sparse",
     "build_wiener",
     "recover",
     "recover_strips",
+    "wiener_matrix",
 ]

@@ -10,14 +10,17 @@ UNKNOWN_REACH = 32
 
 
 class Footprint(NamedTuple):
-    """How a frame may be cut into parts that are reconstructed apart."""
+    """How a frame may be cut into parts that are reconstructed apart.
+
+    Attributes:
+        period: A part starts on a multiple of so many rows and columns.
+        reach: How far away a pixel can be and still change an estimate.
+        local: False if every pixel has some say, so that `reach` holds only roughly.
+    """
 
     period: tuple[int, int] = (1, 1)
-    """A part starts on a multiple of so many rows and columns."""
     reach: int = 0
-    """How far away a pixel can be and still change an estimate."""
     local: bool = True
-    """False if every pixel has some say, so that `reach` holds only roughly."""
 
     def then(self, other: "Footprint") -> "Footprint":
         """Combine it with that of a method which takes its output."""
@@ -27,7 +30,10 @@ class Footprint(NamedTuple):
 
 @runtime_checkable
 class Reconstructor(Protocol):
-    """A pytree of fitted arrays that is a pure function of readings."""
+    """A pytree of fitted arrays that is a pure function of readings, and has a `footprint`.
+
+    It takes linear readings (H, W, readings a pixel) to a cube's values (H, W, bands).
+    """
 
     def __call__(self, readings: jax.Array) -> jax.Array:
         """Estimate a cube's values (H, W, bands) from linear readings (H, W, readings a pixel)."""

@@ -13,7 +13,13 @@ from jaxspec.reconstruct.linear import pixel_estimator
 
 @pytree
 class Demosaiced:
-    """Weighted bilinear demosaicing, and `then` a reconstructor of images."""
+    """Weighted bilinear demosaicing, and a reconstructor of images: ``then(demosaic(readings))``.
+
+    Attributes:
+        tile: The channel at each cell.
+        channels: How many channels there are, in all the shots.
+        then: From the channels at each pixel to its spectrum.
+    """
 
     tile: Int[AnyArray, "rows cols"]
     channels: int = static()
@@ -35,5 +41,24 @@ def after_demosaicing(camera: Camera, then: Reconstructor) -> Reconstructor:
 
 
 def build_bilinear(prior: GaussianPrior, camera: Camera) -> Reconstructor:
-    """Interpolate each channel, and then estimate each pixel's spectrum from its channels alone."""
+    """Interpolate each channel, and then estimate each pixel's spectrum from its channels alone.
+
+    The estimate is ``imaging.demosaic(frame) @ wiener_matrix``.
+
+    Args:
+        prior: Gives the second moment of the spectra.
+        camera: Gives the responses and the noise.
+
+    Returns:
+        A `Demosaiced`, or a `Linear` for a camera with no mosaic.
+
+    Example:
+        >>> cube = js.load_scenes("synthetic").test[0].load()
+        >>> camera = js.build_camera(js.band_passes([450, 550, 650], 90), [[0, 1], [1, 2]])
+        >>> prior = priors.fit_gaussian(priors.spread_patches(cube.values, (64, 64), 8))
+        >>> frame = imaging.capture(camera, cube, jax.random.key(0))
+        >>> estimate = reconstruct.recover(camera, reconstruct.build_bilinear(prior, camera), frame)
+        >>> print(f"{metrics.psnr(estimate.values, cube.values):.1f} dB")
+        32.5 dB
+    """
     return after_demosaicing(camera, pixel_estimator(prior.signal, camera))

@@ -5,13 +5,19 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray, in_float64, matmul, pytree
+from jaxspec.basis import wiener_matrix
 from jaxspec.imaging import Camera, Signal
 from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.windows import NOISE_FLOOR
 
 
 @pytree
 class Linear:
-    """``spectrum = readings @ matrix``, at each pixel."""
+    """One matrix for every pixel: ``spectrum = readings @ matrix``.
+
+    Attributes:
+        matrix: (channels, bands), as from `wiener_matrix` or `basis.regress`.
+    """
 
     matrix: Float[AnyArray, "channels bands"]
 
@@ -37,7 +43,9 @@ def demosaiced_responses(camera: Camera) -> Float[np.ndarray, "channels bands"]:
 def pixel_estimator(signal: Signal, camera: Camera) -> Linear:
     """Solve for the best linear map from all of a pixel's channels to its spectrum."""
     responses = demosaiced_responses(camera)
-    cross = responses @ np.asarray(signal.moment, float)
-    levels, channels = responses @ np.asarray(signal.mean), np.arange(len(responses))
-    noise = np.asarray(camera.variance(levels, channels)) + 1e-8
-    return Linear(np.linalg.solve(cross @ responses.T + np.diag(noise), cross).astype(np.float32))
+    variance = (
+        camera.variance(responses @ np.asarray(signal.mean), np.arange(len(responses)))
+        + NOISE_FLOOR
+    )
+    matrix = wiener_matrix(np.asarray(signal.moment, float), responses, np.asarray(variance))
+    return Linear(matrix.astype(np.float32))

@@ -32,19 +32,28 @@ _SPARE_SPECTRA = 8  # Estimates are formed in a basis this much larger than the 
 
 @pytree
 class Mixture:
-    """The posterior mean of each window under a Gaussian mixture. `build_mixture` makes one."""
+    """The posterior mean of each window under a Gaussian mixture. `build_mixture` makes one.
+
+    Attributes:
+        log_weights: The prior weights and normalising constants, tempered.
+        analysis: Takes a window to modes, which are independent in each component.
+        precisions: The precision of each mode at each scale, tempered.
+        gains: What each mode is multiplied by at each scale, to remove its noise.
+        synthesis: Takes the modes to a patch, in the coordinates of `spectra`.
+        spectra: From those coordinates to the bands.
+        errors: The mean squared error that each component expects of its own estimate.
+        typical_error: A fixed mean squared error, towards which those are drawn.
+        rows: Where the windows lie, down the frame.
+        cols: Where they lie across it.
+    """
 
     log_weights: Float[AnyArray, "components scales"]
-    """Prior weights and normalising constants, tempered."""
     analysis: Float[AnyArray, "readings components modes"]
-    """Takes a window to coordinates that are independent in each component."""
     precisions: Float[AnyArray, "components scales modes"]
-    """Of those coordinates, tempered."""
     gains: Float[AnyArray, "components scales modes"]
     synthesis: Float[AnyArray, "components modes patch_values"]
     spectra: Float[AnyArray, "rank bands"]
     errors: Float[AnyArray, "components scales patch_pixels"]
-    """The mean squared error that each component expects of its own estimate."""
     typical_error: Float[AnyArray, "1"]
     rows: Span = static()
     cols: Span = static()
@@ -97,11 +106,27 @@ class Mixture:
 
 
 def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
-    """Diagonalise each component's covariance as the camera sees it, in float64 on the host.
+    """Build the estimator ``sum_k p(k | y) C_k P' (P C_k P' + N)^-1 y`` for each window y.
+
+    The weights p are tempered, and each component is tried at eight levels of power. It
+    diagonalises each covariance as the camera sees it, in float64 on the host.
 
     Args:
-        prior: A Gaussian mixture over patches.
-        camera: Gives the operator and the noise.
+        prior: Gives each component's covariance C_k.
+        camera: Gives the operator P and the noise's covariance N.
+
+    Returns:
+        The reconstructor, which averages its windows' estimates where they overlap.
+
+    Example:
+        >>> cube = js.load_scenes("synthetic").test[0].load()
+        >>> camera = js.build_camera(js.band_passes([450, 550, 650], 90), [[0, 1], [1, 2]])
+        >>> patches = priors.spread_patches(cube.values, (12, 12), 250)
+        >>> prior = priors.fit_mixture(jax.random.key(0), patches, components=4)
+        >>> frame = imaging.capture(camera, cube, jax.random.key(0))
+        >>> estimate = reconstruct.recover(camera, reconstruct.build_mixture(prior, camera), frame)
+        >>> print(f"{metrics.psnr(estimate.values, cube.values):.0f} dB")
+        34 dB
     """
     prior, camera = in_float64((prior, camera))
     curves, spread = np.asarray(camera.operator.curves), camera.operator.optics

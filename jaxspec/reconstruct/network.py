@@ -22,22 +22,31 @@ _CORRECTION = 0.25  # Of a pixel's level, so that the network's output is near u
 
 @pytree
 class Network:
-    """A Flax module as a reconstructor: ``module(stage(front(readings)))``."""
+    """A Flax module as a reconstructor: ``module(stage(front(readings)))``.
+
+    Attributes:
+        architecture: The name and sizes of a built-in network, or the user's own module.
+        bands: How many bands it puts out.
+        stage: The matrix that makes the module's input of each pixel's channels.
+        front: What first makes an image of the readings, such as demosaicing or Wiener's estimate.
+        linear: From that image to the estimate that is corrected. Without it, the network gives
+            the cube.
+        typical: The RMS of the training spectra.
+        block: The pixels that the network takes as one. With a tile as the block, it knows each
+            filter.
+        weights: The module's learned arrays, by their path.
+        state: Its arrays that are not learned by gradient, such as batch norm's statistics.
+    """
 
     architecture: Architecture | OwnModule = static()
     bands: int = static()
     stage: InputStage
     front: Reconstructor | None = None
-    """What first makes an image of the readings, such as demosaicing or Wiener's estimate."""
     linear: Float[AnyArray, "channels bands"] | None = None
-    """From that image to the estimate that is corrected. Without it, the network gives the cube."""
     typical: Float[AnyArray, "1"] = dataclasses.field(default_factory=lambda: jnp.ones(1))
-    """The RMS of the training spectra."""
     block: tuple[int, int] = static(default=(1, 1))
-    """The pixels that the network takes as one. With a tile as the block, it knows each filter."""
     weights: dict[str, AnyArray] = dataclasses.field(default_factory=dict)
     state: dict[str, AnyArray] = dataclasses.field(default_factory=dict)
-    """The module's arrays that are not learned by gradient, such as batch norm's statistics."""
 
     @classmethod
     def of(cls, module: Any, bands: int, stage: InputStage, front: Any = None) -> "Network":

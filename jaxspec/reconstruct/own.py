@@ -20,7 +20,12 @@ class OwnFunction:
     """Any callable from linear readings (H, W, readings a pixel) to values (H, W, bands).
 
     It is not compiled, so it may use NumPy. A large frame reaches it in parts that are blended,
-    unless it has a `footprint` of its own.
+    unless it has a `footprint` of its own. `System` and `recover` wrap a callable in it.
+
+    Attributes:
+        name: The callable's name, by which a run folder knows it.
+        call: The callable. It is not stored.
+        arrays: In a run folder, the arrays among its leaves, by their place.
     """
 
     name: str = static()
@@ -28,7 +33,6 @@ class OwnFunction:
         default=None, metadata={"static": True, "stored": False}
     )
     arrays: dict[str, AnyArray | np.generic] = dataclasses.field(default_factory=dict)
-    """In a run folder, the arrays among its leaves, by their place."""
 
     def __call__(self, readings: jax.Array) -> jax.Array:
         assert self.call

@@ -21,7 +21,11 @@ def root_terms(readings: Float[AnyArray, "*pixels channels"]) -> Float[Array, "*
 
 @pytree
 class RootPolynomial:
-    """``spectrum = root_terms(readings) @ matrix``, at each pixel."""
+    """Root-polynomial regression at each pixel: ``spectrum = [y_i, sqrt(y_i y_j)] @ matrix``.
+
+    Attributes:
+        matrix: A row for each reading y_i, and then one for each pair that is at most 7 apart.
+    """
 
     matrix: Float[AnyArray, "terms bands"]
 

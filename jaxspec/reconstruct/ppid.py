@@ -65,7 +65,27 @@ def outside_ppid(camera: Camera) -> str | None:
 
 
 def build_ppid(prior: GaussianPrior, camera: Camera) -> PPID:
-    """Demosaic by PPID, and then estimate each pixel's spectrum from its channels alone."""
+    """Demosaic by PPID, and then estimate each pixel's spectrum from its channels alone.
+
+    A channel is ``PPI + interpolate(readings - PPI)``, for the pseudo-panchromatic image of Mihoubi
+    et al. (2017).
+
+    Args:
+        prior: Gives the second moment of the spectra.
+        camera: One that takes a single shot through a mosaic.
+
+    Returns:
+        The reconstructor.
+
+    Example:
+        >>> cube = js.load_scenes("synthetic").test[0].load()
+        >>> camera = js.build_camera(js.band_passes([450, 550, 650], 90), [[0, 1], [1, 2]])
+        >>> prior = priors.fit_gaussian(priors.spread_patches(cube.values, (64, 64), 8))
+        >>> frame = imaging.capture(camera, cube, jax.random.key(0))
+        >>> estimate = reconstruct.recover(camera, reconstruct.build_ppid(prior, camera), frame)
+        >>> print(f"{metrics.psnr(estimate.values, cube.values):.1f} dB")
+        32.6 dB
+    """
     whites = np.abs(demosaiced_responses(camera)).sum(axis=1).clip(1e-6).astype(np.float32)
     return PPID(np.asarray(camera.tile), whites, pixel_estimator(prior.signal, camera))
 

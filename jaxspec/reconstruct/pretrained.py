@@ -36,14 +36,14 @@ class Pretrained:
     Attributes:
         leading: The camera's Wiener kernel for the coordinates that the network corrects.
         trailing: That for the others. Both take whole tiles to whole tiles.
-        operator: The camera's, from all the coordinates.
-        noise: The camera's.
+        operator: The camera's operator, from all the coordinates.
+        noise: The noise of the camera's readings.
         whites: What each of the operator's curves reads of white.
         code: Describes the camera to the network.
         spectra: From the network's coordinates to the camera's bands.
         typical_error: The RMS error that is stated where the network has no opinion. None once it
             is tuned, as it then states none.
-        weights: The network's.
+        weights: The network's weights, by their path in the module.
         scenes: The name and digest of each scene that it was made with.
     """
 
@@ -159,11 +159,27 @@ def _outline(width: int, stages: int) -> Any:
 
 
 def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:
-    """Put the network behind a camera's Wiener estimator, in float64 on the host.
+    """Put the pretrained network behind a camera's Wiener estimator W, in float64 on the host.
+
+    It starts from ``x = W y``. Each stage corrects x, and adds ``W (y - P x)`` to keep it true to
+    the readings.
 
     Args:
         prior: The network, and the Gaussian prior that it was trained behind.
-        camera: Its bands may be any within the prior's.
+        camera: Gives the operator P and the noise. Its bands may be any within the prior's.
+
+    Returns:
+        The reconstructor.
+
+    Example:
+        >>> from jaxspec.datasets.network import packaged_network
+        >>> cube = js.load_scenes("synthetic").test[0].load()
+        >>> camera = js.build_camera(js.band_passes([450, 550, 650], 90), [[0, 1], [1, 2]])
+        >>> network = reconstruct.build_pretrained(packaged_network(), camera)
+        >>> frame = imaging.capture(camera, cube, jax.random.key(0))
+        >>> estimate = reconstruct.recover(camera, network, frame)
+        >>> print(f"{metrics.psnr(estimate.values, cube.values):.0f} dB")
+        34 dB
     """
     from jaxspec.networks.unrolled import SPECTRA
 

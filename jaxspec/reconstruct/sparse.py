@@ -21,13 +21,20 @@ from jaxspec.sparse import omp, synthesise
 
 @pytree
 class Sparse:
-    """Orthogonal matching pursuit on overlapping patches. `build_sparse` makes one."""
+    """Orthogonal matching pursuit on overlapping patches. `build_sparse` makes one.
+
+    Attributes:
+        atoms: The dictionary, with a flattened patch in each row.
+        sensed: What the camera reads of each atom, times `weights`.
+        weights: The weight of each reading of a patch, which is less than 1 for the noisier ones.
+        sparsity: How many atoms make up a patch.
+        rows: Where the patches lie, down the frame.
+        cols: Where they lie across it.
+    """
 
     atoms: Float[AnyArray, "atoms patch_values"]
     sensed: Float[AnyArray, "readings atoms"]
-    """What the camera reads of each atom, times `weights`."""
     weights: Float[AnyArray, " readings"]
-    """Less than one for the noisier readings."""
     sparsity: int = static()
     rows: Span = static()
     cols: Span = static()
@@ -47,13 +54,28 @@ class Sparse:
 
 
 def build_sparse(prior: DictionaryPrior, camera: Camera) -> Sparse:
-    """Apply a camera's operator to each atom, for Eqs. 5 and 6 of Wu et al. (2019).
+    """Build Eqs. 5 and 6 of Wu et al. (2019): ``s = D a``, for the sparse a nearest ``y = P D a``.
 
-    Patches start on a tile's corner, as Eq. 9 assumes, and overlap by about half.
+    Patches start on a tile's corner, as Eq. 9 assumes, overlap by about half, and are averaged.
 
     Args:
-        prior: A dictionary whose patches the camera's tile divides.
-        camera: Gives the operator and the noise.
+        prior: Gives the dictionary D. The camera's tile must divide its patches.
+        camera: Gives the operator P and the noise.
+
+    Returns:
+        The reconstructor.
+
+    Example:
+        >>> cube = js.load_scenes("synthetic").test[0].load()
+        >>> camera = js.build_camera(js.band_passes([450, 550, 650], 90), [[0, 1], [1, 2]])
+        >>> patches = priors.spread_patches(cube.values, (4, 4), 200).reshape(200, -1)
+        >>> atoms = sparse.ksvd(jax.random.key(0), patches, atoms=16, sparsity=2, iterations=2)
+        >>> codes = sparse.omp(atoms, patches, 2)
+        >>> prior = priors.frequent_supports(atoms.reshape(4, 4, 31, 16), *codes)
+        >>> frame = imaging.capture(camera, cube, jax.random.key(0))
+        >>> estimate = reconstruct.recover(camera, reconstruct.build_sparse(prior, camera), frame)
+        >>> print(f"{metrics.psnr(estimate.values, cube.values):.0f} dB")
+        32 dB
     """
     height, width, _, count = prior.atoms.shape
     rows, cols = (

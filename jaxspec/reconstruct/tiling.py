@@ -48,12 +48,23 @@ def _compiled(reconstructor: Reconstructor, readings: Array) -> Array:
 
 
 def recover(camera: Camera, reconstructor: Callable, stored: Float[AnyArray, "..."]) -> Cube:
-    """Estimate the cube behind what a camera stored, in one piece. It is not clipped.
+    """Estimate the cube behind what a camera stored: ``reconstructor(linearise(stored))``.
+
+    It works in one piece, and under `jit`, `vmap` and `grad`.
 
     Args:
         camera: Says how the values are encoded, and gives the cube its wavelengths.
         reconstructor: Any function of linear readings.
         stored: A frame (H, W) or an image (H, W, channels), with 1.0 as the largest code.
+
+    Returns:
+        The cube, which is not clipped.
+
+    Example:
+        >>> camera = js.build_camera(js.band_passes([550], 80))
+        >>> flat = reconstruct.Linear(np.ones((1, 31)))
+        >>> reconstruct.recover(camera, flat, np.full((4, 6, 1), 0.5))
+        Cube(float32[4, 6, 31]; 31 bands, 400-700 nm; reflectance)
     """
     values = _in_one_piece(camera, as_reconstructor(reconstructor), stored)
     return Cube(values, camera.wavelengths, camera.target)
@@ -89,11 +100,21 @@ def recover_strips(
 
     Args:
         camera: Says how the values are encoded.
-        reconstructor: With its `footprint`.
-        stored: A frame or an image.
+        reconstructor: Its `footprint` says how the frame may be cut.
+        stored: A frame (H, W) or an image (H, W, channels), with 1.0 as the largest code.
         phase: The cell of the tile at its top left pixel.
-        side: That of a part.
+        side: The least side of a part, in pixels.
         fitted: Fit the parts to this frame. That wastes less work, but compiles for its size.
+
+    Returns:
+        The cube's values, in strips (rows, W, bands) that are computed as they are asked for.
+
+    Example:
+        >>> camera = js.build_camera(js.band_passes([550], 80))
+        >>> flat = reconstruct.Linear(np.ones((1, 31)))
+        >>> strips = reconstruct.recover_strips(camera, flat, np.zeros((300, 20, 1)))
+        >>> [strip.shape for strip in strips]
+        [(256, 20, 31), (44, 20, 31)]
     """
     check_shape(camera, stored.shape)
     # A method that is not local gives another cube in parts, so it is spared them for longer.

@@ -12,7 +12,13 @@ from jaxspec.reconstruct.wiener import Wiener
 
 @pytree
 class Uncertainty:
-    """Each pixel's RMS error over bands, as its model expects it. It tiles as a cube does."""
+    """Each pixel's RMS error over bands, as its model expects it: ``sqrt(model.variance(y))``.
+
+    It is a reconstructor with one band, so it runs in parts as any other does.
+
+    Attributes:
+        model: A reconstructor that states its variance.
+    """
 
     model: Wiener | Mixture | Pretrained
 

@@ -27,11 +27,19 @@ _MOST_READINGS = 1024  # Blur does not widen a window past this, if a pixel has 
 
 @pytree
 class Wiener:
-    """For a periodic mosaic the estimator is one convolution, with the tile as its stride."""
+    """The best linear estimator, as one convolution with the tile as its stride.
+
+    `build_wiener` makes one.
+
+    Attributes:
+        kernel: From a window's readings to the spectra of the tile in its middle.
+        errors: The mean squared error that the prior expects at each cell.
+        rows: Where the windows lie, down the frame.
+        cols: Where they lie across it.
+    """
 
     kernel: Float[AnyArray, "window_rows window_cols readings tile_values"]
     errors: Float[AnyArray, "tile_rows tile_cols"]
-    """The mean squared error that the prior expects at each cell."""
     rows: Span = static()
     cols: Span = static()
 
@@ -77,7 +85,19 @@ def build_wiener(prior: GaussianPrior, camera: Camera, bands: slice = slice(None
     Args:
         prior: Gives the scene's covariance C.
         camera: Gives the operator P and the noise's covariance N.
-        bands: Those to put out.
+        bands: The bands to put out.
+
+    Returns:
+        The reconstructor.
+
+    Example:
+        >>> cube = js.load_scenes("synthetic").test[0].load()
+        >>> camera = js.build_camera(js.band_passes([450, 550, 650], 90), [[0, 1], [1, 2]])
+        >>> prior = priors.fit_gaussian(priors.spread_patches(cube.values, (64, 64), 8))
+        >>> frame = imaging.capture(camera, cube, jax.random.key(0))
+        >>> estimate = reconstruct.recover(camera, reconstruct.build_wiener(prior, camera), frame)
+        >>> print(f"{metrics.psnr(estimate.values, cube.values):.0f} dB")
+        33 dB
     """
     prior, camera = in_float64((prior, camera))
     xp, curves, spread = namespace(prior), camera.operator.curves, camera.operator.optics

@@ -17,7 +17,7 @@ from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct.base import Footprint
 
-_NOISE_FLOOR = 1e-8  # Keeps a noiseless camera's estimator within float32's precision.
+NOISE_FLOOR = 1e-8  # Keeps a noiseless camera's estimator within float32's precision.
 _LARGEST_TILE = 32
 
 
@@ -116,7 +116,7 @@ def window_of(camera: Camera, rows: Span, cols: Span, mean: AnyArray) -> Window:
     inside = slice(spread.margin, -spread.margin or None)
     variances = camera.variance(levels, curves[inside, inside].ravel())
     sites = pixels(down, across).repeat(curves.shape[2], axis=0)
-    return Window(sites, curves.ravel(), variances.clip(_NOISE_FLOOR), mix)
+    return Window(sites, curves.ravel(), variances.clip(NOISE_FLOOR), mix)
 
 
 def pad(readings: Float[Array, "h w r"], rows: Span, cols: Span) -> Float[Array, "hp wp r"]:

@@ -26,15 +26,23 @@ def ksvd(
     iterations: int | Iterable[int],
     twin: float = 0.99,
 ) -> Float[Array, "m atoms"]:
-    """Learn unit-norm atoms, of which a few approximate each signal.
+    """Learn a dictionary by K-SVD: ``min |T - D A|^2`` for sparse codes A, Eq. 4 of Wu et al.
 
     Args:
-        key: Picks the first atoms.
-        signals: One a row.
-        atoms: How many to learn.
-        sparsity: How many make up a signal.
+        key: The random key that picks the first atoms.
+        signals: The training signals T, one a row.
+        atoms: How many atoms to learn.
+        sparsity: How many of them make up a signal.
         iterations: A count, or a range that may be wrapped in a progress bar.
         twin: The cosine between two atoms past which the later one is replaced.
+
+    Returns:
+        The dictionary D, with an atom of unit norm in each column.
+
+    Example:
+        >>> signals = np.outer([1.0, 2.0, 3.0], [0.6, 0.8])
+        >>> print(np.ravel(sparse.ksvd(jax.random.key(0), signals, 1, 1, iterations=2)).round(2))
+        [0.6 0.8]
     """
     signals = jnp.asarray(signals)
     dictionary = initial_dictionary(key, signals, atoms)
@@ -47,7 +55,20 @@ def ksvd(
 def initial_dictionary(
     key: Array, signals: Float[AnyArray, "n m"], atoms: int
 ) -> Float[Array, "m atoms"]:
-    """Take random signals as the first atoms, with noise standing in for black ones."""
+    """Take random signals as the first atoms, ``t / |t|``, with noise standing in for black ones.
+
+    Args:
+        key: The random key of the choice.
+        signals: The training signals, one a row.
+        atoms: How many to take.
+
+    Returns:
+        A dictionary with an atom of unit norm in each column.
+
+    Example:
+        >>> print(sparse.initial_dictionary(jax.random.key(0), np.array([[3.0, 4.0]]), 1).ravel())
+        [0.6 0.8]
+    """
     require(atoms <= len(signals), f"{atoms} atoms need at least as many training signals")
     pick_key, noise_key = jax.random.split(key)
     picked = jax.random.choice(pick_key, signals, (atoms,), replace=False)
@@ -62,11 +83,26 @@ def ksvd_step(
     twin: ArrayLike = 0.99,
     order_recursive: bool = False,
 ) -> tuple[Float[Array, "m atoms"], Float[Array, ""]]:
-    """Code the signals, refit each atom in turn and replace the dead ones.
+    """Take one step of K-SVD: code the signals, refit each atom in turn and replace the dead ones.
 
-    An atom is dead if nothing uses it, or if its cosine with an earlier one passes `twin`.
-    `order_recursive` is passed to `omp`.
-    Returns the new dictionary, and the RMS error left after the refit.
+    An atom d with coefficients a becomes ``E a / |E a|``, where E is what its users lack without
+    it. An atom is dead if nothing uses it, or if it is the twin of an earlier one.
+
+    Args:
+        dictionary: An atom of unit norm in each column.
+        signals: The training signals, one a row.
+        sparsity: How many atoms make up a signal.
+        twin: The cosine between two atoms past which the later one is replaced.
+        order_recursive: The rule by which `omp` picks atoms.
+
+    Returns:
+        The new dictionary, and the RMS error that is left after the refit.
+
+    Example:
+        >>> signals = np.outer([1.0, 2.0, 3.0], [0.6, 0.8])
+        >>> dictionary, error = sparse.ksvd_step(np.array([[1.0], [0.0]]), signals, 1)
+        >>> print(np.ravel(dictionary).round(2), error.round(2))
+        [0.6 0.8] 0.0
     """
     dictionary, signals = jnp.asarray(dictionary), jnp.asarray(signals)
     indices, coefficients = omp(dictionary, signals, sparsity, order_recursive)

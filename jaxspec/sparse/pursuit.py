@@ -25,14 +25,25 @@ def omp(
     sparsity: int,
     order_recursive: bool = False,
 ) -> tuple[Int[Array, "n sparsity"], Float[Array, "n sparsity"]]:
-    """Approximate each signal by `sparsity` distinct columns of the dictionary.
+    """Code signals by orthogonal matching pursuit: ``min |y - D a|^2`` for a sparse a.
 
-    Each step takes the column most like the residual or, if `order_recursive`, the one that leaves
-    the least residual. That fits closer when columns are alike.
+    With the sensed atoms as D, that is Eq. 5 of Wu et al. (2019).
 
-    Returns the columns' indices in the order chosen, and their least-squares coefficients.
-    Columns may have any norm: the coefficients are for the columns as given. A column that adds
-    nothing to those before it, as for a black signal, gets the coefficient zero.
+    Args:
+        dictionary: D, with an atom in each column. Atoms may have any norm.
+        signals: The signals y, one a row.
+        sparsity: How many distinct atoms each signal gets.
+        order_recursive: Take at each step the atom that leaves the least residual, and not the one
+            most like the residual. That fits closer when atoms are alike.
+
+    Returns:
+        The atoms' indices in the order chosen, and their least-squares coefficients. An atom that
+        adds nothing to those before it, as for a black signal, gets the coefficient zero.
+
+    Example:
+        >>> indices, coefficients = sparse.omp(np.eye(3), np.array([[2.0, 0.1, -5.0]]), 2)
+        >>> print(indices, coefficients)
+        [[2 0]] [[-5.  2.]]
     """
     atoms = dictionary.shape[1]
     require(1 <= sparsity <= atoms, f"sparsity must be from 1 to {atoms}, the number of atoms")
@@ -69,7 +80,20 @@ def synthesise(
     indices: Int[AnyArray, "n sparsity"],
     coefficients: Float[AnyArray, "n sparsity"],
 ) -> Float[Array, "n m"]:
-    """Compute the signals that sparse codes stand for."""
+    """Compute the signals ``s = D a`` that sparse codes stand for, Eq. 6 of Wu et al. (2019).
+
+    Args:
+        dictionary: D, with an atom in each column.
+        indices: The atoms of each signal, from `omp`.
+        coefficients: Their weights.
+
+    Returns:
+        The signals, one a row.
+
+    Example:
+        >>> print(sparse.synthesise(np.eye(3), np.array([[2, 0]]), np.array([[-5.0, 2.0]])))
+        [[ 2.  0. -5.]]
+    """
     # Only a flat copy makes XLA lay the atoms out by rows, and not read each with a stride.
     atoms = optimization_barrier(jnp.ravel(dictionary.T)).reshape(dictionary.T.shape)
     terms = [atoms[indices[:, k]] * coefficients[:, k, None] for k in range(indices.shape[1])]

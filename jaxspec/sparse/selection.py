@@ -15,11 +15,23 @@ _RIDGE = 1e-5  # Of the mean squared norm: above float32's rounding, below any u
 
 @functools.partial(jax.jit, static_argnames="count")
 def select_by_volume(patches: Float[AnyArray, "n m"], count: int) -> Int[Array, " count"]:
-    """Index `count` distinct patches that greedily maximise ``det(X X' + ridge I)``.
+    """Choose varied patches X that greedily maximise ``det(X X' + ridge I)``.
 
     Wu et al. (2019) names volume maximisation without defining it, and a plain volume is zero
     once there are more patches than dimensions. This is pivoted Cholesky: each pick is the patch
-    furthest from the span of those before. Memory is n squared, so apply it to groups of a pool.
+    furthest from the span of those before.
+
+    Args:
+        patches: Flattened patches, one a row. Memory grows with the square of their number, so take
+            a large pool in groups.
+        count: How many to choose.
+
+    Returns:
+        Their indices, in the order chosen.
+
+    Example:
+        >>> print(sparse.select_by_volume(np.array([[1.9, 0.0], [2.0, 0.0], [0.0, 1.0]]), 2))
+        [1 2]
     """
     require(count <= len(patches), f"cannot select {count} of {len(patches)} patches")
     gram = matmul(patches, patches.T)

@@ -1,0 +1,45 @@
+"""The numerical core's reference: each public name is documented, and its example runs."""
+
+import doctest
+import inspect
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxspec as js
+from jaxspec import basis, design, imaging, metrics, priors, reconstruct, sparse
+
+MODULES = {
+    module.__name__.removeprefix("jaxspec."): module
+    for module in (basis, design, imaging, metrics, priors, reconstruct, sparse)
+}
+PUBLIC = {
+    f"{topic}.{name}": getattr(module, name)
+    for topic, module in MODULES.items()
+    for name in module.__all__
+    if callable(getattr(module, name))
+}
+OBJECTIVES = "jaxspec.design.objective", "jaxspec.design.posterior", "jaxspec.design.sparse"
+
+
+def needs_an_example(name):
+    value = PUBLIC[name]
+    searches = name.startswith("design.") and value.__module__ not in OBJECTIVES
+    return not (inspect.isclass(value) or searches)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_its_example_runs(name):
+    names = {"np": np, "jnp": jnp, "jax": jax, "js": js, **MODULES}
+    example = doctest.DocTestParser().get_doctest(inspect.getdoc(PUBLIC[name]), names, name, "", 0)
+    report = []
+    assert not doctest.DocTestRunner().run(example, out=report.append).failed, "".join(report)
+
+
+@pytest.mark.parametrize("name", list(filter(needs_an_example, PUBLIC)))
+def test_a_function_documents_its_arguments_its_result_and_an_example(name):
+    text = inspect.getdoc(PUBLIC[name])
+    parts = [f"{argument}: " for argument in inspect.signature(PUBLIC[name]).parameters]
+    assert [part for part in (*parts, "Returns:", "Example:", ">>>") if part not in text] == []
