@@ -6,13 +6,13 @@ python -m benchmarks.phase runs/gels runs/more --scenes cave
 import numpy as np
 import tyro
 
-from jaxspec.calibration.checks import phase_model
 from jaxspec.datasets.scenes import find_scenes
 from jaxspec.evaluation.scoring import noise_key
 from jaxspec.imaging import capture
 from jaxspec.reconstruct.phase import better_phases
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_table
+from jaxspec.workflows.flat_field import judging_model
 from jaxspec.workflows.reconstruction import load_system
 
 
@@ -25,7 +25,7 @@ def main(runs: tyro.conf.Positional[tuple[str, ...]], scenes: str = "cave") -> N
         for scene in find_scenes(scenes, camera.wavelengths):
             frame = np.asarray(capture(camera, scene.load(), noise_key(0, scene.digest)))
             for row, col in np.ndindex(tile.shape):
-                found = better_phases(phase_model(camera), frame[row:, col:], camera.encoding)
+                found = better_phases(judging_model(camera), frame[row:, col:], camera.encoding)
                 if np.array_equal(np.roll(tile, (-row, -col), (0, 1)), tile):
                     doubted.append(bool(found))
                 else:

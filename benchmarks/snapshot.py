@@ -11,7 +11,6 @@ import numpy as np
 import tyro
 
 import jaxspec as js
-from jaxspec.calibration.curves import Sensor
 from jaxspec.calibration.vendor import vendor_route
 from jaxspec.cli import runtime
 from jaxspec.datasets.libraries import near_infrared
@@ -23,7 +22,7 @@ from jaxspec.imaging.mosaic import channel_map
 from jaxspec.priors.reflectance import fit_reflectances
 from jaxspec.report.table import Table
 from jaxspec.spectra import Grid, even_grid
-from jaxspec.workflows.calibrate import find_sensor
+from jaxspec.workflows.calibrate.sensor import Sensor, read_sensor
 
 METHODS = "wiener", "mixture", "network"
 HALOGEN, VIGNETTING, GAIN_SPREAD, WHITE, ELECTRONS, BLACK = 3000, 0.35, 0.02, 0.8, 11_000, 20
@@ -46,7 +45,7 @@ class Rig:
     def frame(self, values: np.ndarray, grid: Grid) -> np.ndarray:
         """Record 10 bits of spectra, which are linear between their bands and level beyond."""
         nm = np.array(self.sensor.channels[0].wavelengths)
-        curves = np.array([each.values[0] for each in self.sensor.seen()]) * blackbody(HALOGEN, nm)
+        curves = np.array([each.values[0] for each in self.sensor.seen]) * blackbody(HALOGEN, nm)
         fine = np.array([np.interp(nm, grid, row) for row in np.eye(len(grid))])
         responses = (WHITE * curves @ fine.T / curves.sum(axis=1).max()).astype("f4")
         signal = np.sum(values * responses[self.layout], axis=-1) * self.gains
@@ -75,13 +74,13 @@ def maker(live: js.System, sensor: Sensor) -> js.System:
 def visible(files: list[Path]) -> Table:
     [file] = (file for file in files if "4x4" in file.name)
     scenes, rows = [scene.load() for scene in js.load_scenes("cave").test], []
-    rig = Rig(sensor := find_sensor(file, None, TableReader()), scenes[0].values.shape[:2])
+    rig = Rig(sensor := read_sensor(file, None, TableReader()), scenes[0].values.shape[:2])
     result = js.calibrate_camera(file, wavelengths=even_grid(450, 610, 10))
     for count in (1, 8):
         live = js.flat_field(result, *rig.references(count))
         both = live, maker(live, sensor)
         rows.append([f"{count}", *(f"{psnr(rig, each, scenes):.2f}" for each in both)])
-    return Table(["White and dark frames", str(result.found["reconstructor"]), "Maker's"], rows)
+    return Table(["White and dark frames", result.relighting.method, "Maker's"], rows)
 
 
 def infrared(files: list[Path]) -> Table:
@@ -92,7 +91,7 @@ def infrared(files: list[Path]) -> Table:
         palette, row = own.clip(0, 1).astype("f4"), [name]
         scenes = [js.Cube(dead_leaves(seed, palette, 250), MODELLED) for seed in (300, 301)]
         for file in (file for file in files if "5x5" in file.name):
-            rig = Rig(sensor := find_sensor(file, None, TableReader()), (250, 250))
+            rig = Rig(sensor := read_sensor(file, None, TableReader()), (250, 250))
             grid = sensor.modelled_grid(wanted := sensor.usual_grid())
             spectra = drawn(model, grid)
             painted = js.load_library(
@@ -119,7 +118,7 @@ def rate(files: list[Path]) -> Table:
     """From a 2048 x 1088 frame in memory to its cube in memory, once compiled."""
     rows = []
     for file in files[:2]:
-        rig = Rig(find_sensor(file, None, TableReader()), (1088, 2048))
+        rig = Rig(read_sensor(file, None, TableReader()), (1088, 2048))
         # The tile starts at the active area's corner.
         rig.layout = np.roll(rig.layout, getattr(rig.sensor.area, "top", 0), axis=0)
         (white, dark), row = rig.references(1), [file.stem]

@@ -5,17 +5,22 @@ import numpy as np
 import pytest
 from skimage.transform import ProjectiveTransform, warp
 
+import jaxspec as js
 from jaxspec.basis import Pairs
+from jaxspec.calibration.chart import read_patches
 from jaxspec.calibration.registration import register
 from jaxspec.calibration.response import smooth_response
 from jaxspec.datasets import cave, standards
 from jaxspec.datasets.cameras import load_camera
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.errors import InputError
+from jaxspec.imaging import Encoding, Noise
 from jaxspec.io.cubes import read_cube, write_cube
+from jaxspec.io.run import lights
+from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.settings.common import parse_tile
 from jaxspec.spectra import VISIBLE, Cube
-from tests.commands import read, refused, run
+from tests.commands import CASES, read, refused, run
 
 NIKON = np.asarray(load_camera("nikon5100", VISIBLE).responses, float)
 TILTED = np.array([[1.21, 0.13, -31.0], [-0.09, 1.17, 22.5], [1.1e-4, -0.8e-4, 1.0]])
@@ -169,5 +174,76 @@ def test_a_tile_by_numbers_initials_or_names(text):
 
 @pytest.mark.parametrize("text", ["0 1/2", "1 2/2 3", "2x2", ""])
 def test_a_wrong_tile_is_refused(text):
-    with pytest.raises(InputError, match="--tile"):
+    with pytest.raises(InputError, match="`tile`"):
         parse_tile(text, ["Red", "Green", "Blue"])
+
+
+@pytest.mark.parametrize(
+    ("curves", "flags", "arguments"),
+    [
+        (
+            "rgb.csv",
+            "--tile RGGB --bits 12 --black-level 64 --full-well 9000 --illuminant d65 --seed 3",
+            {
+                "tile": [[0, 1], [1, 2]],
+                "encoding": Encoding(bits=12, black=64 / 4095),
+                "noise": Noise(0.005, 1 / 9000),
+                "illuminant": "d65",
+                "seed": 3,
+            },
+        ),
+        ("unselected.xml", "--noise 0.002 --crosstalk 0.02", {"noise": 0.002, "crosstalk": 0.02}),
+    ],
+)
+def test_the_command_and_python_store_the_same_run(curves, flags, arguments, tmp_path):
+    curves, command, python = CASES / "frames" / curves, tmp_path / "command", tmp_path / "python"
+    flags = [*flags.split(), "--reconstruct", "wiener", "--out", command]
+    run("calibrate", "curves", "--curves", curves, *flags)
+    js.save(js.calibrate_camera(curves, method="wiener", **arguments), python)
+    for name in ("camera.json", "metrics.json", "reconstructor.h5", "relighting.h5"):
+        assert (command / name).read_bytes() == (python / name).read_bytes(), name
+    assert js.load(command).origin == js.load(python).origin
+    assert lights(read(command, "run")) == lights(read(python, "run"))
+
+
+def test_python_fits_at_once_and_a_finished_run_is_not_fitted_again(tmp_path, monkeypatch):
+    curves = CASES / "frames/rgb.csv"
+    with pytest.raises(InputError, match="`method` ppid"):
+        js.calibrate_camera(curves, method="ppid")
+    flags = ["--curves", curves, "--tile", "none", "--reconstruct", "wiener", "--out", tmp_path]
+    run("calibrate", "curves", *flags)
+    monkeypatch.delattr(Relighting, "system")
+    run("calibrate", "curves", *flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("", "--tile: give the channel"),
+        ("--tile RGGB --bits 7", "--bits 7"),
+        ("--tile RGGB --black-level 64", "give --bits too"),
+        ("--tile RGGB --bits 8 --black-level 300", "--black-level 300"),
+        ("--tile RGGB --full-well 0", "--full-well 0"),
+        ("--tile RGGB --synthetic-share 0.5", "--scenes"),
+        ("--tile RGGB --scale 100", "--scale does not apply"),
+        ("--tile RGGB --filter-set a", "--filter-set does not apply"),
+        ("--tile RGGB --wavelengths 900:1000:10", "rgb.csv"),
+    ],
+)
+def test_a_mistake_in_a_cameras_description_is_named(flags, cause, tmp_path, capsys):
+    given = ["--curves", CASES / "frames/rgb.csv", *flags.split(), "--out", tmp_path / "run"]
+    assert cause in refused(capsys, "calibrate", "curves", *given)
+
+
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [(10, 10), (50, 10), (90, 10), (50, 70)],
+        [(10, 10), (30, 30), (50, 50), (70, 70)],
+        [(10, 10), (10, 10), (90, 10), (50, 70)],
+        [(10, 10)] * 4,
+    ],
+)
+def test_a_charts_corners_must_span_it(corners):
+    with pytest.raises(InputError, match="in line"):
+        read_patches(np.ones((80, 100, 3)), np.ones((4, 6)), np.array(corners, float))

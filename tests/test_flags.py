@@ -11,9 +11,9 @@ from jaxspec.cli import runtime
 from jaxspec.cli.design import Design, DesignFlags
 from jaxspec.cli.evaluate import Evaluate
 from jaxspec.cli.parsing import parse
-from jaxspec.cli.reconstruct import Reconstruct
 from jaxspec.io.frames import sort_frames
 from jaxspec.settings import DesignSettings
+from jaxspec.settings.frames import ReconstructSettings
 from tests.commands import CASES, refused
 
 
@@ -27,7 +27,7 @@ def test_a_repeated_list_flag_adds_up():
     words = "--model a --scenes s --model b"
     assert parse(Evaluate, "", words.split()).model == ("a", "b")
     words = "--white=a one --model m --white b --dark d"
-    flags = parse(Reconstruct, "", words.split())
+    flags = parse(ReconstructSettings, "", words.split())
     assert [str(path) for path in flags.inputs + flags.white] == ["one", "a", "b"]
 
 

@@ -1,1 +1,1 @@
-"""From a real camera's photos to its response. These run on the host, in float64."""
+"""From a real camera's photos and frames to its response and its light, on the host."""

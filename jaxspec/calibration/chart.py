@@ -1,21 +1,24 @@
 """A camera's response from its photo of a colour chart."""
 
-from typing import NamedTuple
+import dataclasses
 
 import numpy as np
 from jaxtyping import Float
+from skimage.transform import ProjectiveTransform
 
 from jaxspec.basis import Pairs
-from jaxspec.calibration.registration import Homography, Image, project
+from jaxspec.calibration.registration import SQUARE, Image
 from jaxspec.calibration.response import fit_response
 from jaxspec.errors import require
 from jaxspec.imaging.encoding import SATURATED
 
 _MIDDLE = np.linspace(-0.2, 0.2, 15)  # Of a patch's pitch, which keeps clear of its borders.
 _FOLDS, _WORST_ERROR = 24, 0.15
+_SINGULAR = 1e12  # The condition number of a homography that flattens the chart.
 
 
-class ChartFit(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class ChartFit:
     """How well a chart's photo was explained: the RMS error on left-out patches, as a fraction."""
 
     held_out_error: float
@@ -63,36 +66,31 @@ def read_patches(
     patches follow `brightness` best.
     """
     rows, cols = brightness.shape
-    ends = np.array([[0, 0], [cols - 1, 0], [cols - 1, rows - 1], [0, rows - 1]], float)
-    centres = np.dstack(np.meshgrid(np.arange(cols), np.arange(rows))).reshape(-1, 1, 2)
-    samples = centres + np.dstack(np.meshgrid(_MIDDLE, _MIDDLE)).reshape(-1, 2)
     size = np.array(photo.shape[1::-1])
     if corners is None:
-        square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-        around, ends = square * size - 0.5, square * [cols, rows] - 0.5
+        on_chart, in_photo = SQUARE * [cols, rows] - 0.5, SQUARE * size - 0.5
     else:
         require(np.all((corners >= 0) & (corners < size)), "`corners`: one lies outside the photo")
-        around = corners[np.argsort(np.arctan2(*(corners - corners.mean(axis=0)).T[::-1]))]
+        across, down = (corners - corners.mean(axis=0)).T
+        on_chart, in_photo = (
+            SQUARE * [cols - 1, rows - 1],
+            corners[np.arctan2(down, across).argsort()],
+        )
+    centres = np.dstack(np.meshgrid(range(cols), range(rows))).reshape(-1, 1, 2)
+    samples = np.concatenate(centres + np.dstack(np.meshgrid(_MIDDLE, _MIDDLE)).reshape(-1, 2))
 
     def read(order: np.ndarray) -> np.ndarray:
-        where = np.rint(project(_homography(ends, order), samples)).astype(int).clip(0, size - 1)
-        return np.median(photo[where[..., 1], where[..., 0]], axis=1)
+        to_photo = ProjectiveTransform.from_estimate(on_chart, order)
+        require(
+            to_photo and np.linalg.cond(to_photo) < _SINGULAR,
+            "`corners`: three of them are in line",
+        )
+        x, y = np.rint(to_photo(samples)).astype(int).clip(0, size - 1).T
+        return np.median(photo[y, x].reshape(rows * cols, -1, photo.shape[2]), axis=1)
 
     def likeness(patches: np.ndarray) -> float:
         seen = patches.mean(axis=1) - patches.mean()
-        return float(seen @ brightness.ravel() / max(np.linalg.norm(seen), 1e-12))
+        return seen @ brightness.ravel() / max(np.linalg.norm(seen), 1e-12)
 
-    ways = (np.roll(side, turn, axis=0) for side in (around, around[::-1]) for turn in range(4))
+    ways = (np.roll(side, turn, axis=0) for side in (in_photo, in_photo[::-1]) for turn in range(4))
     return max(map(read, ways), key=likeness)
-
-
-def _homography(sources: np.ndarray, targets: np.ndarray) -> Homography:
-    """Solve for the homography that takes four points to four others."""
-
-    def from_basis(points: np.ndarray) -> np.ndarray:
-        columns = np.vstack([points.T, np.ones(4)])
-        require(abs(np.linalg.det(columns[:, :3])) > 1e-6, "`corners`: three of them are in line")
-        weights: np.ndarray = np.linalg.solve(columns[:, :3], columns[:, 3])
-        return columns[:, :3] * weights
-
-    return from_basis(targets) @ np.linalg.inv(from_basis(sources))

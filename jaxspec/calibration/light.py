@@ -1,17 +1,19 @@
-"""Estimating the light from what a camera reads of white."""
+"""Estimating the light from what a camera reads of white, and refusing a white that fits none."""
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
-from jaxspec.arrays import in_float64
-from jaxspec.imaging import Camera
+from jaxspec.errors import require
+from jaxspec.reconstruct.checks import refuse_phases
+from jaxspec.reconstruct.references import cell_responses
+from jaxspec.reconstruct.relighting import Relighting
 from jaxspec.spectra import Grid
 
 # The log of a light is a level, a trend and ripples: each one's deviation, and its scale in nm.
 _LEVEL, _TREND, _RIPPLES = 10.0, (1.0, 150.0), (0.3, 20.0)
 _CURVES_ERROR, _STRAY = 0.02, 0.002  # Of each reading, and of the largest.
+_POOR_FIT, _FAR_BETTER = 3.0, 4.0  # A light's cost, and how many times lower another's must be.
 
 
 class Light(NamedTuple):
@@ -25,11 +27,6 @@ class Light(NamedTuple):
 
     power: np.ndarray
     cost: float
-
-
-def cell_responses(camera: Camera) -> Float[np.ndarray, "rows cols readings bands"]:
-    """Give the operator's `cell_responses`, on the host and in float64."""
-    return np.asarray(in_float64(camera.operator).cell_responses())
 
 
 def estimate_light(
@@ -49,28 +46,79 @@ def estimate_light(
     used = responses.any(axis=-1)
     responses, measured = responses[used], readings[used] / readings[used].max()
     responses = responses / responses.sum(axis=1).max()
-    of_shot = _LEVEL * np.eye(shots)[np.flatnonzero(used) % shots, 1:]
+    tolerance = _CURVES_ERROR * measured.clip(0) + _STRAY
+
     apart = np.subtract.outer(grid, grid)
     kernel = sum(size**2 * np.exp(-0.5 * (apart / by) ** 2) for size, by in (_TREND, _RIPPLES))
-    powers, modes = np.linalg.eigh(kernel + _LEVEL**2)
-    basis = (modes * np.sqrt(powers.clip(0)))[:, powers > 1e-6]
-    tolerance, size = _CURVES_ERROR * measured.clip(0) + _STRAY, basis.shape[1]
-    identity = np.eye(size + shots - 1)
-
-    def power(weights: np.ndarray) -> np.ndarray:
-        return np.exp((basis @ weights[:size]).clip(-30, 30))
+    variances, modes = np.linalg.eigh(kernel + _LEVEL**2)
+    modes = (modes * np.sqrt(variances.clip(0)))[:, variances > 1e-6]
+    # The unknowns are the weights of the light's modes, and then of the later shots' exposures.
+    of_light = np.pad(modes, [(0, 0), (0, shots - 1)])
+    identity = np.eye(of_light.shape[1])
+    of_shot = _LEVEL * np.eye(shots)[np.flatnonzero(used) % shots, 1:] @ identity[modes.shape[1] :]
 
     def sensed(weights: np.ndarray) -> np.ndarray:
-        return (
-            responses * power(weights) * np.exp((of_shot @ weights[size:]).clip(-30, 30))[:, None]
-        )
+        logs = of_light @ weights + (of_shot @ weights)[:, None]
+        return responses * np.exp(logs.clip(-30, 30)) / tolerance[:, None]
 
     def residuals(weights: np.ndarray) -> np.ndarray:
-        return np.r_[(sensed(weights).sum(axis=1) - measured) / tolerance, weights]
+        return np.r_[sensed(weights).sum(axis=1) - measured / tolerance, weights]
 
     def jacobian(weights: np.ndarray) -> np.ndarray:
-        each = sensed(weights) / tolerance[:, None]
-        return np.vstack([np.hstack([each @ basis, each.sum(axis=1)[:, None] * of_shot]), identity])
+        by_band = sensed(weights)
+        return np.r_[by_band @ of_light + by_band.sum(axis=1)[:, None] * of_shot, identity]
 
     fit = least_squares(residuals, np.zeros(len(identity)), jacobian, method="lm")
-    return Light(power(fit.x), 2 * fit.cost / len(measured))
+    return Light(np.exp(of_light @ fit.x), 2 * fit.cost / len(measured))
+
+
+def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: bool) -> bool:
+    """Refuse a white frame that no light explains, if another phase or other filters would.
+
+    Args:
+        relighting: The camera.
+        levels: The white frame's mean at each cell.
+        phase_is_stated: If so, other phases are not tried.
+
+    Returns:
+        Whether it fits poorly all the same, as under a lamp with narrow lines.
+    """
+    camera = relighting.camera
+    responses = cell_responses(camera) * camera.used_cells[..., None]
+
+    def cost(cells: np.ndarray, phase: tuple[int, ...] = (0, 0)) -> float:
+        shifted = np.roll(cells, phase, (0, 1))
+        return estimate_light(responses, shifted, camera.wavelengths, camera.shots).cost
+
+    as_given, phases = cost(levels), list(np.ndindex(camera.tile_shape))
+    if as_given < _POOR_FIT:
+        return False
+
+    def far_better[K](costs: dict[K, float]) -> list[K]:
+        return [
+            key
+            for key in sorted(costs, key=costs.__getitem__)
+            if _FAR_BETTER * costs[key] < as_given
+        ]
+
+    if not phase_is_stated:
+        refuse_phases(far_better({phase: cost(levels, phase) for phase in phases}))
+    turned = levels[::-1], levels[:, ::-1], levels[::-1, ::-1], levels.swapaxes(0, 1)
+    costs = (
+        cost(cells, phase) for cells in turned if cells.shape == levels.shape for phase in phases
+    )
+    require(
+        _FAR_BETTER * min(costs) >= as_given,
+        "fits the model far better flipped or turned; save all frames as the sensor reads them",
+    )
+    by_set = {
+        name: estimate_light(curves[camera.tile], levels[..., 0], relighting.filter_grid).cost
+        for name, curves in relighting.filter_sets.items()
+    }
+    for best in far_better(by_set)[:1]:
+        require(
+            best == relighting.filter_set,
+            f"fits the filters {best} far better than this model's, {relighting.filter_set}; "
+            f"calibrate again with `filter_set` {best}",
+        )
+    return True

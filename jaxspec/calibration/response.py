@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.optimize import nnls
 
-from jaxspec.basis import Pairs
+from jaxspec.basis import Pairs, compress
 
 _STRENGTHS = np.logspace(-5, 0.5, 23)  # Beside the norm of the spectra.
 _AS_GOOD = 1.05  # The smoothest response whose held-out error is within this of the least is kept.
@@ -47,23 +47,16 @@ def fit_response(folds: Sequence[Pairs], positive: bool) -> Response:
 
     `positive` suits a sensor's own channels, but not rendered ones, which have negative lobes.
     """
-
-    def joined(parts: Sequence[Pairs]) -> Pairs:
-        return Pairs(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+    everything = compress(*folds)
+    others = [compress(*folds[:n], *folds[n + 1 :]) for n in range(len(folds))]
 
     def held_out_error(strength: float) -> float:
         misses = [
-            fold.readings
-            - fold.spectra
-            @ smooth_response(joined([*folds[:n], *folds[n + 1 :]]), strength, positive).T
-            for n, fold in enumerate(folds)
+            fold.readings - fold.spectra @ smooth_response(rest, strength, positive).T
+            for fold, rest in zip(folds, others, strict=True)
         ]
-        return float(
-            np.linalg.norm(np.concatenate(misses)) / np.linalg.norm(joined(folds).readings)
-        )
+        return float(np.linalg.norm(np.concatenate(misses)) / np.linalg.norm(everything.readings))
 
-    errors = np.array([held_out_error(float(strength)) for strength in _STRENGTHS])
-    kept = np.flatnonzero(errors <= _AS_GOOD * errors.min())[-1]
-    return Response(
-        smooth_response(joined(folds), float(_STRENGTHS[kept]), positive), float(errors[kept])
-    )
+    errors = {strength: held_out_error(strength) for strength in _STRENGTHS.tolist()}
+    kept = max(key for key, error in errors.items() if error <= _AS_GOOD * min(errors.values()))
+    return Response(smooth_response(everything, kept, positive), errors[kept])

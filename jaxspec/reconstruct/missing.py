@@ -35,28 +35,25 @@ def predictor(
     prior, camera = in_float64((prior, camera))
     cells = np.array(camera.tile_shape)
     margins = np.maximum(cells, _LEAST_MARGIN)
-    rows, cols = (Span.centred(n, n, n + 2 * max(n, _LEAST_MARGIN), n) for n in camera.tile_shape)
+    height, width = (cells + 2 * margins).tolist()
+    rows, cols = map(
+        Span.centred, camera.tile_shape, camera.tile_shape, (height, width), camera.tile_shape
+    )
     window = window_of(camera, rows, cols, prior.mean)
-    covariance = among_readings(prior, camera, window) + np.diag(window.variances)
-    precision = np.linalg.inv(covariance)
+    precision = np.linalg.inv(among_readings(prior, camera, window) + np.diag(window.variances))
 
-    # The frame's surroundings are missing too.
-    places = np.arange(missing.size).reshape(missing.shape)
-    places[missing] = -1
-    border = [(n, n) for n in (cells + margins).tolist()] + [(0, 0)]
-    places, sizes = np.pad(places, border, constant_values=-1), cells + 2 * margins
+    # Each reading's index in the flat frame, and -1 in its surroundings, which are missing too.
+    border = [(side, side) for side in cells + margins] + [(0, 0)]
+    indices = np.pad(np.arange(missing.size).reshape(missing.shape), border, constant_values=-1)
     weights, columns = [], []
-    for row, col, reading in np.argwhere(missing).tolist():
-        cell = np.add((row, col), phase) % cells
-        top, left = (row, col) - cell + cells
-        near = places[top : top + sizes[0], left : left + sizes[1]]
-        own = np.zeros(near.shape)
-        own[*(margins + cell), reading] = 1
-        unknown = near.ravel() < 0
-        theirs = precision[unknown]
-        blend = np.linalg.solve(theirs[:, unknown], own.ravel()[unknown])
-        weights.append(-blend @ theirs[:, ~unknown])
-        columns.append(near.ravel()[~unknown])
-    starts = np.cumsum([0] + [len(each) for each in columns])
+    for pixel, index in zip(np.argwhere(missing)[:, :2], np.flatnonzero(missing), strict=True):
+        top, left = pixel - (pixel + phase) % cells + cells
+        near = indices[top : top + height, left : left + width].ravel()
+        unknown = (near < 0) | missing.flat[near]
+        of_unknown = precision[unknown]
+        blend = np.linalg.solve(of_unknown[:, unknown], near[unknown] == index)
+        weights.append(-blend @ of_unknown[:, ~unknown])
+        columns.append(near[~unknown])
+    starts = np.cumsum([0, *map(len, columns)])
     entries = np.concatenate(weights, dtype=np.float32), np.concatenate(columns), starts
     return csr_array(entries, shape=(len(columns), missing.size))

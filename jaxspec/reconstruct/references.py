@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
+from jaxspec.arrays import in_float64
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.frame import Frame
@@ -37,10 +39,10 @@ class References:
     """
 
     sensor: Camera
-    settings: FrameSettings = dataclasses.field(default_factory=FrameSettings)
+    settings: FrameSettings = FrameSettings()
     check: Callable[[Any, Frame, Frame], None] | None = None
     ratio: bool = False
-    whites: np.ndarray | None = None
+    whites: Any = None
     dark: np.ndarray | None = None
     gain: np.ndarray | float = 1.0
     defects: np.ndarray | None = None
@@ -60,19 +62,21 @@ class References:
             return frame
         readings, clipped = frame.readings(self.sensor), np.atleast_3d(frame.clipped)
         if self.dark is not None:
-            sizes = *readings.shape[:2], *self.dark.shape[:2]
             require(
                 readings.shape == self.dark.shape,
-                "is {} x {}, but `white` or `dark` is {} x {}".format(*sizes),
+                "is {} x {}, but `white` or `dark` is {} x {}".format(
+                    *readings.shape[:2], *self.dark.shape
+                ),
             )
         if self.ratio:  # It is 1 wherever a reading equals the white one.
             clipped = clipped & np.atleast_3d(frame.values == frame.values.max())
-            readings *= tiled(np.asarray(self.whites, np.float32), readings.shape, frame.phase)
+            readings *= tiled(np.float32(self.whites), readings.shape, frame.phase)
         else:
             readings -= self.dark
             readings *= self.gain
         if self.defects is not None:
-            readings[self.defects], clipped = self.fill @ readings.ravel(), clipped & ~self.defects
+            readings[self.defects] = self.fill @ readings.ravel()
+            clipped = clipped & ~self.defects
         masks = [mask for mask in (frame.mask, self.lit) if mask is not None]
         return dataclasses.replace(
             frame,
@@ -81,3 +85,8 @@ class References:
             clipped=clipped,
             mask=np.all(masks, axis=0) if masks else None,
         )
+
+
+def cell_responses(camera: Camera) -> Float[np.ndarray, "rows cols readings bands"]:
+    """Give the operator's `cell_responses`, on the host and in float64."""
+    return np.asarray(in_float64(camera.operator).cell_responses())

@@ -12,12 +12,14 @@ from jaxspec.reconstruct.base import Reconstructor
 from jaxspec.reconstruct.methods import WIENER, Method, as_method, first_serving
 from jaxspec.reconstruct.mixture import Mixture
 from jaxspec.reconstruct.system import Origin, System
-from jaxspec.reconstruct.wiener import build_wiener
+from jaxspec.reconstruct.wiener import Wiener, build_wiener
 
 
 @dataclasses.dataclass(frozen=True)
 class KeptPriors:
     """The priors that one method needs, as a `PriorSource` that can be stored.
+
+    This type's name and fields, like those of `Relighting`, are part of relighting.h5.
 
     Attributes:
         stationary: The Gaussian prior.
@@ -30,8 +32,8 @@ class KeptPriors:
     @classmethod
     def of(cls, priors: PriorSource, method: Method, camera: Camera) -> "KeptPriors":
         """Take from a source what a method asks of it for this camera."""
-        gaussian, own = priors.gaussian(), method.prior(priors, camera)
-        return cls(gaussian, None if own is gaussian else own)
+        gaussian, prior = priors.gaussian(), method.prior(priors, camera)
+        return cls(gaussian, None if prior is gaussian else prior)
 
     def gaussian(self) -> GaussianPrior:
         """Give the stationary Gaussian prior."""
@@ -77,10 +79,10 @@ class Relighting:
         bands, reconstructor = slice(*self.wanted), method(self.priors, camera)
         if len(camera.wavelengths[bands]) < len(camera.wavelengths):
             reconstructor = _cropped(reconstructor, self.priors.gaussian(), camera, bands)
-        return System(folded(camera, bands), reconstructor, origin)
+        return System(_folded(camera, bands), reconstructor, origin)
 
 
-def under(camera: Camera, light: np.ndarray) -> Camera:
+def under_light(camera: Camera, light: np.ndarray) -> Camera:
     """Put a camera under a light, at the exposure that keeps each shot's largest white response."""
     unlit = np.asarray(camera.responses, float).reshape(camera.shots, -1, len(light))
     gains = unlit.sum(axis=2).max(axis=1) / (unlit @ light).max(axis=1)
@@ -89,7 +91,7 @@ def under(camera: Camera, light: np.ndarray) -> Camera:
     return dataclasses.replace(camera, responses=responses.astype(np.float32), lit=lit)
 
 
-def folded(camera: Camera, bands: slice) -> Camera:
+def _folded(camera: Camera, bands: slice) -> Camera:
     """Keep some bands, for scenes whose spectra stay level beyond them."""
     responses = np.asarray(camera.responses)
     kept = responses[:, bands].copy()
@@ -104,7 +106,7 @@ def _cropped(whole: Any, prior: GaussianPrior, camera: Camera, bands: slice) -> 
     Its stated variance shrinks as Wiener's does, since the outer bands are the least known.
     """
     wiener = build_wiener(prior, camera, bands)
-    if isinstance(whole, type(wiener)):
+    if isinstance(whole, Wiener):
         return wiener
     share = np.float32(wiener.errors.mean() / build_wiener(prior, camera).errors.mean())
     # A mixture's typical error enters its variance by its root, and the network's by its square.

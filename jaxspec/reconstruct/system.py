@@ -14,12 +14,13 @@ from jaxspec.errors import require, updated
 from jaxspec.imaging import Camera, capture
 from jaxspec.imaging.frame import Frame, frame_of
 from jaxspec.imaging.mosaic import tiled
+from jaxspec.prose import counted
 from jaxspec.reconstruct.own import as_reconstructor
 from jaxspec.reconstruct.pretrained import Pretrained
 from jaxspec.reconstruct.references import References
 from jaxspec.reconstruct.tiling import recover, recover_strips
 from jaxspec.reconstruct.uncertainty import Uncertainty
-from jaxspec.spectra import Cube
+from jaxspec.spectra import Cube, describe
 
 _FARTHEST = 32  # Pixels. A deep network reads further, but a reading's weight is slight by then.
 
@@ -34,6 +35,10 @@ class Origin:
         sketches: By digest, the summaries by which copies of those scenes are known.
         seed: The seed of the noise with which it is measured.
         protocol: The name of the rules by which it is scored.
+
+    Example:
+        >>> "beads" in js.load("srgb").origin.fitted
+        True
     """
 
     fitted: Mapping[str, str] = dataclasses.field(default_factory=dict)
@@ -46,7 +51,18 @@ class Origin:
         return hash((self.seed, self.protocol, frozenset(self.fitted.items())))
 
     def including(self, fitted: Mapping[str, str]) -> "Origin":
-        """Add the scenes behind one of a system's parts, by name."""
+        """Add the scenes behind one of a system's parts.
+
+        Args:
+            fitted: The digest of each, by name.
+
+        Returns:
+            The origin with those that it lacked.
+
+        Example:
+            >>> reconstruct.Origin({"beads": "1f"}).including({"toys": "2e", "copy": "1f"}).fitted
+            {'beads': '1f', 'toys': '2e'}
+        """
         new = {
             f"earlier: {name}" if name in self.fitted else name: digest
             for name, digest in fitted.items()
@@ -66,6 +82,11 @@ class System:
         origin: The scenes that it was fitted on.
         task: If it was designed for one, the `tasks.Readout` that takes its cubes to maps.
         references: If `flat_field` made it, what its white and dark frames showed.
+
+    Example:
+        >>> camera = js.build_camera(js.band_passes([450, 550, 650], 80))
+        >>> js.System(camera, reconstruct.Linear(np.ones((3, 31))))
+        System(3 channels; 31 bands, 400-700 nm; Linear)
     """
 
     camera: Camera
@@ -84,12 +105,26 @@ class System:
         return iter((self.camera, self.reconstructor))
 
     def __repr__(self) -> str:
-        return f"System({', '.join(self.camera.names)}; {type(self.reconstructor).__name__})"
+        channels, bands = (
+            counted(len(self.camera.names), "channel"),
+            describe(self.camera.wavelengths),
+        )
+        return f"System({channels}; {bands}; {type(self.reconstructor).__name__})"
 
     def simulate(self, cube: Cube, key: jax.Array) -> jax.Array:
-        """Record a scene as `imaging.capture` does, with noise drawn from `key`.
+        """Record a scene as `imaging.capture` does.
 
-        Of a scene that fills a whole sensor, it records the active area.
+        Args:
+            cube: The scene. Of one that fills a whole sensor, the active area is recorded.
+            key: The key from which the noise is drawn.
+
+        Returns:
+            What the camera stores, with 1.0 as the largest code.
+
+        Example:
+            >>> grey = js.Cube(np.full((8, 8, 31), 0.5), js.VISIBLE)
+            >>> js.load("srgb").simulate(grey, jax.random.key(0)).shape
+            (8, 8, 3)
         """
         require(
             not self._references.corrects, "a system with white or dark frames takes real frames"
@@ -110,6 +145,11 @@ class System:
 
         Returns:
             The cube, whose values are JAX's if `stored` is, and else NumPy's.
+
+        Example:
+            >>> photo = np.full((8, 8, 3), 120, np.uint8)
+            >>> js.load("srgb").recover(photo).values.shape
+            (8, 8, 31)
         """
         if is_traced((self, stored)):
             stored = jnp.asarray(stored)
@@ -138,8 +178,22 @@ class System:
         return self._references.sensor
 
     def estimate(self, frame: Frame) -> "Estimate":
-        """Check and correct a frame and find its mask, which is all but reconstructing it."""
-        references, reach = self._references, self.reconstructor.footprint.reach
+        """Check and correct a frame and find its mask, which is all but reconstructing it.
+
+        Args:
+            frame: As `imaging.frame.frame_of` makes it for `sensor`.
+
+        Returns:
+            What gives the cube in strips, and its uncertainty.
+
+        Example:
+            >>> from jaxspec.imaging.frame import frame_of
+            >>> from jaxspec.levels import FrameSettings
+            >>> system, blown = js.load("srgb"), np.full((8, 8, 3), 255, np.uint8)
+            >>> system.estimate(frame_of(blown, system.sensor, FrameSettings())).clipped
+            64
+        """
+        references = self._references
         stored, frame = frame, references.correct(frame)
         if references.check:
             references.check(self, stored, frame)
@@ -147,7 +201,7 @@ class System:
         clipped = np.atleast_3d(frame.clipped) & known[..., None]
         if self.camera.unused:
             clipped &= tiled(self.camera.used_cells, clipped.shape, frame.phase)
-        spoiled = resting_on(clipped, reach) & known
+        spoiled = resting_on(clipped, self.reconstructor) & known
         return Estimate(self, frame, known & ~spoiled, int(np.count_nonzero(spoiled)))
 
     @property
@@ -184,12 +238,14 @@ class Estimate(NamedTuple):
         # A frame that was corrected has been through the camera's pipeline already.
         pipeline = None if system._references.corrects else system.camera.pipeline
         camera = dataclasses.replace(system.camera, encoding=frame.encoding, pipeline=pipeline)
+        # Parts change the cube of a method that is not local, so it is always cut in one way.
+        fitted = fitted or not reconstructor.footprint.local
         return recover_strips(
             camera, reconstructor, frame.values, frame.phase or (0, 0), fitted=fitted
         )
 
 
-def resting_on(readings: np.ndarray, reach: int) -> np.ndarray:
-    """Mark the pixels whose estimates use any of these readings."""
-    pixels = readings.any(axis=2)
-    return ndimage.maximum_filter(pixels, 2 * min(reach, _FARTHEST) + 1) if pixels.any() else pixels
+def resting_on(readings: np.ndarray, reconstructor: Any) -> np.ndarray:
+    """Mark the pixels whose estimates use any of the readings that are marked."""
+    pixels, reach = readings.any(axis=2), min(reconstructor.footprint.reach, _FARTHEST)
+    return ndimage.maximum_filter(pixels, 2 * reach + 1) if pixels.any() else pixels

@@ -19,7 +19,6 @@ class CalibrationSettings:
     curves that see another range, that range."""
     seed: int = 0
     """The seed of the simulated noise."""
-    files: CubeFlags = CubeSettings()
 
     def __post_init__(self) -> None:
         parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
@@ -34,32 +33,40 @@ class PairSettings(CalibrationSettings):
     """A photo or a folder of them, all at one exposure and white balance."""
     cubes: str
     """A spectrometer's cube of the same flat scene, or a folder of cubes named as the photos."""
+    files: CubeFlags = CubeSettings()
     frames: FrameFlags = FrameSettings()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class KnownCameraSettings(CalibrationSettings):
-    """The flags that `calibrate chart` and `calibrate curves` share."""
+class InputOptions:
+    """What paints a prior's scenes, and how the files of a calibration are read."""
 
-    illuminant: str | None = None
-    """The light: daylight, a blackbody such as 3200K, a CIE name such as d65, a, fl11 or led-b3, or
-    a table of its spectrum."""
-    unit: Unit | None = None
-    """The unit of the curves in tables, if they leave it open."""
-    noise: float | None = None
-    """Standard deviation of read noise, as a fraction of full scale. Unless given, that of a
-    calibration file's sensor, or else 0.005."""
-    scenes: str | None = None
-    """Scenes to fit the prior on and to test on. Without it, the packaged prior is used."""
     library: tuple[str, ...] = ()
     """Tables of reflectances or ENVI spectral libraries, to paint the scenes from. Beside --scenes,
     they paint the synthetic ones."""
     synthetic_share: float | None = None
     """The weight of painted scenes beside --scenes in the prior, from 0 to 1. Unless given, it is
     chosen by validation."""
+    unit: Unit | None = None
+    """The unit of the curves in tables, if they leave it open."""
+    tables: TableFlags = TableSettings()
+    files: CubeFlags = CubeSettings()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class KnownCameraSettings(InputOptions, CalibrationSettings):
+    """The flags that `calibrate chart` and `calibrate curves` share."""
+
+    illuminant: str | None = None
+    """The light: daylight, a blackbody such as 3200K, a CIE name such as d65, a, fl11 or led-b3, or
+    a table of its spectrum."""
+    noise: float | None = None
+    """Standard deviation of read noise, as a fraction of full scale. Unless given, that of a
+    calibration file's sensor, or else 0.005."""
+    scenes: str | None = None
+    """Scenes to fit the prior on and to test on. Without it, the packaged prior is used."""
     reconstruct: MethodName = "best"
     """The reconstructor. best tries network, mixture and wiener on validation scenes."""
-    tables: TableFlags = TableSettings()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -89,7 +96,7 @@ class ChartSettings(KnownCameraSettings):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class CurveSettings(KnownCameraSettings):
-    """The flags of `calibrate curves`."""
+    """The flags of `calibrate curves`, which are the arguments of `calibrate_camera`."""
 
     curves: str
     """An imec calibration file (.xml), a table of the channels' curves, or a folder of tables."""
@@ -116,8 +123,3 @@ class CurveSettings(KnownCameraSettings):
     """The code for no light."""
     white_level: float | None = None
     """The code for full scale, if it is not the largest."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        within("bits", self.bits, 8, 16)
-        within("full-well", self.full_well, 1, 10**9)

@@ -1,5 +1,6 @@
 """Settings that several commands share."""
 
+import itertools
 import re
 from collections.abc import Container
 from typing import Annotated
@@ -7,9 +8,10 @@ from typing import Annotated
 import tyro
 
 from jaxspec.defaults import MAX_TILE_SIDE
-from jaxspec.errors import InputError, require, within
+from jaxspec.errors import require, within
 from jaxspec.io.options import CubeSettings, TableSettings, parse_range
 from jaxspec.levels import FrameSettings
+from jaxspec.prose import listed
 
 MAX_BANDS = 256
 
@@ -60,16 +62,18 @@ def parse_tile(text: str, names: list[str]) -> list[list[int]] | None:
     """Parse rows of channel names, initials or numbers into indices; or None for "none"."""
     if text.lower() == "none":
         return None
+    lower = [name.lower() for name in names]
+    initials = [name[:1] for name in lower]
     known = {str(n): n for n in range(len(names))}
-    initials = [name[:1].lower() for name in names]
     known |= {
-        letter: n
-        for n, letter in enumerate(initials)
-        if initials.count(letter) == 1 and letter.isalpha()
+        key: n for n, key in enumerate(initials) if key.isalpha() and initials.count(key) == 1
     }
-    known |= {name.lower(): n for n, name in enumerate(names)}
-    rows = split_tile(text, "--tile", known)
-    for cell in (cell for row in rows for cell in row if cell.lower() not in known):
-        listed = ", ".join(f"{n} ({name})" for n, name in enumerate(names[:16]))
-        raise InputError(f'--tile: no channel {cell!r}; write rows as in "0 1/2 3", from {listed}')
+    known |= {name: n for n, name in enumerate(lower)}
+    rows = split_tile(text, "`tile`", known)
+    offered = listed([f"{n} ({name})" for n, name in enumerate(names)], 16)
+    for cell in itertools.chain(*rows):
+        require(
+            cell.lower() in known,
+            f'`tile`: no channel {cell!r}; write rows as in "0 1/2 3", from {offered}',
+        )
     return [[known[cell.lower()] for cell in row] for row in rows]

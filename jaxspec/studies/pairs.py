@@ -4,9 +4,10 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from skimage.transform import ProjectiveTransform, SimilarityTransform
 
 from jaxspec.arrays import AnyArray
-from jaxspec.calibration.registration import require_extra, warp
+from jaxspec.calibration.registration import warp
 from jaxspec.datasets.cameras import load_camera
 from jaxspec.datasets.scenes import split_scenes
 from jaxspec.errors import blame, require
@@ -18,7 +19,7 @@ from jaxspec.settings import PairSettings
 from jaxspec.studies import input_stages
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
-from jaxspec.workflows.calibrate_command import run_pairs
+from jaxspec.workflows.calibrate.pairs import calibrate_pairs
 
 _NOISE = Noise(read=0.002)
 _ZOOM, _TURN, _TILT = 1.2, 4.0, 0.03  # A photo is finer, turned by degrees, and seen from aside.
@@ -26,20 +27,19 @@ _ZOOM, _TURN, _TILT = 1.2, 4.0, 0.03  # A photo is finer, turned by degrees, and
 
 def run(lab: Lab) -> Findings:
     """Run the experiment, and judge its claims."""
-    require_extra()
     with blame("the simulated Nikon 5100"):
         responses = load_camera("nikon5100", lab.grid).responses
     folder = lab.scratch("rig")
     lab.once("simulating and registering the captures", _calibrate, lab, responses, folder)
     rig = read_run(folder / "run")
-    found = rig.metrics["calibration"]
-    test = [name for scene in lab.split.test if (name := _name(scene.name)) in found["pairs"]]
+    calibration = rig.metrics["calibration"]
+    test = [name for scene in lab.split.test if (name := _name(scene.name)) in calibration["pairs"]]
     require(test, "--scenes: no test scene has texture enough to register; name others with --test")
     split = split_scenes(str(folder / "run"), lab.grid, test, validation=(), mix=False)
     note = (
         "Simulated, not captured: each photo is a Nikon 5100's view of its cube, enlarged, turned "
-        f"and tilted at random, with noise. `calibrate pairs` registered {len(found['pairs'])} "
-        f"and left out: {', '.join(found['left_out']) or 'none'}."
+        f"and tilted at random, with noise. `calibrate pairs` registered "
+        f"{len(calibration['pairs'])} and left out: {', '.join(calibration['left_out']) or 'none'}."
     )
     return input_stages.compare(lab, {"simulated pairs": rig.camera}, split, lab.size.rig, note)
 
@@ -64,14 +64,13 @@ def _calibrate(lab: Lab, responses: AnyArray, folder: Path) -> None:
         wavelengths=lab.settings.wavelengths,
         seed=seed,
     )
-    run_pairs(settings, folder / "run", overwrite=True)
+    calibrate_pairs(settings, folder / "run", overwrite=True)
 
 
-def _view(random: np.random.Generator, size: tuple[int, ...]) -> np.ndarray:
+def _view(random: np.random.Generator, size: tuple[int, ...]) -> ProjectiveTransform:
     """Draw a homography from a photo's pixels to its cube's, about their centres."""
     angle, centre = np.radians(random.uniform(-_TURN, _TURN)), np.array(size[::-1]) / 2
-    cos, sin = np.cos(angle) / _ZOOM, np.sin(angle) / _ZOOM
-    turned = np.array([[cos, -sin, 0], [sin, cos, 0], [*random.normal(0, _TILT / max(size), 2), 1]])
-    before, after = np.eye(3), np.eye(3)
-    before[:2, 2], after[:2, 2] = -_ZOOM * centre, centre
-    return after @ turned @ before
+    tilt = np.eye(3)
+    tilt[2, :2] = random.normal(0, _TILT / max(size), 2)
+    turn = SimilarityTransform(scale=1 / _ZOOM, rotation=angle, translation=centre)
+    return SimilarityTransform(translation=-_ZOOM * centre) + ProjectiveTransform(tilt) + turn

@@ -2,30 +2,37 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from jaxspec.calibration.checks import check_frame
+from jaxspec.calibration.adaptation import adapt
 from jaxspec.calibration.flat_field import FlatField, average, measure
-from jaxspec.calibration.live import set_up
 from jaxspec.console import say
 from jaxspec.datasets.lights import extended, load_light
+from jaxspec.datasets.priors import packaged_priors
 from jaxspec.datasets.tables import TableReader
+from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.errors import InputError, blame, require, updated, within
-from jaxspec.imaging import Camera, Encoding
+from jaxspec.imaging import Camera, Encoding, Noise
 from jaxspec.imaging.frame import Frame, frame_of
 from jaxspec.io import run
+from jaxspec.io.cache import cached
+from jaxspec.io.camera import camera_to_json
 from jaxspec.io.frames import sort_frames
 from jaxspec.io.shots import all_frames
 from jaxspec.levels import FrameSettings
-from jaxspec.reconstruct import System
+from jaxspec.priors import GaussianPrior
+from jaxspec.reconstruct import Mixture, System, build_mixture
+from jaxspec.reconstruct.checks import check_frame
 from jaxspec.reconstruct.references import References
 from jaxspec.reconstruct.relighting import Relighting
-from jaxspec.spectra import MOST_FRACTION, Curves
+from jaxspec.spectra import MOST_FRACTION, VISIBLE, Curves, Grid, as_grid, covers
 from jaxspec.workflows.evaluate import as_system
+from jaxspec.workflows.fitting import find_priors
 from jaxspec.workflows.storage import load
 
 
@@ -55,75 +62,130 @@ def flat_field(
         dark: The same with no light.
         illuminant: The light, as `load_light` takes it. Unless given, it is estimated from
             `white`, or else is the model's own.
-        white_reflectance: The target's: a number from 0 to 1, a table, or a curve.
+        white_reflectance: The target's: a number from 0 to 1, text such as "95%", a table, or a
+            curve.
         holds: "ratio" if the frames to come are (raw - dark) / (white - dark) already, or "raw".
         keep_order: Take a rig's shots as they come, even if another order fits far better.
         like: Your own module or function in the run folder, as for `load`.
         **options: How frames are stored: `encoding`, `black_level`, `white_level` and `phase`.
+
+    Returns:
+        A `System` that also checks each frame, and refuses one that it would misread.
     """
     require(holds in (None, "raw", "ratio"), f"`holds` {holds}: give raw or ratio")
     settings, tables = updated(FrameSettings(), **options), TableReader()
+    ratio, has_frames = holds == "ratio", not (white is dark is None)
     if isinstance(model, str | Path):
         folder = run.find_model(model)
-        record, wanted = run.read_record(folder), white is not None or dark is not None
-        is_file = isinstance(illuminant, Curves) or Path(illuminant or "").is_file()
-        stored = bool(illuminant) and not is_file and run.has_light(record, str(illuminant))
-        relighting = run.read_relighting(folder) if wanted or (illuminant and not stored) else None
-        named = str(illuminant) if stored or (illuminant and not relighting) else None
-        system, real = load(folder, like, named), record["command"] == "calibrate"
+        command = run.read_record(folder)["command"]
+        system, relighting, light = _open(folder, like, illuminant, has_frames, tables)
     else:
-        system, relighting, named = as_system(model), getattr(model, "relighting", None), None
-        real = getattr(model, "command", "") == "calibrate"
+        command = getattr(model, "command", None)
+        system, relighting = as_system(model), getattr(model, "relighting", None)
         require(relighting or not illuminant, "`illuminant`: this system has its light built in")
-    light = None
-    if relighting and named:
-        light = _light_of(relighting, system.camera)
-    elif relighting and illuminant:
-        require(not relighting.camera.lit, "`illuminant`: this camera's own light is built in")
-        curve, grid = load_light(illuminant, tables), relighting.camera.wavelengths
-        light = extended("illuminant", curve, grid, system.camera.wavelengths)
-    if isinstance(white_reflectance, str | Path):
-        white_reflectance = tables.named(str(white_reflectance), reflectance=True)
-    elif isinstance(white_reflectance, Curves):
-        require(white_reflectance.values.max() <= MOST_FRACTION, "`white_reflectance`: give 0 to 1")
-    else:
-        within("white_reflectance", white_reflectance, 0.01, 1.1)
+        light = _light(relighting, illuminant, system, tables)
+    sensor = system.camera
+    grid = (relighting.camera if relighting else sensor).wavelengths
+    target = _reflectance(white_reflectance, grid, sensor.wavelengths, tables)
     require(
-        white is not None or holds == "ratio" or white_reflectance == 1,
+        white is not None or ratio or np.all(target == 1),
         "`white_reflectance` does not apply without `white`",
     )
     tables.finish()
 
-    sensor, ratio = system.camera, holds == "ratio"
-    may_be_ratio = not holds and (real or white is not None or bool(sensor.active_area))
-    check = functools.partial(check_frame, may_be_ratio=may_be_ratio, keep_order=keep_order)
-    flat = None if white is dark is None else _measured(sensor, white, dark, settings)
+    flat = _measured(sensor, white, dark, settings) if has_frames else None
+    is_real = command == "calibrate" or white is not None or bool(sensor.active_area)
+    check = functools.partial(
+        check_frame, models=judging_model, may_be_ratio=is_real and not holds, keep_order=keep_order
+    )
     if ratio:  # Ratios have no codes. Beside raw references, the levels that were given are theirs.
         sensor = dataclasses.replace(sensor, encoding=Encoding())
         settings = FrameSettings(phase=settings.phase) if flat else settings
     references = References(sensor, settings, check, ratio)
     if flat is light is None and not ratio:
         return dataclasses.replace(system, references=references)
-    ready = set_up(system, references, relighting, flat, light, white_reflectance)
-    if type(ready.reconstructor) is not type(system.reconstructor):
+
+    def prior() -> GaussianPrior:
+        return (relighting.priors if relighting else find_priors(None, grid)).gaussian()
+
+    adapted = adapt(system, references, relighting, flat, light, target, prior)
+    if type(adapted.reconstructor) is not type(system.reconstructor):
         say("These frames are noisier than the network was trained for, so Wiener is used.")
-    return ready
+    return adapted
 
 
-def _light_of(relighting: Relighting, stored: Camera) -> np.ndarray:
+@functools.lru_cache(maxsize=4)
+def judging_model(camera: Camera, first_shot: bool = False) -> Mixture:
+    """Build the packaged mixture for this camera. On a wider grid, its spectra are stretched."""
+    camera = camera.shot(0) if first_shot and camera.shots > 1 else camera
+
+    def build() -> Mixture:
+        grid = camera.wavelengths
+        if not covers(VISIBLE, grid):
+            grid = as_grid(np.linspace(VISIBLE[0], VISIBLE[-1], len(grid)))
+        noise = Noise(max(np.asarray(camera.noise.read).item(), DEFAULT_NOISE), camera.noise.shot)
+        return build_mixture(
+            packaged_priors(grid).mixture, dataclasses.replace(camera, noise=noise)
+        )
+
+    return cached(["phase", camera_to_json(camera)], run.STORED_TYPES, build)
+
+
+def _open(
+    folder: Path, like: Any, illuminant: Any, has_frames: bool, tables: TableReader
+) -> tuple[System, Relighting | None, np.ndarray | None]:
+    """Read a run's system, what builds it again if that is needed, and the light for that."""
+    is_name = illuminant and not (isinstance(illuminant, Curves) or Path(illuminant).is_file())
+    is_stored = is_name and run.has_light(run.read_record(folder), str(illuminant))
+    relighting = (
+        run.read_relighting(folder) if has_frames or (illuminant and not is_stored) else None
+    )
+    if relighting and not is_stored:
+        system = load(folder, like)
+        return system, relighting, _light(relighting, illuminant, system, tables)
+    system = load(folder, like, str(illuminant) if illuminant else None)
+    return system, relighting, _built_in_light(relighting, system.camera) if relighting else None
+
+
+def _light(
+    relighting: Relighting | None, illuminant: Any, system: System, tables: TableReader
+) -> np.ndarray | None:
+    if not (relighting and illuminant):
+        return None
+    require(not relighting.camera.lit, "`illuminant`: this camera's own light is built in")
+    curve, grid = load_light(illuminant, tables), relighting.camera.wavelengths
+    return extended("illuminant", curve, grid, system.camera.wavelengths)
+
+
+def _built_in_light(relighting: Relighting, stored: Camera) -> np.ndarray:
     """Recover the light that is built into a run's camera, as its table may be gone."""
     if stored.wavelengths != relighting.camera.wavelengths or relighting.camera.lit:
         return relighting.light
-    lit, unlit = (np.abs(each.responses).sum(axis=0) for each in (stored, relighting.camera))
+    lit, unlit = (np.abs(camera.responses).sum(axis=0) for camera in (stored, relighting.camera))
     return np.asarray(lit / unlit.clip(1e-12), float)
+
+
+def _reflectance(given: Any, grid: Grid, wanted: Grid, tables: TableReader) -> np.ndarray:
+    """Give the white target's reflectance in each band of `grid`."""
+    if isinstance(given, str) and (match := re.fullmatch(r"(\d*\.?\d+) ?(%?)", given)):
+        given = float(match[1]) / (100 if match[2] else 1)
+    if isinstance(given, str | Path):
+        given = tables.named(str(given), reflectance=True)
+    elif isinstance(given, Curves):
+        require(given.values.max() <= MOST_FRACTION, "`white_reflectance`: give 0 to 1")
+    else:
+        within("white_reflectance", given, 0.01, 1.1)
+        return np.full(len(grid), given, float)
+    return extended("white_reflectance", given, grid, wanted)
 
 
 def _measured(camera: Camera, white: Any, dark: Any, settings: FrameSettings) -> FlatField:
     """Measure the white and dark frames, at the phase that they or the user state."""
-    if all(isinstance(each, str | Path | None) for each in (*_sources(white), *_sources(dark))):
-        given = ([Path(each) for each in _sources(role) if each] for role in (white, dark))
-        had_white, (_, white, dark) = white is not None, sort_frames((), *given)
-        require(white or not had_white, "`white`: holds no frames besides those of `dark`")
+    white_files, dark_files = _files(white), _files(dark)
+    if white_files is not None and dark_files is not None:
+        _, white_files, dark = sort_frames((), white_files, dark_files)
+        require(white_files or white is None, "`white`: holds no frames besides those of `dark`")
+        white = white_files
     with blame("`white`"):
         whites = average(camera, _frames(white, camera, settings))
     with blame("`dark`"):
@@ -136,21 +198,22 @@ def _measured(camera: Camera, white: Any, dark: Any, settings: FrameSettings) ->
             black, top = whites.encoding.black, whites.encoding.white
             levels = dataclasses.replace(settings, black_level=black, white_level=top)
             darks = average(camera, _frames(dark, camera, levels))
-    if (either := whites or darks) is None:
-        raise InputError("`white` and `dark`: there are no frames")
-    return measure(camera, whites, darks, either.phase)
+    return measure(camera, whites, darks)
 
 
-def _sources(given: Any) -> Sequence[Any]:
-    return given if isinstance(given, list | tuple) else [given]
+def _files(source: Any) -> list[Path] | None:
+    """List the paths that a source of frames consists of. It is None if it holds arrays."""
+    parts = source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(part, str | Path | None) for part in parts):
+        return [Path(part) for part in parts if part]
+    return None
 
 
-def _frames(sources: Any, camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
-    paths = _sources(sources)
-    if all(isinstance(each, str | Path) for each in paths):
-        yield from all_frames([Path(each) for each in paths], camera, settings)
-    elif hasattr(sources, "shape") and len(sources.shape) <= (3 if camera.planes else 2):
-        yield frame_of(sources, camera, settings)
+def _frames(source: Any, camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
+    if (files := _files(source)) is not None:
+        yield from all_frames(files, camera, settings)
+    elif hasattr(source, "shape") and len(source.shape) <= (3 if camera.planes else 2):
+        yield frame_of(source, camera, settings)
     else:
-        for source in () if sources is None else sources:
-            yield from _frames(source, camera, settings)
+        for part in source:
+            yield from _frames(part, camera, settings)

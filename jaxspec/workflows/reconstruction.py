@@ -1,35 +1,116 @@
-"""From a camera's frame to a cube's file, streaming to disk."""
+"""From files of a camera's frames to files of cubes, streaming to disk."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxspec.console import progress
-from jaxspec.errors import require
-from jaxspec.io.cubes.write import Layout, cube_writer, uncertainty_beside
-from jaxspec.io.maps import Legend, map_writer
+from jaxspec.console import progress, say, say_disk_use
+from jaxspec.errors import InputError, blame, require
+from jaxspec.io import run
+from jaxspec.io.batch import Batch, Job, Watch, plan_jobs
+from jaxspec.io.cubes import write
+from jaxspec.io.cubes.series import EarlierCubes, frame_cubes
+from jaxspec.io.frames import sort_frames
+from jaxspec.io.maps import Legend, map_files, map_writer
 from jaxspec.io.npy import write_array
+from jaxspec.io.shots import open_scenes, scene_files
 from jaxspec.recipes import run_recipe
 from jaxspec.reconstruct import System
+from jaxspec.reconstruct.references import References
 from jaxspec.reconstruct.system import Estimate
-from jaxspec.spectra import Cube
+from jaxspec.reconstruct.uncertainty import states_uncertainty
+from jaxspec.settings.frames import ReconstructSettings
+from jaxspec.spectra import Cube, describe
+from jaxspec.workflows.flat_field import flat_field
 from jaxspec.workflows.storage import load
 
 _WORTH_A_BAR = 4_000_000  # Pixels.
+_FITTED_SIZES = 2  # Upright and on its side. Frames of further sizes share one compilation.
 
 
-def own_code(config: str | None) -> list[Any]:
+def _own_code(config: str | None) -> list[Any]:
     """List the objects of the recipe that `--config` names, among which is the user's own code."""
     return list(run_recipe(config).objects.values()) if config else []
 
 
 def load_system(model: str, config: str | None = None, illuminant: str | None = None) -> System:
     """Load what `--model` names, with the user's own code from the recipe that `--config` names."""
-    return load(model, own_code(config), illuminant)
+    return load(model, _own_code(config), illuminant)
+
+
+def reconstruct_files(
+    settings: ReconstructSettings, watch: Watch = iter, tell: Callable[[str], object] = say
+) -> list[Job]:
+    """Write the cube of each frame in some files, as ``flat_field(...).recover`` gives it.
+
+    Args:
+        settings: The frames, the model, the references and where the cubes go.
+        watch: Sees each input before and after it is reconstructed.
+        tell: Takes each note on what was assumed, or found in the white and dark frames.
+
+    Returns:
+        What was written for each input.
+    """
+    require(settings.inputs, "name at least one image, frame or folder, before `white` and `dark`")
+    inputs, white, dark = sort_frames(settings.inputs, settings.white, settings.dark)
+    require(inputs, "there are no frames besides `white` and `dark`")
+    require(white or not settings.white, "`white`: holds no frames besides the scenes and `dark`")
+    require(dark or not settings.dark, "`dark`: holds no frames besides the scenes and `white`")
+    folder = run.find_model(settings.model)
+    system, references = _open(settings, run.read_record(folder), white, dark, tell)
+    reading, suffix = (system.sensor, references.settings), f".{settings.format or 'npy'}"
+    jobs = plan_jobs(scene_files(inputs, *reading), settings.out, write.WRITABLE, suffix)
+    targets = [job.target for job in jobs]
+    require(
+        not settings.format or write.WRITABLE[targets[0].suffix.lower()] is write.WRITABLE[suffix],
+        f"`format` {settings.format} does not apply: `out` {settings.out} names another format",
+    )
+    batch = Batch(jobs, settings, [*white, *dark, folder / run.MODEL, folder / run.RELIGHTING])
+    taken, earlier, sizes = set(targets), EarlierCubes(targets), dict[tuple[int, ...], int]()
+
+    def touched(cube: Path) -> list[Path]:
+        maps = map_files(cube) if _has_map(system) else ()
+        uncertainty = [write.uncertainty_beside(cube)] if settings.uncertainty else []
+        return [*write.files_of(cube), *maps, *uncertainty]
+
+    def make(job: Job) -> str:
+        recording, names = open_scenes(job.sources, *reading), ", ".join(map(str, job.sources))
+        count, clipped = len(recording), 0
+        cubes = frame_cubes(job.target, count)
+        require(
+            count == 1 or taken.isdisjoint(cubes),
+            f"{names}: another input has the name of a frame of it",
+        )
+        left = {
+            cube for cube in cubes if not batch.is_done(write.written_files(cube)[-1], job.sources)
+        }
+        batch.check(file for cube in sorted(left) for file in touched(cube))
+        with progress(job.sources[0].name, count, count - len(left), shown=count > 1) as bar:
+            for number, frame in enumerate(recording if left else ()):
+                if cubes[number] not in left:
+                    continue
+                with blame(names):
+                    estimate = system.estimate(frame)
+                clipped, size = clipped + estimate.clipped, estimate.mask.shape
+                if not sizes:  # It is the first.
+                    values = estimate.mask.size * len(system.camera.wavelengths)
+                    say_disk_use("The cubes", 4 * values * count * len(jobs))
+                fitted = sizes.setdefault(size, len(sizes)) < _FITTED_SIZES
+                with write.replacing(cubes[number], batch.check) as staged, blame(names):
+                    place = number if count > 1 else None
+                    write_estimate(estimate, staged, place, settings.uncertainty, fitted)
+                    batch.record(write.written_files(staged)[-1], job.sources)
+                bar.advance()
+        for cube in earlier.besides(job.target, cubes) if settings.overwrite else ():
+            with contextlib.suppress(InputError), write.replacing(cube, batch.check):
+                pass  # Nothing takes its place, and an input stays.
+        return _summary(system, job.sources, cubes, size, clipped) if left else "done already"
+
+    return batch.run(make, watch)
 
 
 def write_estimate(
@@ -46,9 +127,9 @@ def write_estimate(
     """
     (system, frame, mask, _), top = estimate, 0
     camera = system.camera
-    layout = Layout(mask, camera.wavelengths, camera.target, None, frame.georeference, number)
+    layout = write.Layout(mask, camera.wavelengths, camera.target, None, frame.georeference, number)
     with (
-        cube_writer(target, layout) as put,
+        write.cube_writer(target, layout) as put,
         _task_map(system, mask, target) as put_map,
         progress(target.name, len(mask), shown=mask.size > _WORTH_A_BAR) as bar,
     ):
@@ -60,10 +141,10 @@ def write_estimate(
             bar.advance(len(strip))
             del strip  # Or it would stay in memory while the next is made.
     if uncertainty:
-        write_array(uncertainty_beside(target), estimate.uncertainty(fitted))
+        write_array(write.uncertainty_beside(target), estimate.uncertainty(fitted))
 
 
-def has_map(system: System) -> bool:
+def _has_map(system: System) -> bool:
     """Check whether a system's cubes get a map beside them."""
     return bool(system.task and system.task.layers)
 
@@ -73,7 +154,7 @@ def _task_map(
     system: System, mask: np.ndarray, target: Path
 ) -> Iterator[Callable[[int, np.ndarray], None]]:
     """Yield what takes a cube's strips, and writes the map of each."""
-    if not has_map(system):
+    if not _has_map(system):
         yield lambda top, strip: None
         return
     task, grid, quantity = system.task, system.camera.wavelengths, system.camera.target
@@ -88,3 +169,76 @@ def _task_map(
             append(task.answers(Cube(strip, grid, quantity, mask[rows])))
 
         yield put
+
+
+def _open(
+    settings: ReconstructSettings,
+    record: dict[str, Any],
+    white: list[Path],
+    dark: list[Path],
+    tell: Callable[[str], object],
+) -> tuple[System, References]:
+    """Set the model up for the light, and tell what was assumed and what was found."""
+    lights = run.lights(record)
+    require(
+        settings.illuminant or white or len(lights) < 2,
+        f"{settings.model} is designed for several lights; say which the frames were taken under, "
+        f"with `illuminant` {' or '.join(lights)}, or give `white`",
+    )
+    system = flat_field(
+        settings.model,
+        white or None,
+        dark or None,
+        illuminant=settings.illuminant,
+        white_reflectance=settings.white_reflectance,
+        holds=settings.holds,
+        keep_order=settings.keep_order,
+        like=_own_code(settings.config),
+        **vars(settings.frames),
+    )
+    require(
+        not settings.uncertainty or states_uncertainty(system.reconstructor),
+        f"`uncertainty`: {settings.model} states none; the network, mixture and Wiener do",
+    )
+    sensor, references = system.sensor, system.references
+    assert references
+    if record["data"].get("task") and not system.task:
+        tell("No map is written: its task is your own code, which --config supplies.")
+    if sensor.shots > 1 and sensor.parts:
+        order = (sensor.shot(number).parts[0][0] for number in range(sensor.shots))
+        tell(f"Each scene's shots are read as: {', '.join(order)}.")
+    if sensor.shots > 1 and not white:
+        tell("With no --white, each shot must have had the exposure that the report gives.")
+    if references.light and not settings.illuminant:
+        tell("The light is estimated from --white.")
+    if references.misfit:
+        tell(
+            "No smooth light explains --white. Unless it is a lamp with narrow lines, which "
+            "--illuminant can name, check that the model is this camera's."
+        )
+    if references.defects is not None:
+        tell(f"{references.defects.sum()} dead or hot pixels are left out.")
+    if references.lit is not None:
+        tell("Parts of --white are unlit, and the cubes are masked there.")
+    knows_black = dark or settings.frames.black_level is not None or sensor.encoding.black
+    if white and not (knows_black or references.ratio):
+        tell("With no --dark or --black-level, black is taken to read 0.")
+    if sensor.active_area and not (white or settings.illuminant or lights or references.ratio):
+        tell("With no --white, the cubes still hold the light, the exposure and any vignetting.")
+    return system, references
+
+
+def _summary(
+    system: System, shots: Sequence[Path], cubes: list[Path], size: Sequence[int], clipped: int
+) -> str:
+    """Say what was written for one input."""
+    text = f"{' x '.join(map(str, size))}, {describe(system.camera.wavelengths)}"
+    if len(cubes) > 1:
+        text = f"{len(cubes):,} cubes, {cubes[0].name} to {cubes[-1].name}, of {text}"
+    if len(shots) > 1:
+        text += f", from {', '.join(file.name for file in shots)}"
+    if _has_map(system):
+        text += f"; its map is {map_files(cubes[0])[0].name}"
+    if clipped:
+        text += f"; {clipped:,} pixels are masked, as they rest on saturated (clipped) readings"
+    return text

@@ -1,0 +1,75 @@
+"""What turning files of frames into cubes, and cubes into frames, depends on."""
+
+import dataclasses
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+from jaxspec.io.options import CubeSettings, TableSettings
+from jaxspec.levels import FrameSettings
+from jaxspec.settings.common import CubeFlags, FrameFlags, TableFlags
+
+
+@dataclasses.dataclass(frozen=True)
+class ReconstructSettings:
+    """Recover cubes from what a run's camera recorded, and the maps of its task if it has one."""
+
+    inputs: tyro.conf.Positional[tuple[Path, ...]]
+    """Images or mosaic frames, or folders of them: PNG, JPEG, TIFF, camera RAW, or float .npy with
+    1.0 as full scale. A multi-page TIFF or a (time, height, width) array gives a cube a frame.
+    A rig's shots of each scene follow one another, in the order of its report."""
+    model: str
+    """A run folder, or srgb for the packaged model of ordinary photos."""
+    frames: FrameFlags = FrameSettings()
+    out: Path = Path("reconstructed")
+    """A folder, or for one input a file: .npy, .hdr (ENVI), .mat, .h5 or .tif."""
+    format: Literal["npy", "hdr", "mat", "h5", "tif"] | None = None
+    """The format of the cubes that go into a folder; npy unless given."""
+    config: str | None = None
+    """The recipe that made a run with your own network or function, whose code it supplies."""
+    illuminant: str | None = None
+    """The light that the frames were taken under: one that the run is made for, daylight, a
+    blackbody such as 3200K, a CIE name, or a table. Unless given, it is estimated from --white."""
+    white: tuple[Path, ...] = ()
+    """Raw frames of a white target that fills the view, at the same exposure. They are averaged,
+    and take out vignetting, pixel gains, the exposure and the light."""
+    dark: tuple[Path, ...] = ()
+    """Raw frames with no light, at the same exposure. They are averaged and subtracted."""
+    white_reflectance: str = "1"
+    """The white target's reflectance: a number such as 0.95, or a table."""
+    holds: Literal["raw", "ratio"] | None = None
+    """ratio if the inputs are (raw - dark) / (white - dark) already. Floats that leave it open are
+    asked about."""
+    keep_order: bool = False
+    """Take a rig's shots as they come, even if another order fits far better."""
+    uncertainty: bool = False
+    """Also write each pixel's expected RMS error, as NAME.uncertainty.npy. Trained and sparse
+    models state none."""
+    overwrite: bool = False
+    """Replace results that exist. Inputs are never replaced."""
+
+
+@dataclasses.dataclass(frozen=True)
+class SimulateSettings:
+    """Record cubes as a camera would, with its noise and encoding."""
+
+    cubes: tyro.conf.Positional[tuple[Path, ...]]
+    """In any form that `jaxspec inspect` reads."""
+    out: Path
+    """A .npy file, or a folder. Values are floats, with 1.0 as the largest code."""
+    files: CubeFlags = CubeSettings()
+    tables: TableFlags = TableSettings()
+    model: str | None = None
+    """The run folder whose camera to use."""
+    camera: str | None = None
+    """Or a camera: cie1964, srgb, nikon5100, gaussian:N, camspec:MODEL, rawtoaces:MODEL,
+    ntire-clean, ntire-real, or a table of curves."""
+    illuminant: str | None = None
+    """One of the lights that --model is designed for; its first unless given."""
+    wavelengths: str | None = None
+    """FIRST:LAST:STEP in nm; that of the run, or else 400:700:10, unless given."""
+    seed: int = 0
+    """The seed of the noise."""
+    overwrite: bool = False
+    """Replace results that exist. Inputs are never replaced."""
