@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import imagecodecs
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +16,13 @@ import tifffile
 import jaxspec as js
 from jaxspec.datasets import standards
 from jaxspec.datasets.synthetic import dead_leaves
+from jaxspec.imaging.frame import frame_of
 from jaxspec.imaging.mosaic import ActiveArea
+from jaxspec.levels import FrameSettings
+from jaxspec.settings.frames import ReconstructSettings, SimulateSettings
+from jaxspec.workflows import flat_field
+from jaxspec.workflows.reconstruction import reconstruct_files
+from jaxspec.workflows.simulation import simulate_files
 from tests.commands import CASES, refused, run
 
 KEY = jax.random.key(0)
@@ -186,3 +193,32 @@ def test_comments_and_docstrings_are_no_part_of_the_codes_hash():
         digests.append(subprocess.check_output([sys.executable, "-c", program]))
     assert len(set(digests[:-1])) == 1
     assert digests[-1] != digests[0]
+
+
+def test_frames_without_references_are_not_calibrated(model, codes, monkeypatch):
+    for step in ("adapt", "average", "measure"):
+        monkeypatch.delattr(flat_field, step)
+    imagecodecs.imwrite("photo.jpg", np.full((16, 16, 3), 120, np.uint8))
+    tifffile.imwrite("frame.tif", codes)
+    run("reconstruct", "photo.jpg", "--model", "srgb")
+    run("reconstruct", "frame.tif", "--model", model)
+
+
+def test_python_simulates_and_reconstructs_files_and_prints_no_result(model, capsys):
+    js.write_cube("scene.h5", SCENE)
+    [frame] = simulate_files(SimulateSettings((Path("scene.h5"),), Path("f"), model=str(model)))
+    [cube] = reconstruct_files(ReconstructSettings((frame.target,), str(model)))
+    assert (cube.target, capsys.readouterr().out) == (Path("reconstructed/scene.npy"), "")
+    assert cube.summary == "160 x 160, 31 bands, 400-700 nm"
+    wanted = js.load(model).recover(np.load(frame.target))
+    np.testing.assert_array_equal(np.load(cube.target), wanted.values)
+
+
+def test_a_method_that_is_not_local_gives_one_cube_wherever_its_frame_comes_in_a_batch():
+    """From the third size on, a batch cuts frames into parts of one size, to compile less."""
+    camera = js.build_camera(js.band_passes([450, 600], 80, (450, 600)))
+    system = js.System(camera, lambda readings: readings - readings.mean())
+    ramp = np.linspace(0, 0.9, 2 * 600 * 8).reshape(600, 8, 2)
+    estimate = system.estimate(frame_of(ramp, camera, FrameSettings()))
+    cube = np.concatenate(list(estimate.strips(fitted=False)))
+    np.testing.assert_allclose(cube, ramp - ramp.mean(), atol=1e-5)

@@ -303,3 +303,11 @@ def test_a_dark_frame_of_floats_serves_beside_codes(rig, cube):
 def test_a_cube_is_no_sequence(rig, cube, tmp_path, capsys):
     line = refused(capsys, "reconstruct", rig / "cube.npy", *references(rig), "--out", tmp_path)
     assert "takes mosaic frames" in line
+
+
+def test_python_takes_the_white_targets_reflectance_in_percent(rig, cube):
+    system = js.flat_field(
+        rig / "run", rig / "white.tif", rig / "dark.tif", white_reflectance="50%"
+    )
+    halved = system.recover(tifffile.imread(rig / "scene.tif")).values
+    assert np.abs(2 * halved - cube).mean() < 0.01

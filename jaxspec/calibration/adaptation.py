@@ -44,28 +44,23 @@ def adapt(
         target: The white target's reflectance.
         prior: Gives the prior by which dead pixels are filled in. It is called if there are any.
     """
+    white = flat.white if flat else None
     camera, gain, misfit = system.camera, references.gain, False
     if relighting:
-        camera = under_light(relighting.camera, relighting.light)
-        if flat and flat.white:
+        if flat and white:
             with blame("`white`"):
-                misfit = check_white(relighting, flat.white.levels, flat.phase is not None)
-            light = (
-                relighting.light * _change_of_light(camera, flat.white, target)
-                if light is None
-                else light
-            )
-        if light is not None:
-            camera = under_light(relighting.camera, light)
-    if flat and flat.white:
-        camera = _matched(camera, flat.white, target, fixed=not relighting)
+                misfit = check_white(relighting, white.levels, flat.phase is not None)
+            light = _light_in(white, relighting, target) if light is None else light
+        camera = under_light(relighting.camera, relighting.light if light is None else light)
+    if white:
+        camera = _matched(camera, white, target, fixed=not relighting)
     whites = cell_responses(camera) @ target
-    if flat and flat.white:
+    if flat and white:
         wanted = tiled(np.float32(whites * camera.used_cells), flat.dark.shape, flat.phase)
-        usable = ~(flat.defects | flat.white.unlit)
-        gain = np.divide(wanted, flat.white.signal, np.zeros_like(wanted), where=usable)
+        usable = ~(flat.defects | white.unlit)
+        gain = np.divide(wanted, white.signal, np.zeros_like(wanted), where=usable)
         if relighting:
-            camera = _flat_fielded(camera, gain, whites.mean(), flat.white.frames)
+            camera = _flat_fielded(camera, gain, whites.mean(), white.frames)
 
     measured = {"whites": whites, "gain": gain, "misfit": misfit}
     if relighting and light is not None:
@@ -73,12 +68,12 @@ def adapt(
         measured["light"] = Curves(light / light.max(), camera.wavelengths, "light")
     if flat:
         measured["dark"] = flat.dark
-        if flat.white and flat.white.unlit.any():
-            measured["lit"] = ~resting_on(flat.white.unlit, system.reconstructor)
+        if white and white.unlit.any():
+            measured["lit"] = ~resting_on(white.unlit, system.reconstructor)
         if flat.defects.any():
             measured["defects"] = flat.defects
             measured["fill"] = predictor(prior(), camera, flat.defects, flat.phase or (0, 0))
-    quantity = "reflectance" if (flat and flat.white) or references.ratio else system.camera.target
+    quantity = "reflectance" if white or references.ratio else system.camera.target
     return dataclasses.replace(
         system,
         camera=dataclasses.replace(system.camera, target=quantity),
@@ -86,10 +81,12 @@ def adapt(
     )
 
 
-def _change_of_light(camera: Camera, white: White, target: np.ndarray) -> np.ndarray:
-    """Estimate the white frame's light, as a multiple of the one that the camera is under."""
+def _light_in(white: White, relighting: Relighting, target: np.ndarray) -> np.ndarray:
+    """Estimate the white frame's light, as a smooth change of the one that the run is made for."""
+    camera = under_light(relighting.camera, relighting.light)
     responses = cell_responses(camera) * target * camera.used_cells[..., None]
-    return estimate_light(responses, white.levels, camera.wavelengths, camera.shots).power
+    change = estimate_light(responses, white.levels, camera.wavelengths, camera.shots)
+    return relighting.light * change.power
 
 
 def _matched(camera: Camera, white: White, target: np.ndarray, fixed: bool) -> Camera:

@@ -52,24 +52,22 @@ def estimate_light(
     kernel = sum(size**2 * np.exp(-0.5 * (apart / by) ** 2) for size, by in (_TREND, _RIPPLES))
     variances, modes = np.linalg.eigh(kernel + _LEVEL**2)
     modes = (modes * np.sqrt(variances.clip(0)))[:, variances > 1e-6]
-    # The unknowns are the weights of the light's modes, and then of the later shots' exposures.
-    of_light = np.pad(modes, [(0, 0), (0, shots - 1)])
-    identity = np.eye(of_light.shape[1])
-    of_shot = _LEVEL * np.eye(shots)[np.flatnonzero(used) % shots, 1:] @ identity[modes.shape[1] :]
+    # A reading's log gain in a band is linear in the weights of those modes, and of the exposures
+    # of the shots after the first.
+    of_shot = _LEVEL * np.eye(shots)[np.flatnonzero(used) % shots, None, 1:]
+    terms = np.dstack([np.tile(modes, (len(measured), 1, 1)), of_shot.repeat(len(grid), axis=1)])
+    identity = np.eye(terms.shape[2])
 
     def sensed(weights: np.ndarray) -> np.ndarray:
-        logs = of_light @ weights + (of_shot @ weights)[:, None]
-        return responses * np.exp(logs.clip(-30, 30)) / tolerance[:, None]
+        return responses * np.exp((terms @ weights).clip(-30, 30)) / tolerance[:, None]
 
-    def residuals(weights: np.ndarray) -> np.ndarray:
-        return np.r_[sensed(weights).sum(axis=1) - measured / tolerance, weights]
-
-    def jacobian(weights: np.ndarray) -> np.ndarray:
-        by_band = sensed(weights)
-        return np.r_[by_band @ of_light + by_band.sum(axis=1)[:, None] * of_shot, identity]
-
-    fit = least_squares(residuals, np.zeros(len(identity)), jacobian, method="lm")
-    return Light(np.exp(of_light @ fit.x), 2 * fit.cost / len(measured))
+    fit = least_squares(
+        lambda weights: np.r_[sensed(weights).sum(axis=1) - measured / tolerance, weights],
+        np.zeros(len(identity)),
+        lambda weights: np.r_[np.einsum("rb,rbw->rw", sensed(weights), terms), identity],
+        method="lm",
+    )
+    return Light(np.exp(modes @ fit.x[: modes.shape[1]]), 2 * fit.cost / len(measured))
 
 
 def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: bool) -> bool:

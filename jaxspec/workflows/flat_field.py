@@ -75,15 +75,7 @@ def flat_field(
     require(holds in (None, "raw", "ratio"), f"`holds` {holds}: give raw or ratio")
     settings, tables = updated(FrameSettings(), **options), TableReader()
     ratio, has_frames = holds == "ratio", not (white is dark is None)
-    if isinstance(model, str | Path):
-        folder = run.find_model(model)
-        command = run.read_record(folder)["command"]
-        system, relighting, light = _open(folder, like, illuminant, has_frames, tables)
-    else:
-        command = getattr(model, "command", None)
-        system, relighting = as_system(model), getattr(model, "relighting", None)
-        require(relighting or not illuminant, "`illuminant`: this system has its light built in")
-        light = _light(relighting, illuminant, system, tables)
+    system, relighting, light, command = _open(model, like, illuminant, has_frames, tables)
     sensor = system.camera
     grid = (relighting.camera if relighting else sensor).wavelengths
     target = _reflectance(white_reflectance, grid, sensor.wavelengths, tables)
@@ -132,29 +124,31 @@ def judging_model(camera: Camera, first_shot: bool = False) -> Mixture:
 
 
 def _open(
-    folder: Path, like: Any, illuminant: Any, has_frames: bool, tables: TableReader
-) -> tuple[System, Relighting | None, np.ndarray | None]:
-    """Read a run's system, what builds it again if that is needed, and the light for that."""
-    is_name = illuminant and not (isinstance(illuminant, Curves) or Path(illuminant).is_file())
-    is_stored = is_name and run.has_light(run.read_record(folder), str(illuminant))
-    relighting = (
-        run.read_relighting(folder) if has_frames or (illuminant and not is_stored) else None
-    )
-    if relighting and not is_stored:
-        system = load(folder, like)
-        return system, relighting, _light(relighting, illuminant, system, tables)
-    system = load(folder, like, str(illuminant) if illuminant else None)
-    return system, relighting, _built_in_light(relighting, system.camera) if relighting else None
-
-
-def _light(
-    relighting: Relighting | None, illuminant: Any, system: System, tables: TableReader
-) -> np.ndarray | None:
-    if not (relighting and illuminant):
-        return None
-    require(not relighting.camera.lit, "`illuminant`: this camera's own light is built in")
-    curve, grid = load_light(illuminant, tables), relighting.camera.wavelengths
-    return extended("illuminant", curve, grid, system.camera.wavelengths)
+    model: Any, like: Any, illuminant: Any, has_frames: bool, tables: TableReader
+) -> tuple[System, Relighting | None, np.ndarray | None, str | None]:
+    """Find a model's system, what builds it again, the light for that, and its command."""
+    if isinstance(model, str | Path):
+        folder = run.find_model(model)
+        record = run.read_record(folder)
+        is_name = illuminant and not (isinstance(illuminant, Curves) or Path(illuminant).is_file())
+        is_stored = is_name and run.has_light(record, str(illuminant))
+        rebuilt = has_frames or (illuminant and not is_stored)
+        relighting, command = run.read_relighting(folder) if rebuilt else None, record["command"]
+        system = load(
+            folder, like, str(illuminant) if illuminant and (is_stored or not relighting) else None
+        )
+        if relighting and is_stored:
+            return system, relighting, _built_in_light(relighting, system.camera), command
+    else:
+        system = as_system(model)
+        relighting, command = getattr(model, "relighting", None), getattr(model, "command", None)
+        require(relighting or not illuminant, "`illuminant`: this system has its light built in")
+    light = None
+    if relighting and illuminant:
+        require(not relighting.camera.lit, "`illuminant`: this camera's own light is built in")
+        curve, grid = load_light(illuminant, tables), relighting.camera.wavelengths
+        light = extended("illuminant", curve, grid, system.camera.wavelengths)
+    return system, relighting, light, command
 
 
 def _built_in_light(relighting: Relighting, stored: Camera) -> np.ndarray:

@@ -1,11 +1,10 @@
 """From files of a camera's frames to files of cubes, streaming to disk."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxspec.console import progress, say, say_disk_use
@@ -18,9 +17,9 @@ from jaxspec.io.frames import sort_frames
 from jaxspec.io.maps import Legend, map_files, map_writer
 from jaxspec.io.npy import write_array
 from jaxspec.io.shots import open_scenes, scene_files
+from jaxspec.levels import FrameSettings
 from jaxspec.recipes import run_recipe
 from jaxspec.reconstruct import System
-from jaxspec.reconstruct.references import References
 from jaxspec.reconstruct.system import Estimate
 from jaxspec.reconstruct.uncertainty import states_uncertainty
 from jaxspec.settings.frames import ReconstructSettings
@@ -61,9 +60,11 @@ def reconstruct_files(
     require(white or not settings.white, "`white`: holds no frames besides the scenes and `dark`")
     require(dark or not settings.dark, "`dark`: holds no frames besides the scenes and `white`")
     folder = run.find_model(settings.model)
-    system, references = _open(settings, run.read_record(folder), white, dark, tell)
-    reading, suffix = (system.sensor, references.settings), f".{settings.format or 'npy'}"
-    jobs = plan_jobs(scene_files(inputs, *reading), settings.out, write.WRITABLE, suffix)
+    system, stored = _open(settings, run.read_record(folder), white, dark, tell)
+    suffix = f".{settings.format or 'npy'}"
+    jobs = plan_jobs(
+        scene_files(inputs, system.sensor, stored), settings.out, write.WRITABLE, suffix
+    )
     targets = [job.target for job in jobs]
     require(
         not settings.format or write.WRITABLE[targets[0].suffix.lower()] is write.WRITABLE[suffix],
@@ -78,8 +79,8 @@ def reconstruct_files(
         return [*write.files_of(cube), *maps, *uncertainty]
 
     def make(job: Job) -> str:
-        recording, names = open_scenes(job.sources, *reading), ", ".join(map(str, job.sources))
-        count, clipped = len(recording), 0
+        recording = open_scenes(job.sources, system.sensor, stored)
+        names, count, clipped = ", ".join(map(str, job.sources)), len(recording), 0
         cubes = frame_cubes(job.target, count)
         require(
             count == 1 or taken.isdisjoint(cubes),
@@ -125,18 +126,24 @@ def write_estimate(
         uncertainty: Whether to write that too.
         fitted: Whether to compile for this frame's size.
     """
-    (system, frame, mask, _), top = estimate, 0
-    camera = system.camera
-    layout = write.Layout(mask, camera.wavelengths, camera.target, None, frame.georeference, number)
+    system, frame, mask, _ = estimate
+    grid, quantity, task = system.camera.wavelengths, system.camera.target, system.task
+    layout = write.Layout(mask, grid, quantity, None, frame.georeference, number)
     with (
         write.cube_writer(target, layout) as put,
-        _task_map(system, mask, target) as put_map,
+        contextlib.ExitStack() as maps,
         progress(target.name, len(mask), shown=mask.size > _WORTH_A_BAR) as bar,
     ):
+        top = 0
         for strip in map(np.asarray, estimate.strips(fitted)):
             require(np.isfinite(strip.sum()), "its estimate is not finite; is the model damaged?")
             put(top, strip)
-            put_map(top, strip)
+            if _has_map(system):
+                answers = task.answers(Cube(strip, grid, quantity, mask[top : top + len(strip)]))
+                if not top:  # Only its answers show how many layers a user's own task has.
+                    legend = _legend(task, target, answers.shape[-1])
+                    append = maps.enter_context(map_writer(target, legend, mask.shape))
+                append(answers)
             top += len(strip)
             bar.advance(len(strip))
             del strip  # Or it would stay in memory while the next is made.
@@ -145,30 +152,13 @@ def write_estimate(
 
 
 def _has_map(system: System) -> bool:
-    """Check whether a system's cubes get a map beside them."""
     return bool(system.task and system.task.layers)
 
 
-@contextlib.contextmanager
-def _task_map(
-    system: System, mask: np.ndarray, target: Path
-) -> Iterator[Callable[[int, np.ndarray], None]]:
-    """Yield what takes a cube's strips, and writes the map of each."""
-    if not _has_map(system):
-        yield lambda top, strip: None
-        return
-    task, grid, quantity = system.task, system.camera.wavelengths, system.camera.target
-    *_, count = jax.eval_shape(task, Cube(np.zeros((1, 1, len(grid)), "f4"), grid, quantity)).shape
+def _legend(task: Any, cube: Path, count: int) -> Legend:
     numbered = tuple(f"{task.name} {n}" for n in range(count))
     layers = task.layers if len(task.layers) == count else numbered
-    legend = Legend(task.name, target.name, layers, getattr(task, "classes", ()))
-    with map_writer(target, legend, mask.shape) as append:
-
-        def put(top: int, strip: np.ndarray) -> None:
-            rows = slice(top, top + len(strip))
-            append(task.answers(Cube(strip, grid, quantity, mask[rows])))
-
-        yield put
+    return Legend(task.name, cube.name, layers, getattr(task, "classes", ()))
 
 
 def _open(
@@ -177,8 +167,11 @@ def _open(
     white: list[Path],
     dark: list[Path],
     tell: Callable[[str], object],
-) -> tuple[System, References]:
-    """Set the model up for the light, and tell what was assumed and what was found."""
+) -> tuple[System, FrameSettings]:
+    """Set the model up for the light, and tell what was assumed and what was found.
+
+    Also gives how the frames are stored, which for ratios is not how the references are.
+    """
     lights = run.lights(record)
     require(
         settings.illuminant or white or len(lights) < 2,
@@ -225,7 +218,7 @@ def _open(
         tell("With no --dark or --black-level, black is taken to read 0.")
     if sensor.active_area and not (white or settings.illuminant or lights or references.ratio):
         tell("With no --white, the cubes still hold the light, the exposure and any vignetting.")
-    return system, references
+    return system, references.settings
 
 
 def _summary(
