@@ -10,7 +10,7 @@ from jaxspec.datasets.scenes import find_scenes, split_scenes
 from jaxspec.datasets.standards import reflectances
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.errors import InputError
-from jaxspec.spectra import VISIBLE, even_grid
+from jaxspec.spectra import Curves, VISIBLE, even_grid
 
 
 def curve(catalogue, name):
@@ -109,3 +109,10 @@ def test_cie1964_is_ntires_response(real_data):
 def test_held_out_synthetic_scenes_do_not_come_back_as_companions(grid):
     split = split_scenes("synthetic", grid, [f"synthetic_{seed}" for seed in range(16)])
     assert not {s.digest for s in split.train + split.synthetic} & {s.digest for s in split.test}
+
+
+def test_curves_with_a_run_of_missing_samples_are_left_out_as_a_tables_are():
+    holed = Curves(np.full(8, 0.5), [390, 400, 410, 420, 680, 690, 700, 710], "holed")
+    catalogue = load_catalogue([holed, "narrow"], VISIBLE)
+    assert "between 420 and 680 nm" in catalogue.left_out["holed"]
+    assert len(catalogue) == 31

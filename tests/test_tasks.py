@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge
 
 import jaxspec as js
 from benchmarks import dense
+from jaxspec import cie
 from jaxspec.datasets import standards
 from jaxspec.design.posterior import periodic_density
 from jaxspec.design.problem import Problem
@@ -36,7 +37,7 @@ ROWS = RANDOM.normal(size=(2, 16))
 
 
 def lab(spectra):
-    responses = standards.xyz_responses(GRID)
+    responses = cie.xyz_responses(GRID)
     return xyz2lab(spectra @ responses.T / responses.sum(axis=1) * [0.95047, 1, 1.08883])
 
 
@@ -148,6 +149,27 @@ def test_ciede2000_is_scikit_images_all_over_colour_space():
     first[:20, :, 1:] = 0
     lengths = np.linalg.norm(Colour().residual(first, second), axis=-1)
     np.testing.assert_allclose(lengths, deltaE_ciede2000(first, second), rtol=1e-3)
+
+
+def test_the_cie_tables_are_those_of_colour_science():
+    colour, grid = standards._colour(), even_grid(350, 840, 1)
+    observer = colour.MSDS_CMFS["CIE 1931 2 Degree Standard Observer"].values.T
+    expected = np.pad(observer, [(0, 0), (10, 10)]) / observer[1].sum()
+    np.testing.assert_allclose(cie.xyz_responses(grid, "radiance"), expected, rtol=1e-12)
+    d65 = colour.SDS_ILLUMINANTS["D65"]
+    np.testing.assert_array_equal(cie.d65(tuple(d65.wavelengths)), d65.values)
+
+
+def test_libraries_catalogues_and_tasks_print_briefly_and_are_looked_up_by_name(priors, filters):
+    library = library_behind(priors.scenes)
+    assert len(library) == len(library.spectra.names)
+    np.testing.assert_array_equal(library[library.spectra.names[3]], library.spectra.values[3])
+    assert len(filters) == 8
+    np.testing.assert_array_equal(filters["Band-pass 2"], filters.filters.values[2])
+    tasks = FORMULAS["unmix"][0], Colour(), Predict("Pigment"), Classify("Kind")
+    for shown in (library, filters, *tasks, *(task.fit(library) for task in tasks)):
+        assert len(repr(shown)) < 250
+        assert "\n" not in repr(shown)
 
 
 def test_a_class_with_one_sample_and_a_sample_with_most_spectra_are_never_held_out():

@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +17,12 @@ from jaxspec.spectra import VISIBLE, Curves, Grid, Quantity, as_grid, band_edges
 STAND_IN = "ntire-real"
 """The camera whose real curves are not published, and are estimated from its photos."""
 
+_INSTEAD = "use `camera` nikon5100, which is built in"
 _EIGHT_BITS = Encoding(bits=8)
 _TRUNCATED = Encoding(bits=8, black=-0.5 / 255, white=254.5 / 255)
+_NTIRE2022_GAINS = np.array([[2.2934], [1], [1.6231]])
+_NTIRE2022_ELECTRONS = 750
+_NTIRE2022_BAND = 10  # In nm: the width of the bands that its readings are sums over.
 
 
 def load_camera(
@@ -38,7 +42,7 @@ def load_camera(
     if family == "gaussian":
         camera = _gaussian(detail, grid, target)
     elif family in _DATABASES:
-        camera = _from_database(_DATABASES[family], name.partition(":")[2], grid)
+        camera = _from_database(_DATABASES[family](_INSTEAD), name.partition(":")[2], grid)
     elif name.lower() == "srgb":
         camera = _srgb(grid, target)
     else:
@@ -58,24 +62,28 @@ def camera_from_table(path: Path, grid: Grid, tables: TableReader, target: Quant
     return build_camera(channels, max_exposure=np.inf, encoding=_EIGHT_BITS, target=target)
 
 
-def _balanced(responses: np.ndarray, grid: Grid, names: tuple[str, ...], maker: str) -> Camera:
-    """Make a camera whose channels each have their own gain, and so read 1.0 on white."""
-    sums = np.sum(responses, axis=1, keepdims=True)
-    require(np.all(sums > 0), "a channel of this camera is blind at these wavelengths")
+def _made_by(maker: str, responses: np.ndarray, grid: Grid, names: Sequence[str]) -> Camera:
     parts = tuple((f"{maker} {name}",) for name in names)
-    return Camera(np.float32(responses / sums), grid, names, encoding=_EIGHT_BITS, parts=parts)
+    return Camera(np.float32(responses), grid, tuple(names), encoding=_EIGHT_BITS, parts=parts)
+
+
+def _at_centres(curves: Curves, grid: Grid) -> np.ndarray:
+    """Sample curves at the bands' centres, as the CIE and NTIRE do, and do not average them."""
+    return np.array([np.interp(grid, curves.wavelengths, row, 0, 0) for row in curves.values])
 
 
 def _cie1964(grid: Grid) -> Camera:
-    observer = standards.observer("CIE 1964 10 Degree Standard Observer", grid)
-    return _balanced(np.asarray(observer.values), grid, observer.names, "CIE 1964")
+    """Make the CIE's observer, with a gain for each channel so that all read 1.0 on white."""
+    responses = _at_centres(standards.cie1964(), grid)
+    white = responses.sum(axis=1, keepdims=True)
+    require(white.all(), "a channel of this camera is blind at these wavelengths")
+    return _made_by("CIE 1964", responses / white, grid, "XYZ")
 
 
 def _srgb(grid: Grid, target: Quantity) -> Camera:
     require(standards.is_visible(grid), "sRGB needs wavelengths from 440 to 650 nm at least")
-    responses, names = np.float32(standards.srgb_responses(grid, target)), ("R", "G", "B")
-    parts, encoding = tuple((f"sRGB {name}",) for name in names), Encoding("srgb", bits=8)
-    return Camera(responses, grid, names, encoding=encoding, parts=parts, lit=target != "radiance")
+    camera = _made_by("sRGB", standards.srgb_responses(grid, target), grid, "RGB")
+    return dataclasses.replace(camera, encoding=Encoding("srgb", bits=8), lit=target != "radiance")
 
 
 def _nikon5100(grid: Grid) -> Camera:
@@ -104,19 +112,14 @@ def _ntire2022(grid: Grid) -> Camera:
 
     Its noise and JPEG quality are secret, so these are estimated from its published sample.
     """
-    curves, gains, electrons = published.ntire2022_camera(), (2.2934, 1, 1.6231), 750
-    # It samples the curves at the bands' centres, and sums over bands that are 10 nm wide.
-    sampled = [np.interp(grid, curves.wavelengths, row, left=0, right=0) for row in curves.values]
-    responses = np.array(sampled) * np.array(gains)[:, None] * np.diff(band_edges(grid)) / 10
+    sampled = _at_centres(published.ntire2022_camera(), grid)
+    responses = sampled * _NTIRE2022_GAINS * np.diff(band_edges(grid)) / _NTIRE2022_BAND
     white = float(responses.sum(axis=1).max())
     require(white > 0, "this camera is blind at these wavelengths")
-    return Camera(
-        np.float32(responses / white),
-        grid,
-        curves.names,
-        noise=Noise(shot=1 / (electrons * white)),
+    return dataclasses.replace(
+        _made_by("NTIRE 2022", responses / white, grid, "RGB"),
+        noise=Noise(shot=1 / (_NTIRE2022_ELECTRONS * white)),
         encoding=dataclasses.replace(_TRUNCATED, jpeg=70),
-        parts=tuple((f"NTIRE 2022 {name}",) for name in curves.names),
         pipeline=Pipeline(stretch=True, mean=0.18),
         name="ntire2022",
     )
@@ -137,14 +140,13 @@ def _gaussian(count: str, grid: Grid, target: Quantity) -> Camera:
     return build_camera(filters, illuminant=light, max_exposure=np.inf, encoding=_EIGHT_BITS)
 
 
-def _from_database(read: Callable[[str], Curves], model: str, grid: Grid) -> Camera:
-    curves = read("use `camera` nikon5100, which is built in")
+def _from_database(curves: Curves, model: str, grid: Grid) -> Camera:
+    """Find a camera among curves that are named by model and channel, three for each."""
     models = [channel.removesuffix(" R") for channel in curves.names[::3]]
-    for index, candidate in enumerate(models):
+    for candidate, responses in zip(models, np.split(curves.values, len(models)), strict=True):
         if _letters(candidate) == _letters(model):
-            channels = curves.take(range(3 * index, 3 * index + 3)).resample(grid)
-            channels = dataclasses.replace(channels, names=("R", "G", "B"))
-            return build_camera(channels, encoding=_EIGHT_BITS)
+            channels = Curves(responses, curves.wavelengths, ("R", "G", "B"))
+            return build_camera(channels.resample(grid), encoding=_EIGHT_BITS)
     nearest = ", ".join(difflib.get_close_matches(model, models, n=4, cutoff=0))
     raise InputError(f"no such model; the nearest are {nearest}")
 

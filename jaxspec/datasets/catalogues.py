@@ -8,9 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from jaxspec.arrays import AnyArray
 from jaxspec.datasets import generated, published
-from jaxspec.datasets.tables import TableReader, as_measured, covering
-from jaxspec.errors import InputError, require, updated
+from jaxspec.datasets.tables import (
+    Parted,
+    TableReader,
+    as_measured,
+    continued,
+    covering,
+    resampled,
+    stack,
+)
+from jaxspec.errors import require, updated
 from jaxspec.imaging.exposure import sensed_range
 from jaxspec.io.curves import Curve
 from jaxspec.io.options import TableSettings, Unit
@@ -22,29 +31,35 @@ from jaxspec.spectra import (
     as_grid,
     as_list,
     band_edges,
-    covers,
     describe,
-    values_on,
 )
 
-_CATALOGUES: dict[str, Callable[[Grid], Curves | list[Curve]]] = {
-    "generic": generated.generic,
-    "narrow": lambda _: generated.narrow(),
-    "roscolux": lambda _: published.roscolux(),
-    "lee": lambda _: published.lee(),
-    "camspec": lambda _: published.camspec(),
-    "rawtoaces": lambda _: published.rawtoaces(),
-    "thorlabs": lambda _: published.thorlabs(),
-    "edmund": lambda _: published.edmund(),
+type Given = str | Path | Curves
+"""A catalogue's name, a table or a folder of tables, or the curves themselves."""
+
+_FIXED: dict[str, Callable[[], Curves | list[Curve]]] = {
+    "narrow": generated.narrow,
+    "roscolux": published.roscolux,
+    "lee": published.lee,
+    "camspec": published.camspec,
+    "rawtoaces": published.rawtoaces,
+    "thorlabs": published.thorlabs,
+    "edmund": published.edmund,
 }
-_DECAYED, _WITHIN = 0.05, 0.25  # Of a lamp's peak: at the end of its data, and within the bands.
+_NAMES = "generic", *_FIXED
+_FADED = 0.05  # Of a lamp's peak. Where its data end below this, it is dark beyond them.
+_LEAST_WITHIN = 0.25  # Of a lamp's peak, which it must reach within the bands.
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Catalogue:
-    """Filters to choose from, with what is known of them beyond the bands that are modelled."""
+    """Filters to choose from, with what is known of them beyond the bands that are modelled.
+
+    `len(catalogue)` counts them, and ``catalogue["name"]`` gives one's values.
+    """
 
     filters: Curves
+    """Their curves on the bands that are modelled."""
     leaks: np.ndarray
     """Each filter's highest measured transmittance outside the grid, where the sensor may see."""
     measured: tuple[Curves, ...]
@@ -60,10 +75,16 @@ class Catalogue:
     on: Callable[[Grid], "Catalogue"] | None = None
     """Loads it again on other bands, unless its own were asked for."""
 
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def __getitem__(self, name: str) -> AnyArray:
+        return self.filters[name]
+
     def __repr__(self) -> str:
         sources, grid = ", ".join(self.sources), describe(self.filters.wavelengths)
         kind = "lamps" if self.lamps else "filters"
-        return f"Catalogue({len(self.origins)} {kind} from {sources}; {grid})"
+        return f"Catalogue({len(self)} {kind} from {sources}; {grid})"
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -72,7 +93,7 @@ class Catalogue:
 
 
 def load_filters(
-    source: str | Path | Curves | Sequence[str | Path | Curves],
+    source: Given | Sequence[Given],
     wavelengths: Iterable[float] | None = None,
     *,
     unit: Unit | None = None,
@@ -90,13 +111,12 @@ def load_filters(
         sheet: The sheet to read from a workbook.
         curve: The names of the curves to read from a table.
     """
-    return _loaded(
-        source, wavelengths, TableReader(TableSettings(sheet, tuple(as_list(curve))), unit)
-    )
+    tables = TableReader(TableSettings(sheet, tuple(as_list(curve))), unit)
+    return _loaded(source, wavelengths, tables, lamps=False)
 
 
 def load_lights(
-    source: str | Path | Curves | Sequence[str | Path | Curves],
+    source: Given | Sequence[Given],
     wavelengths: Iterable[float] | None = None,
     **options: Any,
 ) -> Catalogue:
@@ -107,112 +127,94 @@ def load_lights(
         wavelengths: Band centres in nm. A lamp that has faded out is dark beyond its data.
         **options: `sheet` and `curve`, to read part of a table.
     """
-    return _loaded(
-        source, wavelengths, TableReader(updated(TableSettings(), **options)), lamps=True
-    )
+    tables = TableReader(updated(TableSettings(), **options))
+    return _loaded(source, wavelengths, tables, lamps=True)
 
 
-def _loaded(
-    source: Any, nm: Iterable[float] | None, tables: TableReader, lamps: bool = False
-) -> Catalogue:
-    names = [each if isinstance(each, Curves) else str(each) for each in as_list(source)]
-    catalogue = load_catalogue(names, VISIBLE if nm is None else as_grid(nm), tables, lamps)
+def _loaded(source: Any, nm: Iterable[float] | None, tables: TableReader, lamps: bool) -> Catalogue:
+    load = functools.partial(load_catalogue, as_list(source), tables=tables, lamps=lamps)
+    catalogue = dataclasses.replace(load(VISIBLE), on=load) if nm is None else load(as_grid(nm))
     tables.finish()
-    again = functools.partial(load_catalogue, names, tables=tables, lamps=lamps)
-    return dataclasses.replace(catalogue, on=again if nm is None else None)
+    return catalogue
 
 
 def load_catalogue(
-    sources: Sequence[str | Curves],
-    grid: Grid,
-    tables: TableReader | None = None,
-    lamps: bool = False,
+    sources: Sequence[Given], grid: Grid, tables: TableReader | None = None, lamps: bool = False
 ) -> Catalogue:
     """Join catalogues, given by name or path, on `grid`, less the filters that do not cover it."""
-    kind = "lights" if lamps else "filters"
-    names = [f"your {kind}" if isinstance(each, Curves) else each for each in sources]
-    for name in (each for each in sources if isinstance(each, str)):
-        require(not lamps or Path(name).exists(), f"`lights` {name}: no such file or folder")
-        require(
-            name in _CATALOGUES or Path(name).exists(),
-            f"`filters` {name}: no such file or catalogue; choose from {', '.join(_CATALOGUES)}",
-        )
-    (low, *_, high), seen = band_edges(grid), sensed_range(grid)
-    labels, leaks, measured, tables = list[str](), [], [], tables or TableReader()
-    origins, prices, left_out = list[tuple[str, str]](), dict[str, float](), dict[str, str]()
+    kind, read = ("lights", _lamps) if lamps else ("filters", _filters)
+    names = [f"your {kind}" if isinstance(source, Curves) else str(source) for source in sources]
+    curves: list[Curve] = []
+    origins, left_out = [], dict[str, str]()
     for name, source in zip(names, sources, strict=True):
-        groups, own_prices, short = (_lamps if lamps else _measured)(source, grid, tables)
-        left_out |= short
-        taken = set(labels)
-        for curves in groups:
-            for label in curves.names:
-                qualify = len(names) > 1 and (name in _CATALOGUES or label in taken)
-                labels.append(f"{label} ({name})" if qualify else label)
-                origins.append((name, label))
-                prices |= {labels[-1]: own_prices[label]} if label in own_prices else {}
-            outside = ~np.isclose(curves.wavelengths, np.clip(curves.wavelengths, low, high))
-            outside &= np.clip(curves.wavelengths, *seen) == curves.wavelengths
-            leaks.append(np.asarray(curves.values)[:, outside].max(axis=1, initial=0))
-        measured += groups
-    first = next((f"{label}: {reason}" for label, reason in left_out.items()), "")
-    require(
-        measured, f"`{kind}` {' '.join(names)}: no {kind[:-1]} covers the `wavelengths`; {first}"
-    )
-    filters = Curves(
-        np.vstack([each.resample(grid).values for each in measured]), grid, tuple(labels)
-    )
+        usable, reasons = read(source, grid, tables or TableReader())
+        left_out |= reasons
+        taken = {curve.name for curve in curves}
+        for curve in usable:
+            origins.append((name, curve.name))
+            qualify = len(names) > 1 and (name in _NAMES or curve.name in taken)
+            curves.append(curve._replace(name=f"{curve.name} ({name})") if qualify else curve)
+    first = next((f"{name}: {reason}" for name, reason in left_out.items()), "")
+    require(curves, f"`{kind}` {' '.join(names)}: no {kind[:-1]} covers the `wavelengths`; {first}")
+    prices = {c.name: price for c in curves if (price := parse_price(c.price)) is not None}
+    measured = tuple(map(as_measured, curves))
     return Catalogue(
-        filters, np.concatenate(leaks), tuple(measured), tuple(origins), prices, left_out, lamps
+        stack(curves, grid), _leaks(curves, grid), measured, tuple(origins), prices, left_out, lamps
     )
 
 
-def _measured(
-    name: str | Curves, grid: Grid, tables: TableReader
-) -> tuple[list[Curves], dict[str, float], dict[str, str]]:
-    """Return the filters that cover the grid, as measured; their prices; and those left out."""
-    if isinstance(name, Curves):
-        curves: Curves | list[Curve] = tables.fractions(name, "filters")
-        name = "it"
-    else:
-        curves = _CATALOGUES[name](grid) if name in _CATALOGUES else tables.filters(name)
-    if isinstance(curves, list):
-        kept, left_out = covering(curves, grid)
-        return [as_measured(curve) for curve in kept], _prices(kept), left_out
-    if covers(curves.wavelengths, grid):
-        return [curves], {}, {}
-    reason = f"{name} is measured over {curves.wavelengths[0]:g}-{curves.wavelengths[-1]:g} nm"
-    return [], {}, dict.fromkeys(curves.names, reason)
+def _leaks(curves: list[Curve], grid: Grid) -> np.ndarray:
+    low, *_, high = band_edges(grid)
+    seen = sensed_range(grid)
+
+    def leak(curve: Curve) -> float:
+        nm = curve.wavelengths
+        outside = ~np.isclose(nm, nm.clip(low, high)) & (nm == nm.clip(*seen))
+        return curve.values[outside].max(initial=0)
+
+    return np.array(list(map(leak, curves)))
 
 
-def _lamps(
-    source: str | Curves, grid: Grid, tables: TableReader
-) -> tuple[list[Curves], dict[str, float], dict[str, str]]:
-    """Return what `_measured` does, for lights."""
+def _filters(source: Given, grid: Grid, tables: TableReader) -> Parted:
     if isinstance(source, Curves):
-        lamps, prices = [source.take([n]) for n in range(len(source.names))], {}
+        return covering(_apart(tables.fractions(source, "filters")), grid)
+    if (name := str(source)) in _NAMES:
+        return covering(_apart(_FIXED[name]() if name in _FIXED else generated.generic(grid)), grid)
+    choices = ", ".join(_NAMES)
+    require(
+        Path(name).exists(), f"`filters` {name}: no such file or catalogue; choose from {choices}"
+    )
+    return covering(tables.filters(name), grid)
+
+
+def _lamps(source: Given, grid: Grid, tables: TableReader) -> Parted:
+    if isinstance(source, Curves):
+        lamps = _apart(source)
     else:
-        curves = tables.curves(source, "relative")
-        lamps, prices = list(map(as_measured, curves)), _prices(curves)
-    kept, left_out = [], {}
-    for lamp in map(_faded_out, lamps, [grid] * len(lamps)):
-        try:
-            require(values_on(lamp, grid).max() >= _WITHIN, "it shines mostly outside these bands")
-            kept.append(lamp)
-        except InputError as error:
-            left_out[lamp.names[0]] = str(error).partition(";")[0]
-    return kept, prices, left_out
+        require(Path(source).exists(), f"`lights` {source}: no such file or folder")
+        lamps = tables.curves(source, "relative")
+    lamps, reasons = covering([_faded_out(lamp, grid) for lamp in lamps], grid)
+    usable = []
+    for lamp in lamps:
+        if resampled(lamp, grid).max() >= _LEAST_WITHIN:
+            usable.append(lamp)
+        else:
+            reasons[lamp.name] = "it shines mostly outside these bands"
+    return usable, reasons
 
 
-def _faded_out(lamp: Curves, grid: Grid) -> Curves:
+def _faded_out(lamp: Curve, grid: Grid) -> Curve:
     """Scale a lamp to a peak of 1, and continue it as dark from an end where it has faded."""
-    nm, power = np.array(lamp.wavelengths), np.asarray(lamp.values[0], float).clip(0)
-    power, step = power / max(power.max(), 1e-300), np.median(np.diff(nm))
-    below = np.arange(nm[0], grid[0] - step, -step)[:0:-1] if power[0] < _DECAYED else nm[:0]
-    above = np.arange(nm[-1], grid[-1] + step, step)[1:] if power[-1] < _DECAYED else nm[:0]
-    padded = np.pad(power, (len(below), len(above)))
-    return Curves(padded[None], as_grid(np.concatenate([below, nm, above])), lamp.names)
+    power = lamp.values.clip(0) / max(lamp.values.max(), 1e-300)
+    # An end that has not faded is asked to reach the other end, and so stays as it is.
+    first = grid[0] if power[0] < _FADED else lamp.wavelengths[-1]
+    last = grid[-1] if power[-1] < _FADED else lamp.wavelengths[0]
+    return continued(lamp._replace(values=power), first, last, 0)
 
 
-def _prices(curves: Sequence[Curve]) -> dict[str, float]:
-    parsed = ((curve.name, parse_price(curve.price)) for curve in curves)
-    return {name: price for name, price in parsed if price is not None}
+def _apart(curves: Curves | list[Curve]) -> list[Curve]:
+    """List curves one by one, as a table gives them."""
+    if isinstance(curves, list):
+        return curves
+    nm, rows = np.array(curves.wavelengths), np.asarray(curves.values, float)
+    return [Curve(name, nm, values) for name, values in zip(curves.names, rows, strict=True)]

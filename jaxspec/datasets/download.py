@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from pathlib import Path
+from urllib.parse import quote
 
 import requests
 
@@ -42,9 +43,21 @@ class Source:
     sha256: str
 
 
-def pinned(listing: str) -> list[list[str]]:
-    """Read the name and SHA-256 of each file of a data set, from its list in this package."""
-    return [line.split() for line in Path(__file__).with_name(listing).read_text().splitlines()]
+def pinned(listing: str, folder: str, url: str, starts: str | tuple[str, ...] = "") -> list[Source]:
+    """List a data set's files, from the names and hashes in `listing`.sha256 in this package.
+
+    Args:
+        listing: The list's name.
+        folder: Where the files go within the data folder.
+        url: The address of the folder that has them.
+        starts: Only the files whose names start so are wanted.
+    """
+    lines = Path(__file__).with_name(f"{listing}.sha256").read_text().splitlines()
+    return [
+        Source(f"{folder}/{name}", f"{url}/{quote(name)}", sha256)
+        for name, sha256 in map(str.split, lines)
+        if name.startswith(starts)
+    ]
 
 
 def fetch(name: str, sources: Sequence[Source], instead: str) -> list[Path]:
@@ -52,62 +65,53 @@ def fetch(name: str, sources: Sequence[Source], instead: str) -> list[Path]:
 
     `instead` names the built-in choice, for when that fails.
     """
-    paths = [data_folder() / source.path for source in sources]
-    missing = []
-    for source, path in zip(sources, paths, strict=True):
-        if path.exists():
-            require(
-                file_digest(path) == source.sha256,
-                f"{path}: differs from the published file; delete it to download it again",
-            )
-        else:
-            missing.append((source, path))
-    if not missing:
-        return paths
-
-    with progress(f"Downloading {name}", len(missing)) as bar, requests.Session() as session:
-        for done, (source, path) in enumerate(missing):
-            try:
-                _download(session, source, path, bar)
-            except OSError as error:  # Those of requests are among them.
-                rest = len(missing) - done - 1
-                more = f", likewise the {rest} other files beside it" if rest else ""
-                raise InputError(
-                    f"cannot download {name} ({_cause(error)}). Try again, and it goes on from "
-                    f"there; or save {source.url} as {path}{more}; or {instead}"
-                ) from error
-    return paths
-
-
-class _ChecksumError(OSError):
-    """What arrived is not the published file."""
+    paths = {source: data_folder() / source.path for source in sources}
+    missing = [source for source, path in paths.items() if not path.exists()]
+    for source, path in paths.items():
+        require(
+            source in missing or file_digest(path) == source.sha256,
+            f"{path}: differs from the published file; delete it to download it again",
+        )
+    if missing:
+        with progress(f"Downloading {name}", len(missing)) as bar, requests.Session() as session:
+            for done, source in enumerate(missing, 1):
+                try:
+                    _download(session, source, paths[source], bar)
+                except OSError as error:  # Those of requests are among them.
+                    rest = len(missing) - done
+                    more = f", likewise the {rest} other files beside it" if rest else ""
+                    raise InputError(
+                        f"cannot download {name} ({_cause(error)}). Try again, and it goes on from "
+                        f"there; or save {source.url} as {paths[source]}{more}; or {instead}"
+                    ) from error
+    return list(paths.values())
 
 
 def _download(session: requests.Session, source: Source, path: Path, bar: Bar) -> None:
     """Download a file, going on after each cut, and from what an earlier command received."""
-    partial, shown = path.with_name(f".{path.name}.download"), 0.0
+    partial = path.with_name(f".{path.name}.download")
     path.parent.mkdir(parents=True, exist_ok=True)
+    shown, waits, restarted = 0.0, iter(_WAITS), False
     with locked(path.with_name(f".{path.name}.lock")):
-        waits, restarted = iter(_WAITS), False
         while not path.exists():
             try:
                 for share in _receive(session, source.url, partial):
                     if share > shown:
                         bar.advance(share - shown)
                         shown, waits = share, iter(_WAITS)
-                if file_digest(partial) != source.sha256:
-                    partial.unlink()
-                    raise _ChecksumError
-                partial.replace(path)
-            except _ChecksumError:
-                if restarted:
-                    raise
-                restarted = True
             except requests.RequestException as error:
                 if not _may_pass(error) or (wait := next(waits, None)) is None:
                     raise
                 asked = getattr(error.response, "headers", {}).get("Retry-After", "")
                 time.sleep(min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else wait)
+                continue
+            if file_digest(partial) == source.sha256:
+                partial.replace(path)
+            else:
+                partial.unlink()
+                if restarted:
+                    raise OSError("the checksum is wrong")
+                restarted = True
     bar.advance(1 - shown)
 
 
@@ -120,9 +124,8 @@ def _receive(session: requests.Session, url: str, partial: Path) -> Iterator[flo
         if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and held:
             return
         response.raise_for_status()
-        with partial.open(
-            "ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb"
-        ) as file:
+        resumes = response.status_code == HTTPStatus.PARTIAL_CONTENT
+        with partial.open("ab" if resumes else "wb") as file:
             size = file.tell() + float(response.headers.get("Content-Length", "inf"))
             for block in response.iter_content(_BLOCK):
                 file.write(block)
@@ -133,7 +136,7 @@ def _may_pass(error: requests.RequestException) -> bool:
     """Check whether another try could succeed."""
     if error.response is not None:
         return error.response.status_code in _BUSY
-    return not any(isinstance(each, _LASTING) for each in _chain(error))
+    return not any(isinstance(cause, _LASTING) for cause in _chain(error))
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -144,8 +147,6 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _cause(error: OSError) -> str:
-    if isinstance(error, _ChecksumError):
-        return "the checksum is wrong"
     if (response := getattr(error, "response", None)) is not None:
         return f"the server answered {response.status_code} {response.reason}"
     *_, first = _chain(error)

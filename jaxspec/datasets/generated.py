@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from jaxspec.spectra import VISIBLE, Curves, Grid, as_grid
+from jaxspec.spectra import VISIBLE, Curves, Grid
 
 IDEAL = ("generic", "narrow")
 """The names of these catalogues."""
@@ -16,7 +16,7 @@ def narrow() -> Curves:
     """Make Wu et al.'s 31 bands, each 10 nm wide, from 400 to 700 nm."""
     samples = np.arange(395, 705) + 0.5
     values = np.abs(samples - np.array(VISIBLE)[:, None]) < 5
-    return Curves(values.astype(float), as_grid(samples), tuple(f"{c:g} nm" for c in VISIBLE))
+    return Curves(values.astype(float), samples, [f"{centre:g} nm" for centre in VISIBLE])
 
 
 def generic(grid: Grid) -> Curves:
@@ -34,4 +34,4 @@ def generic(grid: Grid) -> Curves:
     for edge in centres[2:-1:2]:
         curves[f"Long-pass {edge:.4g}"] = expit(4 * (samples - edge) / step)
         curves[f"Short-pass {edge:.4g}"] = expit(4 * (edge - samples) / step)
-    return Curves(_PEAK * np.array(list(curves.values())), as_grid(samples), tuple(curves))
+    return Curves(_PEAK * np.array(list(curves.values())), samples, curves)

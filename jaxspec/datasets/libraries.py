@@ -1,12 +1,10 @@
 """Published libraries of measured reflectances, which give the packaged models their colours."""
 
 import csv
-import dataclasses
 import functools
 import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
@@ -31,7 +29,9 @@ _TRAITS = {
     "dry_mass": "leaf_mass_per_area",
 }
 _MOST_MISSING = 0.2
-_USGS_SAMPLES = np.arange(350.0, 2501.0)  # Of its ASD spectrometers, in nm.
+_ASD_SAMPLES = np.arange(350.0, 2501.0)  # Of the spectrometers, in nm.
+_SPECIMEN = re.compile(r"Chapter(.).*/splib07a_(([^_]*(?:_[^_]*)?).*)_ASD")
+"""Finds in a USGS file's path its chapter's initial, its name and its specimen."""
 
 SIMON_FRASER = Source(
     "libraries/Surface_Reflectances_SimonFraser.mat",
@@ -58,14 +58,15 @@ def simon_fraser(grid: Grid) -> np.ndarray:
 
     [path] = fetch("the Simon Fraser reflectances", [SIMON_FRASER], _INSTEAD)
     spectra = scipy.io.loadmat(path)["data"].T
-    return _resampled(spectra[spectra[:, -1] > 0], VISIBLE, grid)  # Some stop short of 700 nm.
+    whole = spectra[spectra[:, -1] > 0]  # Some stop short of 700 nm.
+    return whole @ resampling_matrix(VISIBLE, grid).T
 
 
 def nist_skin(grid: Grid) -> np.ndarray:
     """Read the mean of each of 100 people's three measurements (Cooksey et al., 2017)."""
     [path] = fetch("NIST's skin reflectances", [NIST_SKIN], _INSTEAD)
     table = np.loadtxt(path, delimiter=",", skiprows=8, usecols=range(0, 401, 4), encoding="utf-8")
-    return _resampled(table[:, 1:].T, as_grid(table[:, 0]), grid)
+    return table[:, 1:].T @ resampling_matrix(as_grid(table[:, 0]), grid).T
 
 
 def usgs(grid: Grid, chapters: str = "AV", most_missing: float = 0.0) -> np.ndarray:
@@ -77,33 +78,22 @@ def usgs(grid: Grid, chapters: str = "AV", most_missing: float = 0.0) -> np.ndar
         most_missing: The share of a spectrum that may be interpolated. Field spectra lack the
             wavelengths that the air absorbs.
     """
-    return _resampled(_usgs(grid, chapters, most_missing)[0], as_grid(_USGS_SAMPLES), grid)
+    return np.asarray(_usgs(grid, chapters, most_missing).spectra.values)
 
 
-def usgs_library(grid: Grid) -> Library:
+def _usgs(grid: Grid, chapters: str = "ASV", most_missing: float = _MOST_MISSING) -> Library:
     """Read USGS's measured spectra with their `chapter`. Those of one specimen are one sample."""
-    spectra, paths = _usgs(grid, "".join(_CHAPTERS), _MOST_MISSING)
-    files = [
-        re.findall(r"Chapter(.).*/splib07a_(([^_]*(?:_[^_]*)?).*)_ASD", path)[0] for path in paths
-    ]
-    initials, names, specimens = zip(*files, strict=True)
-    columns = {"chapter": np.array([_CHAPTERS[initial] for initial in initials])}
-    return _library("usgs", spectra, names, np.char.lower(specimens), columns, grid)
-
-
-def _usgs(grid: Grid, chapters: str, most_missing: float) -> tuple[np.ndarray, list[str]]:
-    sources = [
-        Source(f"libraries/usgs/{name}", f"{_USGS}/{quote(name)}", pin)
-        for name, pin in pinned("usgs.sha256")
-        if name.removeprefix("Chapter")[0] in chapters
-    ]
-    spectra = np.array([np.loadtxt(p, skiprows=1) for p in fetch("USGS", sources, _INSTEAD)])
+    folders = tuple(f"Chapter{initial}" for initial in chapters)
+    sources = pinned("usgs", "libraries/usgs", _USGS, folders)
+    spectra = np.array([np.loadtxt(path, skiprows=1) for path in fetch("USGS", sources, _INSTEAD)])
     spectra[spectra < -1] = np.nan
-    inside = (grid[0] <= _USGS_SAMPLES) & (grid[-1] >= _USGS_SAMPLES)
+    inside = (grid[0] <= _ASD_SAMPLES) & (grid[-1] >= _ASD_SAMPLES)
     for row, known in zip(spectra, np.isfinite(spectra), strict=True):
         if 0 < np.mean(~known[inside]) <= most_missing:
-            row[:] = np.interp(_USGS_SAMPLES, _USGS_SAMPLES[known], row[known])
-    return spectra, [source.path for source in sources]
+            row[:] = np.interp(_ASD_SAMPLES, _ASD_SAMPLES[known], row[known])
+    initials, names, specimens = np.transpose([_SPECIMEN.findall(s.path)[0] for s in sources])
+    columns = {"chapter": np.array([_CHAPTERS[initial] for initial in initials])}
+    return _library("usgs", spectra, names, np.char.lower(specimens), columns, grid)
 
 
 def angers(grid: Grid) -> Library:
@@ -111,25 +101,25 @@ def angers(grid: Grid) -> Library:
 
     Pigments are in micrograms, and water and dry mass in grams, for a square centimetre.
     """
-    sources = [
-        Source(f"libraries/angers/spectra/{name}", f"{_ANGERS}/spectra/{name}", pin)
-        for name, pin in pinned("angers.sha256")
-    ]
+    sources = pinned("angers", "libraries/angers/spectra", f"{_ANGERS}/spectra")
     traits, *paths = fetch("the ANGERS leaves", [ANGERS_TRAITS, *sources], _INSTEAD)
     blank = {1: lambda cell: float(cell or "nan")}
     tables = (
         np.loadtxt(_uncommented(path)[1:], delimiter=",", usecols=(0, 1), converters=blank)
         for path in paths
     )
-    spectra = np.array([np.interp(_USGS_SAMPLES, *table.T) for table in tables])
-    rows = csv.DictReader(_uncommented(traits))
-    leaves, names = {row["observation_id"]: row for row in rows}, [path.stem for path in paths]
-    columns = {key: np.array([leaves[n][own] for n in names]) for key, own in _TRAITS.items()}
+    spectra = np.array([np.interp(_ASD_SAMPLES, *table.T) for table in tables])
     spectra[spectra < -1] = np.nan
+    leaves = {row["observation_id"]: row for row in csv.DictReader(_uncommented(traits))}
+    names = [path.stem for path in paths]
+    columns = {
+        heading: np.array([leaves[name][trait] for name in names])
+        for heading, trait in _TRAITS.items()
+    }
     return _library("angers", spectra, names, columns["species"], columns, grid)
 
 
-NAMED = {"angers": angers, "usgs": usgs_library}
+NAMED = {"angers": angers, "usgs": _usgs}
 """The libraries that `library` takes by name."""
 
 
@@ -159,19 +149,10 @@ def _uncommented(path: Path) -> list[str]:
 def _library(
     source: str, spectra: np.ndarray, names: Any, samples: Any, columns: dict, grid: Grid
 ) -> Library:
-    measured = Curves(spectra, as_grid(_USGS_SAMPLES), tuple(names))
-    whole = Library(measured, np.unique(samples, return_inverse=True)[1], source, columns)
-    kept = whole.take(np.flatnonzero(_complete(spectra, measured.wavelengths, grid)))
-    require(len(kept.samples), f"`library` {source}: no spectrum covers {describe(grid)}")
-    values = _resampled(spectra, measured.wavelengths, grid).clip(0, 1)
-    return dataclasses.replace(kept, spectra=Curves(values, grid, kept.spectra.names))
-
-
-def _complete(spectra: np.ndarray, samples: Grid, grid: Grid) -> np.ndarray:
-    return np.isfinite(spectra[:, resampling_matrix(samples, grid).any(axis=0)]).all(axis=1)
-
-
-def _resampled(spectra: np.ndarray, samples: Grid, grid: Grid) -> np.ndarray:
-    """Resample spectra, less those that miss a sample within the grid."""
-    kept = np.nan_to_num(spectra[_complete(spectra, samples, grid)])
-    return kept @ resampling_matrix(samples, grid).T
+    """Resample spectra that have NaN in their gaps, less those with a gap within the grid."""
+    resampling = resampling_matrix(as_grid(_ASD_SAMPLES), grid)
+    complete = np.isfinite(spectra[:, resampling.any(axis=0)]).all(axis=1)
+    require(complete.any(), f"`library` {source}: no spectrum covers {describe(grid)}")
+    curves = Curves((np.nan_to_num(spectra) @ resampling.T).clip(0, 1), grid, names)
+    library = Library(curves, np.unique(samples, return_inverse=True)[1], source, columns)
+    return library.take(np.flatnonzero(complete))

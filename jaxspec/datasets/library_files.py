@@ -11,9 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from jaxspec.console import say_once
 from jaxspec.datasets.libraries import NAMED
-from jaxspec.datasets.tables import TableReader, covering, stack
+from jaxspec.datasets.tables import TableReader, continued, covering, stack
 from jaxspec.errors import require
-from jaxspec.io.curves import Curve
 from jaxspec.library import FEWEST_SAMPLES, Library
 from jaxspec.prose import listed
 from jaxspec.spectra import Curves, Grid, describe
@@ -43,9 +42,7 @@ def read_library(
         library = NAMED[source.lower()](modelled or grid)
     else:
         library = _from_tables(paths, source, grid, tables, modelled or grid)
-    columns = f" Its columns: {listed(list(library.columns))}." if library.columns else ""
-    counts = f"{len(library.samples):,} spectra of {len(set(library.samples)):,} samples"
-    say_once(f"{source}: {counts}.{columns}")
+    say_once(library.summary)
     return library
 
 
@@ -67,12 +64,12 @@ def library_of(spectra: Curves, source: str, columns: Mapping[str, Any] | None =
 def _from_tables(
     paths: Sequence[Path], source: str, grid: Grid, tables: TableReader, modelled: Grid
 ) -> Library:
-    found = [
+    labelled = [
         curve._replace(fields=(("file", path.stem), *curve.fields)) if len(paths) > 1 else curve
         for path in paths
         for curve in tables.labelled(path)
     ]
-    curves, reasons = covering(found, grid)
+    curves, reasons = covering(labelled, grid)
     require(
         curves,
         f"`library` {source}: no spectrum covers {describe(grid)} "
@@ -83,18 +80,8 @@ def _from_tables(
     rows = [{key.casefold(): cell for key, cell in curve.fields} for curve in curves]
     headings = {key.casefold(): key for curve in curves for key, _ in curve.fields if key}
     columns = {shown: [row.get(key, "") for row in rows] for key, shown in headings.items()}
-    return library_of(stack([_levelled(c, modelled) for c in curves], modelled), source, columns)
-
-
-def _levelled(curve: Curve, grid: Grid) -> Curve:
-    """Continue a spectrum level to the ends of a grid, at its own spacing."""
-    own, step = curve.wavelengths, np.median(np.diff(curve.wavelengths))
-    below, above = (
-        np.arange(own[0], grid[0] - step, -step),
-        np.arange(own[-1], grid[-1] + step, step),
-    )
-    nm = np.concatenate([below[:0:-1], own, above[1:]])
-    return curve._replace(wavelengths=nm, values=np.interp(nm, own, curve.values))
+    levelled = [continued(curve, modelled[0], modelled[-1]) for curve in curves]
+    return library_of(stack(levelled, modelled), source, columns)
 
 
 def _codes(cells: Iterable[str]) -> np.ndarray:
@@ -104,8 +91,9 @@ def _codes(cells: Iterable[str]) -> np.ndarray:
 
 def _one_spelling(column: Iterable[Any]) -> np.ndarray:
     """Make each cell text, with "Oak" and "oak" spelled as whichever comes first."""
-    cells, first = ["" if cell is None else str(cell).strip() for cell in column], dict[str, str]()
-    return np.array([first.setdefault(cell.casefold(), cell) for cell in cells])
+    cells = ("" if cell is None else str(cell).strip() for cell in column)
+    spellings: dict[str, str] = {}
+    return np.array([spellings.setdefault(cell.casefold(), cell) for cell in cells])
 
 
 def _by_name(names: Sequence[str], columns: Iterable[np.ndarray]) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 from jaxspec.datasets import standards
 from jaxspec.datasets.tables import TableReader
 from jaxspec.errors import blame, require, within
-from jaxspec.spectra import Curves, Grid, covers, even_grid, values_on
+from jaxspec.spectra import Curves, Grid, covers, values_on
 
 _BLACKBODY = re.compile(r"blackbody[: ](?P<after>\d+\.?\d*) ?k?|(?P<alone>\d+\.?\d*) ?k", re.I)
 _CIE_A = "2855.54 K"
-_WIDE = even_grid(300.0, 2600.0, 5.0)
+_WIDE = np.arange(300.0, 2601.0, 5.0)
 
 
 def load_light(light: str | Path | Curves, tables: TableReader | None = None) -> Curves | None:
@@ -31,10 +31,11 @@ def load_light(light: str | Path | Curves, tables: TableReader | None = None) ->
     if Path(name).is_file():
         return (tables or TableReader()).named(name)
     if name.lower() == "daylight":
-        return Curves(standards.daylight(standards.DAYLIGHT)[None], standards.DAYLIGHT, (name,))
+        return Curves(standards.daylight(standards.DAYLIGHT), standards.DAYLIGHT, name)
     if match := _BLACKBODY.fullmatch(_CIE_A if name.lower() == "a" else name):
-        within("illuminant", kelvin := float(match["after"] or match["alone"]), 500, 100_000)
-        return Curves(standards.blackbody(kelvin, np.array(_WIDE))[None], _WIDE, (name,))
+        kelvin = float(match["after"] or match["alone"])
+        within("illuminant", kelvin, 500, 100_000)
+        return Curves(standards.blackbody(kelvin, _WIDE), _WIDE, name)
     known = standards.illuminants()
     require(
         name.lower() in known,

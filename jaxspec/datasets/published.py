@@ -1,15 +1,14 @@
 """The published filter and camera catalogues: where each is, and how it is laid out."""
 
-import csv
 import json
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from jaxspec.datasets.download import GITHUB, Source, fetch, pinned
 from jaxspec.io.curves import Curve, read_table
-from jaxspec.spectra import Curves, as_grid, even_grid
+from jaxspec.spectra import Curves
 
 _INSTEAD = "use `filters` generic, which is built in"
 
@@ -46,27 +45,20 @@ _RAWTOACES = (
 )
 
 
-def roscolux(instead: str = _INSTEAD) -> Curves:
+def roscolux() -> Curves:
     """Load Rosco's gels. A row is a label, a first wavelength, a step and the transmittances."""
-    [path] = fetch("roscolux", [ROSCOLUX], instead)
-    # LUX_321 is shifted by one sample in the source.
-    rows = [row for row in csv.reader(_lines(path)) if row[0] != "LUX_321"]
-    values = np.array([row[3:] for row in rows], float)
-    first, step = map(float, rows[0][1:3])
-    grid = as_grid(first + step * np.arange(values.shape[1]))
-    return Curves(values, grid, tuple(row[0] for row in rows))
+    [path] = fetch("roscolux", [ROSCOLUX], _INSTEAD)
+    table = np.loadtxt(path, str, delimiter=",", comments=None, encoding="utf-8")
+    table = table[table[:, 0] != "LUX_321"]  # It is shifted by one sample in the source.
+    return Curves(table[:, 3:].astype(float), range(360, 741, 20), table[:, 0])
 
 
-def lee(instead: str = _INSTEAD) -> Curves:
+def lee() -> Curves:
     """Load LEE's gels, which are the entries of a larger list that have a spectrum."""
-    [path] = fetch("lee", [LEE], instead)
-    gels = {
-        code: gel for code, gel in json.loads(path.read_bytes())["filters"].items() if gel["sd"]
-    }
-    samples = list(next(iter(gels.values()))["sd"])
-    values = np.array([[gel["sd"][sample] for sample in samples] for gel in gels.values()], float)
-    names = tuple(f"{code} {gel['name']}" for code, gel in gels.items())
-    return Curves(values, as_grid(map(float, samples)), names)
+    [path] = fetch("lee", [LEE], _INSTEAD)
+    gels = json.loads(path.read_bytes())["filters"]
+    spectra = {f"{code} {gel['name']}": gel["sd"] for code, gel in gels.items() if gel["sd"]}
+    return _from_json(list(spectra.values()), spectra)
 
 
 def camspec(instead: str = _INSTEAD) -> Curves:
@@ -75,20 +67,17 @@ def camspec(instead: str = _INSTEAD) -> Curves:
     Each has a name, then a line each for R, G and B.
     """
     [path] = fetch("camspec", [CAMSPEC], instead)
-    lines = _lines(path)
-    values = np.array([line.split() for n, line in enumerate(lines) if n % 4], float)
-    return Curves(values, even_grid(400.0, 720.0, 10.0), _channels(lines[::4]))
+    lines = path.read_text("utf-8").strip().splitlines()
+    values = np.loadtxt([line for number, line in enumerate(lines) if number % 4])
+    return Curves(values, range(400, 721, 10), _channels(lines[::4]))
 
 
 def rawtoaces(instead: str = _INSTEAD) -> Curves:
     """Load the channels of 52 cameras, from the Academy Software Foundation."""
-    pins = pinned("rawtoaces.sha256")
-    sources = [Source(f"rawtoaces/{name}", f"{_RAWTOACES}/{name}", pin) for name, pin in pins]
-    paths = fetch("rawtoaces", sources, instead)
+    paths = fetch("rawtoaces", pinned("rawtoaces", "rawtoaces", _RAWTOACES), instead)
     tables = [json.loads(path.read_bytes())["spectral_data"]["data"]["main"] for path in paths]
-    values = np.concatenate([np.array(list(table.values()), float).T for table in tables])
-    cameras = [path.stem.removesuffix("_380_780_5").replace("_", " ") for path in paths]
-    return Curves(values, as_grid(map(float, tables[0])), _channels(cameras))
+    cameras = (path.stem.removesuffix("_380_780_5").replace("_", " ") for path in paths)
+    return _from_json(tables, _channels(cameras))
 
 
 def thorlabs() -> list[Curve]:
@@ -99,17 +88,15 @@ def thorlabs() -> list[Curve]:
 def edmund() -> list[Curve]:
     """Load Edmund Optics's edge filters, named as in "Long-pass 500 nm"."""
     kinds = {"lp": "Long-pass", "sp": "Short-pass"}
-    curves = _scilightcon("EO", "EO")
-    return [each._replace(name=f"{kinds[each.name[:2]]} {each.name[3:-2]} nm") for each in curves]
+    return [
+        curve._replace(name=f"{kinds[curve.name[:2]]} {curve.name[3:-2]} nm")
+        for curve in _scilightcon("EO", "EO")
+    ]
 
 
 def _scilightcon(maker: str, folder: str) -> list[Curve]:
     prefix = f"transmission_{maker}_"
-    sources = [
-        Source(f"scilightcon/{name}", f"{_SCILIGHTCON}/{folder}/{name}", pin)
-        for name, pin in pinned("scilightcon.sha256")
-        if name.startswith(prefix)
-    ]
+    sources = pinned("scilightcon", "scilightcon", f"{_SCILIGHTCON}/{folder}", prefix)
     paths = fetch(f"the filters of {folder}", sources, _INSTEAD)
     return [read_table(p).curves[0]._replace(name=p.stem.removeprefix(prefix)) for p in paths]
 
@@ -118,12 +105,15 @@ def ntire2022_camera() -> Curves:
     """Load the quantum efficiencies of NTIRE 2022's camera. It uses the first of two greens."""
     [path] = fetch("NTIRE 2022's camera", [NTIRE2022], "use `camera` ntire-real, which is built in")
     wavelengths, red, green, _, blue = np.loadtxt(path, delimiter=",", skiprows=1, unpack=True)
-    return Curves(np.array([red, green, blue]), as_grid(wavelengths), ("R", "G", "B"))
+    return Curves([red, green, blue], wavelengths, ("R", "G", "B"))
 
 
-def _lines(path: Path) -> list[str]:
-    return [line.strip() for line in path.read_text("utf-8").splitlines() if line.strip()]
+def _from_json(tables: list[dict[str, Any]], names: Iterable[str]) -> Curves:
+    """Join tables that have, for each wavelength, a value or a list of one for each channel."""
+    samples = list(tables[0])
+    columns = [np.array([table[sample] for sample in samples], float) for table in tables]
+    return Curves(np.column_stack(columns).T, np.array(samples, float), names)
 
 
-def _channels(cameras: Sequence[str]) -> tuple[str, ...]:
-    return tuple(f"{camera} {channel}" for camera in cameras for channel in "RGB")
+def _channels(cameras: Iterable[str]) -> list[str]:
+    return [f"{camera.strip()} {channel}" for camera in cameras for channel in "RGB"]

@@ -3,11 +3,12 @@
 import functools
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
+from jaxspec.cie import d65, xyz_responses
 from jaxspec.errors import require
 from jaxspec.io.cache import cached
 from jaxspec.spectra import (
@@ -15,7 +16,6 @@ from jaxspec.spectra import (
     Curves,
     Grid,
     Quantity,
-    as_grid,
     covers,
     even_grid,
 )
@@ -36,7 +36,6 @@ _SUN = 5800  # Kelvin.
 _WATER = (820, 9, 0.13), (912, 12, 0.22), (942, 15, 0.58), (970, 10, 0.15), (1130, 22, 0.8)
 
 _IMPORTING = threading.Lock()
-_tables: dict[str, Curves] = {}
 
 
 @functools.cache
@@ -49,35 +48,43 @@ def _colour() -> Any:
     return colour
 
 
-def _curves(table: Any, names: tuple[str, ...] = ()) -> Curves:
-    values = np.atleast_2d(table.values.T)
-    return Curves(values, as_grid(table.wavelengths), names or tuple(map(str, table.labels)))
+def _curves(table: Any, names: Iterable[str] = ()) -> Curves:
+    return Curves(table.values.T, table.wavelengths, names or table.labels)
 
 
-def _kept(name: str, read: Callable[[Any], Curves]) -> Curves:
+def _kept(read: Callable[[], Curves]) -> Callable[[], Curves]:
     """Read a table through the cache, so that later runs need not import the library."""
-    if name not in _tables:
-        _tables[name] = cached(["colour-science", name], [Curves], lambda: read(_colour()))
-    return _tables[name]
+    return functools.cache(lambda: cached(["colour-science", read.__name__], [Curves], read))
 
 
-def observer(name: str, grid: Grid) -> Curves:
-    """Sample colour-matching functions at band centres, as the CIE and NTIRE tabulate them."""
-    table = _kept(name, lambda colour: _curves(colour.MSDS_CMFS[name]))
-    values = [np.interp(grid, table.wavelengths, row, left=0, right=0) for row in table.values]
-    return Curves(np.array(values), grid, ("X", "Y", "Z"))
+@_kept
+def cie1964() -> Curves:
+    """Give the colour-matching functions of the CIE's 10 degree observer."""
+    return _curves(_colour().MSDS_CMFS["CIE 1964 10 Degree Standard Observer"], ("X", "Y", "Z"))
 
 
+@_kept
 def nikon_5100() -> Curves:
     """Give a Nikon 5100's curves, as the UK National Physical Laboratory measured them."""
-    name, channels = "Nikon 5100 (NPL)", ("R", "G", "B")
-    return _kept(name, lambda colour: _curves(colour.MSDS_CAMERA_SENSITIVITIES[name], channels))
+    return _curves(_colour().MSDS_CAMERA_SENSITIVITIES["Nikon 5100 (NPL)"], ("R", "G", "B"))
 
 
-def colour_checker() -> Curves:
-    """Give BabelColor's average of 30 ColorChecker charts, row by row from dark skin to black."""
-    patches = list(_colour().SDS_COLOURCHECKERS["BabelColor Average"].values())
+def colour_checker(name: str = "BabelColor Average") -> Curves:
+    """Give a ColorChecker, row by row from dark skin to black: BabelColor's average of 30."""
+    patches = list(_colour().SDS_COLOURCHECKERS[name].values())
     return _curves(_colour().MultiSpectralDistributions(patches))
+
+
+@_kept
+def _surfaces() -> Curves:
+    colour = _colour()
+    tables = (
+        _curves(colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5))),
+        _curves(colour.characterisation.read_training_data_rawtoaces_v1()),
+        colour_checker("ColorChecker N Ohta"),
+    )
+    values = np.concatenate([table.resample(MEASURED).values for table in tables])
+    return Curves(values, MEASURED, [""] * len(values))
 
 
 @functools.cache
@@ -86,18 +93,7 @@ def reflectances(grid: Grid) -> np.ndarray:
 
     They are CIE 2017's samples, rawtoaces's training set and a ColorChecker.
     """
-
-    def read(colour: Any) -> Curves:
-        chart = list(colour.SDS_COLOURCHECKERS["ColorChecker N Ohta"].values())
-        tables = [
-            colour.quality.cfi2017.load_TCS_CIE2017(colour.SpectralShape(380, 780, 5)),
-            colour.characterisation.read_training_data_rawtoaces_v1(),
-            colour.MultiSpectralDistributions(chart),
-        ]
-        values = np.concatenate([_curves(table).resample(MEASURED).values for table in tables])
-        return Curves(values, MEASURED, ("",) * len(values))
-
-    return np.asarray(_kept("reflectances", read).resample(grid).values, np.float32).clip(0, 1)
+    return np.asarray(_surfaces().resample(grid).values, np.float32).clip(0, 1)
 
 
 def is_visible(grid: Grid) -> bool:
@@ -115,9 +111,11 @@ def daylight(grid: Grid) -> np.ndarray:
     """Give CIE D65 in its own unit, and past 780 nm a rough model of sunlight at the ground."""
     require(covers(DAYLIGHT, grid), "daylight is modelled from 300 to 1100 nm, no further")
     nm, last = np.array(grid), MEASURED[-1]
-    sun = blackbody(_SUN, nm) / blackbody(_SUN, np.array([last]))
-    air = np.prod([1 - depth * np.exp(-(((nm - at) / by) ** 2) / 2) for at, by, depth in _WATER], 0)
-    return _d65(grid) * np.where(nm > last, sun * air, 1)
+    sun = blackbody(_SUN, nm) / blackbody(_SUN, np.array(last))
+    passed = [
+        1 - depth * np.exp(-(((nm - centre) / width) ** 2) / 2) for centre, width, depth in _WATER
+    ]
+    return d65(grid) * np.where(nm > last, sun * np.prod(passed, axis=0), 1)
 
 
 def blackbody(kelvin: float, nm: np.ndarray) -> np.ndarray:
@@ -126,24 +124,12 @@ def blackbody(kelvin: float, nm: np.ndarray) -> np.ndarray:
     return 100 * (560 / nm) ** 5 * np.expm1(exponent / 560) / np.expm1(exponent / nm)
 
 
-def _d65(grid: Grid) -> np.ndarray:
-    table = _kept("D65", lambda colour: _curves(colour.SDS_ILLUMINANTS["D65"], ("D65",)))
-    return np.interp(grid, table.wavelengths, table.values[0])
-
-
-def xyz_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
-    """Give CIE 1931 responses (3, bands), under D65 unless for radiance. White has a Y of 1."""
-    light = 1 if quantity == "radiance" else _d65(grid)
-    xyz = observer("CIE 1931 2 Degree Standard Observer", grid).values * light * np.gradient(grid)
-    return np.asarray(xyz / xyz[1].sum())
-
-
 def srgb_responses(grid: Grid, quantity: Quantity = "reflectance") -> np.ndarray:
     """Give linear sRGB responses (3, bands), in which white or D65 radiance is neutral.
 
     On a flat spectrum of 1.0, the brightest channel reads 1.0.
     """
     rgb = _XYZ_TO_SRGB @ xyz_responses(grid, quantity)
-    white = _d65(grid) if quantity == "radiance" else np.ones(len(grid))
+    white = d65(grid) if quantity == "radiance" else np.ones(len(grid))
     balanced = rgb / (rgb @ white)[:, None]
     return balanced / balanced.sum(axis=1).max()

@@ -1,6 +1,7 @@
 """Reading all the tables of one command, under one set of flags."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +16,10 @@ from jaxspec.io.files import file_label
 from jaxspec.io.options import TableSettings, Unit
 from jaxspec.io.prices import read_prices
 from jaxspec.prose import counted, listed
-from jaxspec.spectra import MOST_FRACTION, Curves, Grid, values_on
+from jaxspec.spectra import MOST_FRACTION, Curves, Grid, as_grid, check_gaps, resampling_matrix
+
+type Parted = tuple[list[Curve], dict[str, str]]
+"""The curves that can be used, and by name the reason against each of the rest."""
 
 
 class TableReader:
@@ -47,10 +51,10 @@ class TableReader:
 
     def labelled(self, path: str | Path) -> list[Curve]:
         """Read a library's spectra. Its columns of classes and values then count as read."""
-        curves, key = self.curves(path), (Path(path), self.unit)
-        read = tuple({f"({heading[:30]})" for curve in curves for heading, _ in curve.fields})
-        rest = [note for note in self._tables[key].left_out if not note.endswith(read)]
-        self._tables[key] = self._tables[key]._replace(left_out=rest)
+        curves = self.curves(path)
+        left_out = self._tables[Path(path), self.unit].left_out
+        labels = tuple({f"({heading[:30]})" for curve in curves for heading, _ in curve.fields})
+        left_out[:] = [note for note in left_out if not note.endswith(labels)]
         return curves
 
     def filters(self, path: str | Path) -> list[Curve]:
@@ -68,24 +72,28 @@ class TableReader:
 
     def one(self, path: str | Path, absolute: bool = False, reflectance: bool = False) -> Curve:
         """Read a file's one curve: a filter if `absolute`, a reflectance, or else a shape."""
-        unit: Unit | None = None if reflectance else "relative"
-        found = self.filters(path) if absolute else self.curves(path, unit)
-        names = listed([curve.name for curve in found])
-        require(len(found) == 1, f"{path}: holds {len(found)} curves; give `curve` one of {names}")
-        return found[0]
+        if absolute:
+            curves = self.filters(path)
+        else:
+            curves = self.curves(path, None if reflectance else "relative")
+        names = listed([curve.name for curve in curves])
+        require(
+            len(curves) == 1, f"{path}: holds {len(curves)} curves; give `curve` one of {names}"
+        )
+        return curves[0]
 
     def named(self, path: str, absolute: bool = False, reflectance: bool = False) -> Curves:
         """Read a file's one curve as it was measured, under the file's name."""
-        curve = as_measured(self.one(path, absolute, reflectance))
-        return dataclasses.replace(curve, names=(file_label(path),))
+        curve = self.one(path, absolute, reflectance)
+        return Curves(curve.values, curve.wavelengths, file_label(path))
 
     def quantum_efficiency(self, path: str) -> Curves:
         """Read a sensor's curve. A responsivity, which is for each watt, is converted."""
-        curve = self.named(path)
-        if not PER_WATT.search(f"{self.one(path).heading.text} {Path(path).stem}"):
-            return curve
-        of_an_ideal_one = responsivity(np.ones(len(curve.wavelengths)), curve.wavelengths)
-        return dataclasses.replace(curve, values=curve.values / of_an_ideal_one)
+        curve = self.one(path)
+        values = curve.values
+        if PER_WATT.search(f"{curve.heading.text} {Path(path).stem}"):
+            values = values / responsivity(np.ones(len(values)), curve.wavelengths)
+        return Curves(values, curve.wavelengths, file_label(path))
 
     def prices(self, path: str | Path) -> dict[str, float]:
         """Read a price list, by each filter's name."""
@@ -117,14 +125,14 @@ class TableReader:
         """Check the flags, and say which unit each table was read in and what was left out."""
         self.check_flags()
         for (path, _), table in self._tables.items():
-            count, taken = len(table.curves), dict.fromkeys(curve.unit for curve in table.curves)
+            taken = " and ".join(dict.fromkeys(curve.unit for curve in table.curves))
             rest = f" Left out: {listed(table.left_out)}." if table.left_out else ""
-            say_once(f"{path}: {counted(count, 'curve')}, read as {' and '.join(taken)}.{rest}")
+            say_once(f"{path}: {counted(len(table.curves), 'curve')}, read as {taken}.{rest}")
 
 
 def as_measured(curve: Curve) -> Curves:
     """Convert a table's curve to `Curves`, at its own wavelengths."""
-    return Curves(curve.values[None], tuple(curve.wavelengths.tolist()), (curve.name,))
+    return Curves(curve.values, curve.wavelengths, curve.name)
 
 
 def per_watt(curve: Curve) -> Curve:
@@ -139,7 +147,26 @@ def resampled(curve: Curve, grid: Grid) -> np.ndarray:
 
     A band beyond the curve's range, or in a run of missing samples, is refused.
     """
-    return values_on(as_measured(curve), grid)
+    return _resampling(tuple(curve.wavelengths.tolist()), grid) @ curve.values
+
+
+@functools.lru_cache(maxsize=4)  # The curves of one table mostly share their wavelengths.
+def _resampling(samples: Grid, grid: Grid) -> np.ndarray:
+    matrix = resampling_matrix(as_grid(samples), grid)
+    check_gaps(samples, grid)
+    return matrix
+
+
+def continued(curve: Curve, first: float, last: float, value: float | None = None) -> Curve:
+    """Continue a curve at its own spacing to these wavelengths, at `value` or else level."""
+    nm = curve.wavelengths
+    step = np.median(np.diff(nm))
+    below = np.arange(nm[0], first - step, -step)[:0:-1]
+    above = np.arange(nm[-1], last + step, step)[1:]
+    wider = np.concatenate([below, nm, above])
+    return curve._replace(
+        wavelengths=wider, values=np.interp(wider, nm, curve.values, value, value)
+    )
 
 
 def stack(curves: Sequence[Curve], grid: Grid) -> Curves:
@@ -148,10 +175,10 @@ def stack(curves: Sequence[Curve], grid: Grid) -> Curves:
     for curve in curves:
         with blame(curve.name):
             rows.append(resampled(curve, grid))
-    return Curves(np.array(rows), grid, tuple(curve.name for curve in curves))
+    return Curves(np.array(rows), grid, [curve.name for curve in curves])
 
 
-def covering(curves: Sequence[Curve], grid: Grid) -> tuple[list[Curve], dict[str, str]]:
+def covering(curves: Sequence[Curve], grid: Grid) -> Parted:
     """Part a catalogue into the curves that cover a grid, and the reason for each of the rest."""
     kept, reasons = [], {}
     for curve in curves:

@@ -60,11 +60,12 @@ def _holds_arrays(value: Any) -> bool:
 
 
 def _read(group: h5py.Group, types: dict[str, type]) -> Any:
-    fields = {name: _frozen(json.loads(v)) for name, v in group.attrs.items() if name != "type"}
+    fields = {name: frozen(json.loads(v)) for name, v in group.attrs.items() if name != "type"}
     for name, item in group.items():
         fields[name] = _read(item, types) if isinstance(item, h5py.Group) else item[()]
     return types[group.attrs["type"]](**fields) if "type" in group.attrs else fields
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def frozen(value: Any) -> Any:
+    """Turn JSON's nested lists into tuples, as static fields must be hashable."""
+    return tuple(map(frozen, value)) if isinstance(value, list) else value

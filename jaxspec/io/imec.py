@@ -15,8 +15,9 @@ from jaxspec.errors import InputError, require, within
 from jaxspec.imaging.mosaic import ActiveArea
 from jaxspec.io.files import reading
 from jaxspec.io.limits import MAX_TABLE_BYTES
-from jaxspec.spectra import Curves, as_grid
+from jaxspec.spectra import Curves
 
+_OLDER_MATRIX = ".//spectral_correction_info"
 _FALSE = "false", "0"
 _SUITABILITY = {"rgb": 0, "irradiance": 1}  # Of a matrix, by its type. Any other gives reflectance.
 
@@ -96,7 +97,8 @@ def _sensor(root: Element) -> ImecSensor:
     zones = root.findall(".//filter_zone") or root.findall("filter_info")
     layouts = [zone.get("layout", "").upper() for zone in zones]
     require(layouts == ["MOSAIC"], f"its filters are {' and '.join(layouts)}, not one MOSAIC")
-    [zone], sensor = zones, _child(root, "sensor_info")
+    [zone] = zones
+    sensor = _child(root, "sensor_info")
     rows, cols = (int(_number(zone, f"pattern_{side}")) for side in ("height", "width"))
     require(
         min(rows, cols) >= 1 and max(rows, cols) <= MAX_TILE_SIDE,
@@ -108,12 +110,13 @@ def _sensor(root: Element) -> ImecSensor:
         int(band.get("index") or band.get("pattern_position_index") or -1): band
         for band in zone.findall("bands/band")
     }
+    indices = range(rows * cols)
     require(
-        sorted(bands) == list(range(rows * cols)),
-        f"its bands are not numbered 0 to {rows * cols - 1}, as a {rows} x {cols} tile needs",
+        sorted(bands) == list(indices),
+        f"its bands are not numbered 0 to {indices[-1]}, as a {rows} x {cols} tile needs",
     )
-    values = [_numbers(bands[n], "response", "response_composition") for n in sorted(bands)]
-    unselected = tuple(n for n in sorted(bands) if bands[n].get("selected", "").lower() in _FALSE)
+    values = [_numbers(bands[n], "response", "response_composition") for n in indices]
+    unselected = tuple(n for n in indices if bands[n].get("selected", "").lower() in _FALSE)
     require(len(unselected) < len(bands), "none of its bands is selected")
     area = ActiveArea(
         *(int(_number(sensor, f"{side}_px", side)) for side in ("height", "width")),
@@ -122,22 +125,19 @@ def _sensor(root: Element) -> ImecSensor:
             for n in ("offset_y", "offset_x", "height", "width")
         ),
     )
-    bits, well = (
-        int(_number(root, ".//bit_depth", ".//input_bpp")),
-        sensor.findtext("full_well_capacity_e"),
-    )
+    bits = int(_number(root, ".//bit_depth", ".//input_bpp"))
     within("bits", bits, 8, 16)
     built_in = root.findall("system_info/optical_components/*") + zone.findall("rejection_filter")
     return ImecSensor(
-        _curves(_child(root, ".//calibration_info"), values, map(str, sorted(bands))),
+        _curves(_child(root, ".//calibration_info"), values, map(str, indices)),
         unselected,
-        np.arange(rows * cols).reshape(rows, cols),
+        np.reshape(indices, (rows, cols)),
         area,
         bits,
-        float(well or 0) or None,
+        float(sensor.findtext("full_well_capacity_e") or 0) or None,
         (_number(zone, "spectral_range_start_nm"), _number(zone, "spectral_range_end_nm")),
         _filters(built_in),
-        _filter_sets(root, rows * cols),
+        _filter_sets(root, len(indices)),
     )
 
 
@@ -147,11 +147,9 @@ def _filter_sets(root: Element, channels: int) -> dict[str, FilterSet]:
     Of the matrices for the same filters, the first that gives reflectance stands for all.
     """
     by_filters: dict[tuple[str, ...], list[Element]] = {}
-    for matrix in root.findall(".//correction_matrix") or root.findall(
-        ".//spectral_correction_info"
-    ):
-        key = tuple(each.names[0] for each in _filters(matrix.findall("optical_components/*")))
-        by_filters.setdefault(key, []).append(matrix)
+    for matrix in root.findall(".//correction_matrix") or root.findall(_OLDER_MATRIX):
+        filters = _filters(matrix.findall("optical_components/*"))
+        by_filters.setdefault(tuple(curve.names[0] for curve in filters), []).append(matrix)
     sets = {}
     for matrices in by_filters.values():
         matrix = max(matrices, key=_suitability)
@@ -179,12 +177,12 @@ def _filters(components: list[Element]) -> tuple[Curves, ...]:
     """Read the filters, less any lamp among them: the white frame tells its light better."""
     return tuple(
         _curves(
-            each,
-            [_numbers(each, "response", "filter_response")],
-            [(each.findtext("tag") or each.findtext("type") or "filter").strip()],
+            part,
+            [_numbers(part, "response", "filter_response")],
+            [(part.findtext("tag") or part.findtext("type") or "filter").strip()],
         )
-        for each in components
-        if each.findtext("type") != "source"
+        for part in components
+        if part.findtext("type") != "source"
     )
 
 
@@ -200,23 +198,24 @@ def _curves(axis: Element, values: list[np.ndarray], names: Iterable[str]) -> Cu
         all(len(row) == len(wavelengths) for row in values),
         f"a response does not have a value for each of its {len(wavelengths)} wavelengths",
     )
-    return Curves(np.array(values).clip(0), as_grid(wavelengths), tuple(names))
+    return Curves(np.array(values).clip(0), wavelengths, names)
 
 
 def _first(parent: Element, *names: str) -> Element | None:
-    return next((found for name in names if (found := parent.find(name)) is not None), None)
+    return next((child for name in names if (child := parent.find(name)) is not None), None)
 
 
 def _child(parent: Element, *names: str) -> Element:
-    if (found := _first(parent, *names)) is None:
+    if (child := _first(parent, *names)) is None:
         raise InputError(f"its <{parent.tag}> has no <{names[0].rpartition('/')[2]}>")
-    return found
+    return child
 
 
 def _numbers(parent: Element, *names: str) -> np.ndarray:
     element = _child(parent, *names)
     words = re.findall(r"[^\s,]+", element.get("values") or "".join(element.itertext()))
-    numbers, stated = np.array(words, float), int(element.get("nr_elements", len(words)))
+    numbers = np.array(words, float)
+    stated = int(element.get("nr_elements", len(words)))
     require(
         0 < len(numbers) == stated and np.isfinite(numbers).all(),
         f"a <{element.tag}> does not hold the {stated or 1} numbers that it should",

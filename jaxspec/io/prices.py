@@ -29,8 +29,8 @@ def read_prices(path: Path, sheet: str | None = None) -> tuple[dict[str, float],
     prices: dict[str, float] = {}
     with reading(path):
         sheets = read_sheets(path, sheet)
-        for each in sheets.values():
-            for place, name, text in _priced(each) or _priced(each.transposed()):
+        for cells in sheets.values():
+            for place, name, text in _priced(cells) or _priced(cells.transposed()):
                 if (price := parse_price(text)) is not None:
                     require(
                         prices.setdefault(name, price) == price, f"{place}: {name} has two prices"
@@ -39,6 +39,7 @@ def read_prices(path: Path, sheet: str | None = None) -> tuple[dict[str, float],
 
 
 def _priced(sheet: Sheet) -> list[tuple[str, str, str]]:
+    """List the place, the name and the price of each row under a heading of prices."""
     for top, cells in enumerate(sheet.text):
         column = next((n for n, cell in enumerate(cells) if PRICE.search(cell)), None)
         others = [n for n, cell in enumerate(cells) if n != column]

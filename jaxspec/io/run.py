@@ -131,9 +131,8 @@ def is_study(record: dict[str, Any]) -> bool:
 def find_model(name: str | Path) -> Path:
     """Find the run folder at this path, or else the packaged one of this name."""
     packaged = {folder.name: folder for folder in _PACKAGED.glob("*/")}
-    return (
-        Path(name) if Path(name, RECORD).exists() else packaged.get(str(name).lower(), Path(name))
-    )
+    path = Path(name)
+    return path if (path / RECORD).exists() else packaged.get(str(name).lower(), path)
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -168,29 +167,26 @@ def read_camera(folder: Path, light: int = 0) -> Camera:
 
 def read_run(folder: Path) -> Run:
     """Read a run's record, camera and metrics."""
-    record, camera = read_record(folder), read_camera(folder)
-    with _reading(folder / METRICS) as path:
-        return Run(record, camera, json.loads(path.read_bytes()))
+    return Run(read_record(folder), read_camera(folder), _read_json(folder / METRICS))
 
 
 def read_study(folder: Path) -> dict[str, Any]:
     """Read study.json."""
-    with _reading(folder / STUDY) as path:
-        return json.loads(path.read_bytes())
+    return _read_json(folder / STUDY)
 
 
 def read_system(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> System:
     """Read a run's system for one of its lights. `like` holds the user's own code in it."""
     camera, record = read_camera(folder, light), read_record(folder)
     stored = read_part(folder, light_folder(Path(), light) / MODEL, STORED_TYPES)
+    with blame(folder):
+        if isinstance(stored, Probed):
+            reconstructor = restored(stored.reconstructor, like)
+            stored.check(camera, reconstructor)
+        else:
+            reconstructor = restored(stored, like)
     fitted, test, sketches = (record["data"].get(key, {}) for key in ("fitted", "test", "sketches"))
     protocol = record["settings"].get("protocol", "default")
-    with blame(folder):
-        reconstructor = restored(
-            stored.reconstructor if isinstance(stored, Probed) else stored, like
-        )
-        if isinstance(stored, Probed):
-            stored.check(camera, reconstructor)
     return System(camera, reconstructor, Origin(fitted, test, sketches, record["seed"], protocol))
 
 
@@ -225,18 +221,24 @@ def has_light(record: dict[str, Any], illuminant: str) -> bool:
 
 def find_light(folder: Path, illuminant: str | None) -> int:
     """Return a light's place among those that a run was made for. None is the first."""
-    names = lights(read_record(folder))
     if illuminant is None:
         return 0
-    known, wanted = [name.lower() for name in names], file_label(illuminant).lower()
+    record = read_record(folder)
+    names = lights(record)
     made_for = f"is made for {', '.join(names)}" if names else "has its light built in"
-    require(wanted in known, f"`illuminant` {illuminant}: {folder} {made_for}")
+    require(has_light(record, illuminant), f"`illuminant` {illuminant}: {folder} {made_for}")
+    number = [name.lower() for name in names].index(file_label(illuminant).lower())
     require(
-        light_folder(folder, known.index(wanted)).is_dir(),
+        light_folder(folder, number).is_dir(),
         f"`illuminant` {illuminant}: {folder} stores only {names[0]}; repeat its design with "
         "`overwrite` to store every light",
     )
-    return known.index(wanted)
+    return number
+
+
+def _read_json(path: Path) -> Any:
+    with _reading(path):
+        return json.loads(path.read_bytes())
 
 
 @contextlib.contextmanager

@@ -17,7 +17,8 @@ from jaxspec.spectra import Cube, Grid
 
 type Map = Float[AnyArray, "height #width layers"]
 
-_DARKEST = 0.01  # Of full scale, as a mean over the bands.
+DARKEST = 0.01
+"""The least mean over the bands, as a share of full scale, at which a spectrum has a shape."""
 
 
 @runtime_checkable
@@ -35,10 +36,12 @@ class Readout(abc.ABC):
     Attributes:
         measure: What its error is called.
         power: Pixels' errors are pooled by their mean if it is 1, and by their RMS if it is 2.
+        darkest: A pixel whose mean over the bands is below this has no answer.
     """
 
     measure: ClassVar[str] = "RMS error"
     power: ClassVar[int] = 2
+    darkest: ClassVar[float] = -np.inf
 
     @property
     @abc.abstractmethod
@@ -65,7 +68,7 @@ class Readout(abc.ABC):
 
     def counts(self, truth: Cube) -> Bool[AnyArray, "height width"]:
         """Mark the pixels at which the question has an answer."""
-        return jnp.ones(truth.values.shape[:2], bool)
+        return truth.values.mean(axis=-1) >= self.darkest
 
     def truth(self, library: Library) -> Map:
         """Give the true answer for each spectrum, as a map one pixel wide. NaN is none."""
@@ -85,9 +88,8 @@ class Readout(abc.ABC):
 
     def error(self, estimate: Cube, truth: Cube | Map) -> float:
         """Pool the errors of an estimate against a true cube or map. It is NaN with no answers."""
-        errors = np.asarray(
-            self.errors(estimate, self.answers(truth) if isinstance(truth, Cube) else truth)
-        )
+        answers = self.answers(truth) if isinstance(truth, Cube) else truth
+        errors = np.asarray(self.errors(estimate, answers))
         known = errors[~np.isnan(errors)]
         return float(np.mean(known**self.power) ** (1 / self.power)) if known.size else np.nan
 
@@ -126,11 +128,6 @@ class OnBands(Readout):
         """Give a cube's values on its own bands."""
         with blame(f"`task` {self.name}"):
             return cube.resample(self.wavelengths or cube.wavelengths).values
-
-
-def is_lit(cube: Cube) -> Bool[AnyArray, "height width"]:
-    """Mark the pixels that are bright enough for their spectra to have a shape."""
-    return cube.values.mean(axis=-1) >= _DARKEST
 
 
 @jax.jit

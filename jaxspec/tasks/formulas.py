@@ -71,12 +71,9 @@ class Linear(OnBands):
         rows: One for each output, with an entry for each band.
     """
 
-    rows: Float[AnyArray, "outputs bands"]
+    name = "matrix"
 
-    @property
-    def name(self) -> str:
-        """What to call the task."""
-        return "matrix"
+    rows: Float[AnyArray, "outputs bands"]
 
     def __call__(self, cube: Cube) -> Map:
         check_bands(self.rows, self.wavelengths or cube.wavelengths)
@@ -91,22 +88,15 @@ class Weights(OnBands):
         weights: Of each band's squared error, in any unit.
     """
 
+    name = "weighted bands"
+    layers = ()  # The cube is its own map.
     measure = "Weighted RMSE"
 
     weights: Any
 
-    @property
-    def name(self) -> str:
-        """What to call the task."""
-        return "weighted bands"
-
-    @property
-    def layers(self) -> tuple[str, ...]:
-        """None: the cube is its own map."""
-        return ()
-
     def __call__(self, cube: Cube) -> Map:
-        check_bands(weights := jnp.asarray(self.weights), self.wavelengths or cube.wavelengths)
+        weights = jnp.asarray(self.weights)
+        check_bands(weights, self.wavelengths or cube.wavelengths)
         return self.spectra(cube).clip(0, 1) * jnp.sqrt(weights / weights.mean())
 
     def matrix(self, library: Library) -> Float[np.ndarray, "outputs bands"]:

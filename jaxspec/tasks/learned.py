@@ -1,18 +1,17 @@
 """Tasks that are learned from a library's column of values or classes."""
 
-import abc
 import dataclasses
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.errors import blame, require
 from jaxspec.library import Library
 from jaxspec.spectra import Cube
-from jaxspec.tasks.base import Map, OnBands, is_lit
+from jaxspec.tasks.base import DARKEST, Map, OnBands
 from jaxspec.tasks.ridge import Features, Ridge, best_ridge, fit_ridge
 
 MOST_CLASSES = 256
@@ -70,6 +69,8 @@ class Learned(OnBands):
         column: The heading of the truth in the library.
     """
 
+    darkest = DARKEST
+
     model: Ridge | None
     column: str = static()
 
@@ -83,10 +84,6 @@ class Learned(OnBands):
         """Whether shading leaves its answer as it is."""
         return bool(self.model and self.model.features.relative)
 
-    def counts(self, truth: Cube) -> Bool[AnyArray, "height width"]:
-        """Leave out the pixels that are nearly black."""
-        return is_lit(truth)
-
     def refit(self, seen: Cube, library: Library) -> "Learned":
         """Fit it on estimates of the library's spectra: a row of pixels for each."""
         model = self._fit(*self._examples(seen, library))
@@ -96,29 +93,27 @@ class Learned(OnBands):
 
     def matrix(self, library: Library) -> Float[np.ndarray, "outputs bands"]:
         """Regress the targets on the spectra themselves, as the objective is linear in those."""
-        return np.asarray(
-            fit_ridge(*self._examples(library.as_cube(), library), Features()).model.weights.T
-        )
+        examples = self._examples(library.as_cube(), library)
+        return np.transpose(fit_ridge(*examples, Features()).model.weights)
 
-    def _scores(self, cube: Cube) -> Map:
+    def __call__(self, cube: Cube) -> Map:
         assert self.model is not None
         return self.model(self.spectra(cube))
 
     def _examples(self, seen: Cube, library: Library) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """List pixels, their targets and their samples, for the spectra that have an answer."""
-        truth, values = np.ravel(self.truth(library)), np.asarray(seen.values)
+        truth = np.ravel(self.truth(library))
         known = ~np.isnan(truth)
         require(
             len(set(library.samples[known])) >= _FEWEST_SAMPLES,
             f"it takes {_FEWEST_SAMPLES} training samples or more with an entry in that column",
         )
-        pixels = values[known, :: max(values.shape[1] // _PIXELS, 1)]
-        rest = self._targets(truth[known]), library.samples[known]
-        targets, samples = (each.repeat(pixels.shape[1], axis=0) for each in rest)
-        return np.concatenate(pixels), targets, samples
+        pixels = np.asarray(seen.values)[known, :: max(seen.values.shape[1] // _PIXELS, 1)]
+        rows = np.flatnonzero(known).repeat(pixels.shape[1])
+        return np.concatenate(pixels), self._targets(truth[rows]), library.samples[rows]
 
-    @abc.abstractmethod
-    def _targets(self, truth: np.ndarray) -> np.ndarray: ...
+    def _targets(self, truth: np.ndarray) -> np.ndarray:
+        return truth[:, None]
 
     def _fit(self, spectra: np.ndarray, targets: np.ndarray, samples: np.ndarray) -> Ridge:
         return best_ridge(spectra, targets, samples)
@@ -133,15 +128,9 @@ class Regression(Learned):
         """What to call the task."""
         return f"predict:{self.column}"
 
-    def __call__(self, cube: Cube) -> Map:
-        return self._scores(cube)
-
     def truth(self, library: Library) -> Map:
         """Give each spectrum's value, as a map one pixel wide. NaN is none."""
         return library.values(self.column)[:, None, None]
-
-    def _targets(self, truth: np.ndarray) -> np.ndarray:
-        return truth[:, None]
 
 
 @pytree
@@ -163,7 +152,7 @@ class Classifier(Learned):
         return f"classify:{self.column}"
 
     def __call__(self, cube: Cube) -> Map:
-        return jnp.argmax(self._scores(cube), axis=-1, keepdims=True).astype(jnp.float32)
+        return jnp.argmax(super().__call__(cube), axis=-1, keepdims=True).astype(jnp.float32)
 
     def residual(self, estimate: Map, truth: Map) -> Float[AnyArray, "height width _"]:
         """Give 1 where the class is wrong, and else 0."""
@@ -172,8 +161,8 @@ class Classifier(Learned):
     def truth(self, library: Library) -> Map:
         """Give each spectrum's class, as a map one pixel wide. NaN is none that was trained on."""
         places = {name: float(n) for n, name in enumerate(self.classes)}
-        found = [places.get(name, np.nan) for name in library.classes(self.column)]
-        return np.array(found)[:, None, None]
+        indices = [places.get(name, np.nan) for name in library.classes(self.column)]
+        return np.array(indices)[:, None, None]
 
     def _targets(self, truth: np.ndarray) -> np.ndarray:
         """Scale class indicators so that their regression gives the discriminant directions."""
@@ -182,8 +171,10 @@ class Classifier(Learned):
 
     def _fit(self, spectra: np.ndarray, targets: np.ndarray, samples: np.ndarray) -> Ridge:
         """Decide among Gaussians that share a covariance, in the space of the fitted indicators."""
-        ridge, members = best_ridge(spectra, targets, samples), targets > 0
-        scores, sizes = ridge(np.float64(spectra)), members.sum(axis=0).clip(1e-9)
+        ridge = best_ridge(spectra, targets, samples)
+        scores = ridge(np.float64(spectra))
+        members = targets > 0
+        sizes = members.sum(axis=0).clip(1e-9)
         centres = members.T @ scores / sizes[:, None]
         within = np.cov(scores - members @ centres, rowvar=False)
         floor = 1e-4 * scores.var(axis=0).mean() + 1e-12

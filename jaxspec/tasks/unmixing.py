@@ -4,13 +4,13 @@ import dataclasses
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray, matmul, pytree, static
 from jaxspec.errors import blame, require
 from jaxspec.library import Library
 from jaxspec.spectra import MOST_FRACTION, Cube, Curves, Grid
-from jaxspec.tasks.base import Map, OnBands, is_lit
+from jaxspec.tasks.base import DARKEST, Map, OnBands
 
 _MIXTURES = 600
 _MOST_ALIKE = 1e4  # The endmembers' condition number.
@@ -30,8 +30,9 @@ class Unmix:
 
     def fit(self, library: Library) -> "Abundances":
         """Invert the endmembers on the library's bands."""
-        inverse = np.linalg.pinv(self._on(grid := library.spectra.wavelengths))
-        return Abundances(np.float32(inverse), self.endmembers.names, self.source).on(grid)
+        grid = library.spectra.wavelengths
+        inverse = np.float32(np.linalg.pinv(self._on(grid)))
+        return Abundances(inverse, self.endmembers.names, self.source, wavelengths=grid)
 
     def mixtures(self, grid: Grid) -> Library:
         """Draw mixtures of the endmembers, to design for where there are no scenes."""
@@ -62,6 +63,7 @@ class Abundances(OnBands):
         source: What to call them together.
     """
 
+    darkest = DARKEST
     measure = "RMS abundance error"
 
     inverse: Float[AnyArray, "bands endmembers"]
@@ -81,7 +83,3 @@ class Abundances(OnBands):
     def __call__(self, cube: Cube) -> Map:
         amounts = matmul(self.spectra(cube), self.inverse).clip(0)
         return amounts / jnp.maximum(amounts.sum(axis=-1, keepdims=True), 1e-6)
-
-    def counts(self, truth: Cube) -> Bool[AnyArray, "height width"]:
-        """Leave out the pixels that are nearly black."""
-        return is_lit(truth)

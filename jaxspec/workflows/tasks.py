@@ -41,8 +41,8 @@ def _named(text: str, grid: Grid, tables: TableReader) -> Task | None:
             return Colour()
         case name, False if name in INDICES:
             return Index(*INDICES[name], name)
-        case "index", True if found := re.fullmatch(f"{_NM},{_NM}", detail, re.IGNORECASE):
-            return Index(float(found[1]), float(found[2]))
+        case "index", True if match := re.fullmatch(f"{_NM},{_NM}", detail, re.IGNORECASE):
+            return Index(float(match[1]), float(match[2]))
         case "unmix", True:
             curves = tables.curves(path := Path(detail).expanduser())
             with blame(path):

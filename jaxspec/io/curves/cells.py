@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxspec.errors import require
+from jaxspec.errors import InputError, require
 from jaxspec.io.files import read_text
 from jaxspec.io.limits import MAX_CELLS, MAX_TABLE_BYTES
 
@@ -22,6 +22,7 @@ EXCEL = (".xlsx", ".xlsm")
 
 _TOO_MANY = f"has more than the {MAX_CELLS:,} cells allowed"
 _SAMPLE = 100  # Lines that the separator and the decimal mark are judged by.
+_MOST_LOST = 2  # Formulas with no result. So few are notes, and no curve.
 _LABEL = r"[<>]|(?:spectral(?: data)?|spec|nm|wl)[_ ]?(?:nm)?_?"  # As in SPECTRAL_400.
 _DIGITS = r"(?:[1-9]\d{0,2}(?:[,' ]\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _UNIT = r"%|\[?nm\]?|[u\u03bc]m"
@@ -84,12 +85,14 @@ def _decimal_mark(cells: list[str]) -> str:
 
 
 def _sheet(rows: dict[int, list[str]], mark: str, separator: str | None = None) -> Sheet:
+    """Make a sheet of rows of any lengths, which are given by their line numbers."""
     width = max(map(len, rows.values()), default=0)
     require(width * len(rows) <= MAX_CELLS, _TOO_MANY)
     text = np.full((len(rows), width), "", object)
     for slots, cells in zip(text, rows.values(), strict=True):
         slots[: len(cells)] = [cell.strip() for cell in cells]
-    numbers, filled = np.full(text.shape, np.nan), text != ""
+    filled = text != ""
+    numbers = np.full(text.shape, np.nan)
     numbers[filled] = [parse_number(cell, mark) for cell in text[filled]]
     lines = np.array([f"line {number}" for number in rows], object)
     columns = np.array([f"column {number + 1}" for number in range(width)], object)
@@ -97,37 +100,46 @@ def _sheet(rows: dict[int, list[str]], mark: str, separator: str | None = None) 
 
 
 def _text(path: Path) -> Sheet:
-    """Split a text file at the separator that makes the largest share of its cells numbers."""
     lines = list(io.StringIO(read_text(path), newline=None))
-    require(filled := [line for line in lines if line.strip()], "is empty")
+    filled = list(filter(str.strip, lines))
+    require(filled, "is empty")
     require(not any("\0" in line for line in lines), "is in no format that jaxspec reads")
-    sample = [_CURRENCY.sub("", line[:500]) for line in filled[:: len(filled) // _SAMPLE + 1]]
-
-    def dialect(separator: str) -> tuple[float, str, str]:
-        rows = [list(filter(None, _split([line], separator)[1])) for line in sample]
-        mark = _decimal_mark([cell for row in rows for cell in row])
-        return sum(len(_numbers(row, mark)) / len(row) for row in rows if row[1:]), separator, mark
-
-    tabs, *others = map(dialect, "\t;|, ")
-    share, separator, mark = max([tabs, *others], key=lambda found: found[0])
-    if not share:  # As in a list of prices with words beside them.
-        separator = max("\t;|,", key=lambda each: sum(each in line for line in sample))
-    if separator == " " and tabs[0] > 0.6 * share:  # A tab is a space too, and names hold numbers.
-        _, separator, mark = tabs
+    sample = filled[:: len(filled) // _SAMPLE + 1]
+    separator, mark = _dialect([_CURRENCY.sub("", line[:500]) for line in sample])
     require(sum(line.count(separator) for line in lines) <= 4 * MAX_CELLS, _TOO_MANY)
     rows = _split(lines, separator)
     if separator == "\t":  # Someone may have added a line with spaces.
         typed = {n: row[0].split() for n, row in rows.items() if len(row) == 1}
         rows |= {n: row for n, row in typed.items() if row == _numbers(row, mark)}
-    if separator == " ":  # Names may hold the spaces that also part the columns.
-        width = statistics.mode(len(row) for row in rows.values() if row)
-        for n in (n for n, row in rows.items() if len(_numbers(row, mark)) <= len(row) / 2):
-            line = lines[n - 1].strip().lstrip("#").strip()
-            splits = (
-                s for s in (re.split(r"\s{2,}|\t", line), _WORD.findall(line)) if len(s) == width
-            )
-            rows[n] = [word.strip('"') for word in next(splits, [line])]
+    if separator == " ":
+        width = statistics.mode(map(len, filter(None, rows.values())))
+        for number, row in rows.items():
+            if len(_numbers(row, mark)) <= len(row) / 2:
+                rows[number] = _split_names(lines[number - 1], width)
     return _sheet(rows, mark, separator)
+
+
+def _dialect(lines: list[str]) -> tuple[str, str]:
+    """Choose the separator and decimal mark that make the largest share of the cells numbers."""
+    marks, shares = {}, {}
+    for separator in "\t;|, ":
+        rows = [list(filter(None, _split([line], separator)[1])) for line in lines]
+        mark = marks[separator] = _decimal_mark([cell for row in rows for cell in row])
+        shares[separator] = sum(len(_numbers(row, mark)) / len(row) for row in rows if row[1:])
+    best = max(shares, key=shares.__getitem__)
+    if not shares[best]:  # As in a list of prices with words beside them.
+        return max("\t;|,", key=lambda sign: sum(sign in line for line in lines)), marks[best]
+    if best == " " and shares["\t"] > 0.6 * shares[best]:
+        best = "\t"  # A tab is a space too, and names hold numbers.
+    return best, marks[best]
+
+
+def _split_names(line: str, width: int) -> list[str]:
+    """Split a line into so many names, which may hold the spaces that also part the columns."""
+    line = line.strip().lstrip("#").strip()
+    splits = re.split(r"\s{2,}|\t", line), _WORD.findall(line)
+    names = next((split for split in splits if len(split) == width), [line])
+    return [name.strip('"') for name in names]
 
 
 def _split(lines: list[str], separator: str) -> dict[int, list[str]]:
@@ -150,28 +162,35 @@ def _workbook(path: Path, wanted: str | None) -> Iterator[tuple[str, Sheet]]:
             rows = dict(_rows(sheet))
             cells = [cell for row in rows.values() for cell in row if hasattr(cell, "row")]
             if blank := {c.coordinate for c in cells if c.value is None and c.data_type == "n"}:
-                # A workbook that a program wrote has no results for its formulas.
-                again = _rows(openpyxl.load_workbook(file, read_only=True)[sheet.title])
-                formulas = (c.coordinate for _, row in again for c in row if c.data_type == "f")
-                lost = [place for place in formulas if place in blank]
-                cause = f"its formulas, as in {''.join(lost[:1])}, have no stored results"
-                require(len(lost) < 3, f"{cause}; open it in a spreadsheet and save it again")
+                _require_results(openpyxl.load_workbook(file, read_only=True)[sheet.title], blank)
             mark = _decimal_mark([c.value for c in cells if isinstance(c.value, str)][:5000])
-            yield (
-                sheet.title,
-                _sheet({n: [_typed(c, mark) for c in r] for n, r in rows.items()}, mark),
-            )
+            text = {line: [_typed(cell, mark) for cell in row] for line, row in rows.items()}
+            yield sheet.title, _sheet(text, mark)
+
+
+def _require_results(sheet: Any, blank: set[str]) -> None:
+    """Refuse a sheet whose blank cells are formulas, as when a program wrote it."""
+    formulas = (cell.coordinate for _, row in _rows(sheet) for cell in row if cell.data_type == "f")
+    lost = [place for place in formulas if place in blank]
+    if len(lost) > _MOST_LOST:
+        raise InputError(
+            f"its formulas, as in {lost[0]}, have no stored results; open it in a spreadsheet and "
+            "save it again"
+        )
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Any]]:
     sheet.reset_dimensions()  # The stated ones are often wrong.
     count = 0
     for line, row in enumerate(sheet.iter_rows(), 1):
-        require((count := count + len(row)) <= MAX_CELLS, _TOO_MANY)
-        yield from [(line, row)] if row else []
+        count += len(row)
+        require(count <= MAX_CELLS, _TOO_MANY)
+        if row:
+            yield line, row
 
 
 def _typed(cell: Any, mark: str) -> str:
+    """Write a workbook's cell as someone would type it."""
     if type(cell.value) not in (int, float):
         return "" if cell.value is None else str(cell.value)
     # A quoted or escaped percent sign is only a label, which Excel does not scale by.

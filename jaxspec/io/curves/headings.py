@@ -57,7 +57,7 @@ class Heading(NamedTuple):
 
     def says(self, *words: re.Pattern[str]) -> bool:
         """Check whether its meaning has any of these words."""
-        return any(each.search(self.meaning) for each in words)
+        return any(pattern.search(self.meaning) for pattern in words)
 
 
 def interpret(columns: list[tuple[str, ...]]) -> list[Heading]:
@@ -83,22 +83,24 @@ def curves_among(headings: list[Heading]) -> list[int]:
     One that is headed by a quantity alone describes the file's one part. Beside it, a column with
     a name may be another part or the raw data of this one, so that is put to the user.
     """
-    side = [
+    is_side = [
         h.says(_ASIDE) or (h.says(DENSITY, NOT_PASSED) and not h.says(PASSED)) for h in headings
     ]
-    main = [heading for heading, aside in zip(headings, side, strict=True) if not aside]
+    main = [heading for heading, aside in zip(headings, is_side, strict=True) if not aside]
     subjects = {subject(heading.meaning) for heading in main}
-    passed = any(heading.says(PASSED) for heading in main)
+    has_transmittance = any(heading.says(PASSED) for heading in main)
 
     def accompanies(heading: Heading) -> bool:
-        alone = not heading.name and (passed or heading.says(_ASIDE))
-        return alone or bool({"", subject(heading.meaning)} & subjects)
+        unnamed = not heading.name and (has_transmittance or heading.says(_ASIDE))
+        return unnamed or "" in subjects or subject(heading.meaning) in subjects
 
-    kept = [n for n, heading in enumerate(headings) if not (side[n] and accompanies(heading))]
-    results = [headings[n].text for n in kept if headings[n].text and not headings[n].name]
-    others = [headings[n].name for n in kept if not (side[n] or headings[n].says(PASSED))]
+    kept = [n for n, heading in enumerate(headings) if not (is_side[n] and accompanies(heading))]
     if len(main) == 1 and PASSED.search(main[0].name):  # A density beside it may be of that part.
-        results, others = [main[0].text], [headings[n].name for n in kept if side[n]]
+        results = [main[0].text]
+        others = [headings[n].name for n in kept if is_side[n]]
+    else:
+        results = [headings[n].text for n in kept if headings[n].text and not headings[n].name]
+        others = [headings[n].name for n in kept if not (is_side[n] or headings[n].says(PASSED))]
     if results and any(others):
         result, *rest = map(shlex.quote, (short(results[0]), *filter(None, others[:8])))
         raise InputError(

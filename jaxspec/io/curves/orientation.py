@@ -23,7 +23,8 @@ def turned(sheet: Sheet) -> Sheet | None:
     table = sheet.take([n for n in range(top, len(counts)) if any(sheet.text[n, 1:])])
     if stepped := _from_first_and_step(table):
         return stepped.transposed()
-    across, numeric = as_wavelengths(table.numbers[0]), np.isfinite(table.numbers[0])
+    across = as_wavelengths(table.numbers[0])
+    numeric = np.isfinite(table.numbers[0])
     headed = any(
         any(map(WAVELENGTH.search, sheet.text[: top + 9, n]))
         and as_wavelengths(table.numbers[:, n]) is not None
@@ -38,10 +39,13 @@ def turned(sheet: Sheet) -> Sheet | None:
     if numeric[first]:
         return None
     # Its filters are named by numbers. The corner's word and even spacing each have a vote.
-    even = [bool(np.ptp(np.diff(each)) < 0.01) for each in (across, down)]
-    votes, corner = {even[0]} if even[0] != even[1] else set(), table.text[0, first]
-    names = NAME.search(corner) or IDENTIFIER.search(corner)
-    votes |= {False} if WAVELENGTH.search(corner) else {True} if names else set()
+    even_across, even_down = (np.ptp(np.diff(numbers)) < 0.01 for numbers in (across, down))
+    votes = {even_across} - {even_down}  # True is for across.
+    corner = table.text[0, first]
+    if WAVELENGTH.search(corner):
+        votes.add(False)
+    elif NAME.search(corner) or IDENTIFIER.search(corner):
+        votes.add(True)
     require(
         len(votes) == 1,
         f"{table.rows[0]}: both this row and the first column could be wavelengths; write "
@@ -78,10 +82,12 @@ def _with_labels_read(sheet: Sheet) -> Sheet:
 
 def _from_first_and_step(table: Sheet) -> Sheet | None:
     """Expand rows of a name, a first wavelength, a step and values, as Roscolux is published."""
-    (first, step), count = table.numbers[0, 1:3], len(table.columns) - 3
+    first, step = table.numbers[0, 1:3]
+    count = len(table.columns) - 3
     alike = len(table.rows) > 1 and np.all(table.numbers[:, 1:3] == (first, step))
     if not (alike and count >= 5 and first >= 200 and 0 < step < first):
         return None
     table = table.take([0, *range(len(table.rows))], [0, *range(3, 3 + count)])  # A copy.
-    table.text[0, 0], table.numbers[0] = "Name", [np.nan, *(first + step * np.arange(count))]
+    table.text[0, 0] = "Name"
+    table.numbers[0] = [np.nan, *(first + step * np.arange(count))]
     return table

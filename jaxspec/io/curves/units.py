@@ -1,4 +1,4 @@
-"""Whether a column holds fractions, percent or optical density. A doubt is put to the user."""
+"""Whether a column holds fractions, percent or optical density, or the user must say which."""
 
 import re
 
@@ -18,24 +18,27 @@ _MOST_FRACTION, _MOST_DENSITY, _MOST_PERCENT = 1.1, 10.0, 120.0
 
 def stated(heading: Heading) -> Unit | None:
     """Find the unit that a heading states, if it states one."""
-    found = [unit for unit, words in _STATED.items() if heading.says(words)]
+    units = [unit for unit, words in _STATED.items() if heading.says(words)]
     require(not heading.says(_DECIBELS), f"{heading.text}: give transmittances, not decibels")
-    require(len(found) < 2, f"the heading {heading.text!r} names two units; keep one")
-    return found[0] if found else None
+    require(len(units) < 2, f"the heading {heading.text!r} names two units; keep one")
+    return units[0] if units else None
 
 
 def infer(headings: list[Heading], columns: list[np.ndarray], notes: list[str]) -> Unit:
-    """Choose one unit for the columns that state none. Words never decide, but raise a doubt."""
+    """Choose one unit for the columns that state none. Notes may leave it open, never decide it."""
     peaks = [values.max() for values in columns]
-    counts = f"its values, up to {max(peaks):g}, are no transmittances; give `unit` relative"
-    require(np.percentile(np.concatenate(columns), 75) <= _MOST_PERCENT, counts)
-    if max(peaks) > _MOST_DENSITY and min(peaks) > _MOST_FRACTION:
+    highest = max(peaks)
+    require(
+        np.percentile(np.concatenate(columns), 75) <= _MOST_PERCENT,
+        f"its values, up to {highest:g}, are no transmittances; give `unit` relative",
+    )
+    if highest > _MOST_DENSITY and min(peaks) > _MOST_FRACTION:
         return "percent"
-    doubt = f"its values, up to {max(peaks):.3g}, do not settle their unit"
-    if max(peaks) > _MOST_DENSITY:
+    cause = f"its values, up to {highest:.3g}, do not settle their unit"
+    if highest > _MOST_DENSITY:
         low = headings[np.argmin(peaks)].text or "one curve"
-        doubt = f"{low} stays near 1 but others reach {max(peaks):.3g}, so their units may differ"
-    elif max(peaks) <= _MOST_FRACTION:
+        cause = f"{low} stays near 1 but others reach {highest:.3g}, so their units may differ"
+    elif highest <= _MOST_FRACTION:
         words = [line for line in notes if PERCENT.search(line)]
         if not all(heading.says(PASSED) for heading in headings):
             words += filter(DENSITY.search, notes)
@@ -43,9 +46,9 @@ def infer(headings: list[Heading], columns: list[np.ndarray], notes: list[str]) 
             words.append(headings[0].text)
         if not words or any(map(FRACTION.search, notes)):
             return "fraction"
-        doubt = f"its values could be fractions, but it says {words[0][:50]!r}"
+        cause = f"its values could be fractions, but it says {words[0][:50]!r}"
     raise InputError(
-        f"{doubt}; give `unit` percent, `unit` fraction or `unit` od (optical density)"
+        f"{cause}; give `unit` percent, `unit` fraction or `unit` od (optical density)"
     )
 
 
