@@ -10,7 +10,7 @@ from jaxspec.datasets.scenes import find_scenes, split_scenes
 from jaxspec.datasets.standards import reflectances
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.errors import InputError
-from jaxspec.spectra import Curves, VISIBLE, even_grid
+from jaxspec.spectra import VISIBLE, Curves, even_grid
 
 
 def curve(catalogue, name):

@@ -135,6 +135,12 @@ def test_a_sheet_that_was_edited_in_a_folder_with_no_manifest_stays(tmp_path):
     assert (tmp_path / "kept-1/order.csv").read_text() == "1"
 
 
+def test_with_no_manifest_a_file_that_only_another_command_writes_stays(tmp_path):
+    (run(tmp_path, 1, command="design") / MANIFEST).unlink()
+    put(tmp_path / "log.jsonl", "mine")
+    assert (run(tmp_path, 2, overwrite=True) / "log.jsonl").read_text() == "mine"
+
+
 def test_a_run_does_not_remove_the_scenes_that_it_reads(tmp_path):
     run(tmp_path, 1)
     with pytest.raises(InputError, match="holds the pairs that `scenes` reads"):

@@ -111,7 +111,7 @@ def daylight(grid: Grid) -> np.ndarray:
     """Give CIE D65 in its own unit, and past 780 nm a rough model of sunlight at the ground."""
     require(covers(DAYLIGHT, grid), "daylight is modelled from 300 to 1100 nm, no further")
     nm, last = np.array(grid), MEASURED[-1]
-    sun = blackbody(_SUN, nm) / blackbody(_SUN, np.array(last))
+    sun = blackbody(_SUN, nm) / blackbody(_SUN, np.array([last]))
     passed = [
         1 - depth * np.exp(-(((nm - centre) / width) ** 2) / 2) for centre, width, depth in _WATER
     ]

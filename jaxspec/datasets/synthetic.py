@@ -19,7 +19,8 @@ from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 SIZE = 256
 TRAINING_SEEDS, VALIDATION_SEEDS, TEST_SEEDS = range(16), range(100, 103), range(200, 203)
 
-_GROUPS, _FROM_A_LIBRARY = 4, (12, 4)  # Of its training samples; its training and test scenes.
+_GROUPS = 4  # That a library's training samples are dealt into.
+_LIBRARY_TRAINING_SEEDS, _LIBRARY_TEST_SEEDS = range(12), range(12, 16)
 _MOST_BANDS_KEPT = 64  # A larger scene is painted again, and not kept in memory.
 _RADII = 6, 64  # Pixels.
 _PIXELS_A_DISC = 220
@@ -51,7 +52,8 @@ def dead_leaves(seed: int, palette: np.ndarray, size: int = SIZE) -> np.ndarray:
 
 def painted_signal(palette: np.ndarray) -> Signal:
     """Give the mean and the second moment of pixels that are painted from a palette and shaded."""
-    spectra, stops = np.asarray(palette, float), -np.log(_DARKEST)
+    spectra = np.asarray(palette, float)
+    stops = -np.log(_DARKEST)
     mean, square = ((1 - _DARKEST**power) / (power * stops) for power in (1, 2))
     return Signal(mean * spectra.mean(axis=0), square * spectra.T @ spectra / len(spectra))
 
@@ -73,16 +75,16 @@ def library_scenes(library: Library) -> tuple[tuple[Scene, ...], tuple[Scene, ..
     """
 
     def scene(seed: int, part: Library) -> Scene:
-        colours, grid = np.asarray(part.spectra.values, np.float32), part.spectra.wavelengths
+        colours = np.asarray(part.spectra.values, np.float32)
         digest = fingerprint(["library", array_digest([colours]), seed])
         labels = array_digest([part.samples, *part.columns.values()])
-        made = _painted(f"painted_{seed}", digest, seed, grid, lambda: colours)
+        made = _painted(f"painted_{seed}", digest, seed, part.spectra.wavelengths, lambda: colours)
         return dataclasses.replace(made, reading=labels, palette=colours, library=part)
 
-    (groups, held), (train, test) = library.divided(_GROUPS), _FROM_A_LIBRARY
+    groups, held = library.divided(_GROUPS)
     return (
-        tuple(scene(n, groups[n % len(groups)]) for n in range(train)),
-        tuple(scene(train + n, held) for n in range(test)),
+        tuple(scene(seed, groups[seed % len(groups)]) for seed in _LIBRARY_TRAINING_SEEDS),
+        tuple(scene(seed, held) for seed in _LIBRARY_TEST_SEEDS),
     )
 
 

@@ -41,7 +41,8 @@ def produce(
     Of several processes, all but the leader leave the folder alone, and call `assist` instead.
     """
     digest = fingerprint(_identity(record))
-    folder, staging = out or Path("runs") / f"{name}-{digest[:8]}", None
+    folder = out or Path("runs") / f"{name}-{digest[:8]}"
+    staging = None
     digests = cluster.from_all(*bytes.fromhex(digest))
     require(
         (digests == digests[0]).all(),
@@ -99,14 +100,14 @@ def _wanted(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
     """Check whether the run has yet to be made here, and refuse a folder that it must not enter."""
     require(folder.is_dir() or not folder.exists(), f"`out` {folder}: is a file; name a folder")
     # The lock file stays, and so marks a folder whose record is damaged or was never published.
-    ours = (folder / _LOCK).exists()
+    is_marked = (folder / _LOCK).exists()
     if not (folder / RECORD).exists():
         require(
-            ours or not any(folder.glob("*")),
+            is_marked or not any(folder.glob("*")),
             f"`out` {folder}: holds other files and is not a run folder; name a new or empty one",
         )
         return True
-    if overwrite and ours:
+    if overwrite and is_marked:
         return True
     finished = read_record(folder)
     if overwrite:
@@ -199,9 +200,8 @@ def _publish(folder: Path, record: dict[str, Any]) -> None:
     if is_study(record):  # Its checkpoints are a journal, which has served.
         names = [name for name in names if not name.startswith(CHECKPOINTS)]
     new = ownership.describe(staging, names)
-    _set_aside(
-        folder, sorted({path for name in new for path in _in_the_way(folder, name)} - {*old})
-    )
+    in_the_way = {path for name in new for path in _in_the_way(folder, name)}
+    _set_aside(folder, sorted(in_the_way - old.keys()))
     ownership.write_manifest(folder, old, new)
     moves = [(folder / name, folder / _REPLACED / name) for name in sorted(old, key=RECORD.__ne__)]
     moves += [(staging / name, folder / name) for name in sorted(new, key=RECORD.__eq__)]

@@ -15,19 +15,18 @@ type Manifest = dict[str, list[str]]
 _WRITTEN_EVEN_IF_DAMAGED = (run.RECORD, run.CAMERA, run.METRICS, run.MODEL)
 _EDITABLE = (run.REPORT, run.ORDER, run.LOG, run.STUDY_TABLE)
 _WRITING_SECONDS = 3.0  # Within these a run, or a copy of it, writes its last files.
-# Orbax names a checkpoint by its step, and a study names one by a hash.
-_FORMAT_1 = (
-    *_WRITTEN_EVEN_IF_DAMAGED,
-    *_EDITABLE,
-    *(run.NETWORK, run.RELIGHTING, run.TASK, run.STUDY, run.STUDY_FIGURE),
-    *(f"{run.LIGHTS}/*/{name}" for name in (run.CAMERA, run.MODEL)),
-    *(
-        f"{run.CHECKPOINTS}/[0-9]*/{part}"
-        for part in ("last/*", "best/*", "_CHECKPOINT_METADATA", "commit_success.txt")
-    ),
-    f"{run.CHECKPOINTS}/*.orbax-checkpoint-tmp*",
-    f"{run.CHECKPOINTS}/{'[0-9a-f]' * 16}*",
-)
+_LIGHTS = (f"{run.LIGHTS}/*/{name}" for name in (run.CAMERA, run.MODEL))
+_STEPS = "/last/*", "/best/*", "/_CHECKPOINT_METADATA", "/commit_success.txt", ".orbax-*"
+_TRAINING = run.LOG, *(f"{run.CHECKPOINTS}/[0-9]*{part}" for part in _STEPS)
+# Only for a folder with no manifest. A file that is not listed is then kept, as the user's.
+_KNOWN_NAMES = {
+    "design": (run.RELIGHTING, run.TASK, run.ORDER, *_LIGHTS),
+    "calibrate": (run.RELIGHTING,),
+    "save": (run.TASK,),
+    "train": _TRAINING,
+    "pretrain": (run.NETWORK, *_TRAINING),
+    "study": (*run.STUDY_CONTENTS, f"{run.CHECKPOINTS}/{'[0-9a-f]' * 16}*"),
+}
 
 
 def files_in(folder: Path) -> list[str]:
@@ -50,14 +49,16 @@ def write_manifest(folder: Path, old: Manifest, new: Manifest) -> None:
 def recognised_files(folder: Path) -> list[str]:
     """Tell a run's files by their names, where it has no manifest: it was killed, or copied."""
     try:
-        scenes = run.read_record(folder)["data"].get("photos", ())
+        record = run.read_record(folder)
     except InputError:
         return []
-    pairs = [name for scene in scenes for name in run.pair_files(scene)]
+    pairs = [name for scene in record["data"].get("photos", ()) for name in run.pair_files(scene)]
+    further = _KNOWN_NAMES.get(record["command"].partition(" ")[0], ())
+    patterns = *_WRITTEN_EVEN_IF_DAMAGED, run.REPORT, *further
     return [
         name
         for name in files_in(folder)
-        if name in pairs or any(fnmatch.fnmatchcase(name, pattern) for pattern in _FORMAT_1)
+        if name in pairs or any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
     ]
 
 
