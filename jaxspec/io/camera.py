@@ -60,8 +60,7 @@ def camera_from_json(content: dict[str, Any]) -> Camera:
         if fields.get(key):
             fields[key] = kind(**{name: frozen(value) for name, value in fields[key].items()})
     fields["responses"] = np.array(fields["responses"], np.float32)
-    if np.ndim(fields["exposure"]):
-        fields["exposure"] = np.array(fields["exposure"])
+    fields |= {key: np.array(fields[key]) for key in ("tile", "exposure") if np.ndim(fields[key])}
     fields.setdefault("clips", False)
     spread = Spread.of(content.get("psf") or 0.0, content.get("crosstalk", 0.0))
     camera = Camera(**fields, spread=spread)
