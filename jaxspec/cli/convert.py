@@ -27,8 +27,8 @@ def main(arguments: Sequence[str]) -> None:
 
     check_suffix(flags.out)
     reader = flags.open(files_of(flags.out))
-    (height, width), grid = reader.size, describe(reader.wavelengths)
+    height, width = reader.contents.size
     with replacing(flags.out, flags.guard().check) as staged:
         unknown = write_strips(staged, reader)
     masked = f", {unknown:,} pixels masked" if unknown else ""
-    print(printable(f"{flags.out}: {height} x {width}, {grid}{masked}"))
+    print(printable(f"{flags.out}: {height} x {width}, {describe(reader.wavelengths)}{masked}"))

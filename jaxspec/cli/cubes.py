@@ -11,9 +11,7 @@ from jaxspec.cli.outputs import Guard
 from jaxspec.settings import CubeFlags, parse_wavelengths
 
 if TYPE_CHECKING:
-    import jaxspec.io.cubes
-else:
-    import jaxspec
+    from jaxspec.io.cubes.read import CubeReader
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,17 +34,17 @@ class OneCube:
 
         return Guard([*source_files(self.cube), *flag_files(self.files)], self.overwrite)
 
-    def open(self, outputs: Iterable[Path]) -> "jaxspec.io.cubes.CubeReader":
+    def open(self, outputs: Iterable[Path]) -> "CubeReader":
         """Open the cube, once it is sure that writing `outputs` loses nothing."""
         grid = parse_wavelengths(self.wavelengths) if self.wavelengths else None
         from jaxspec.console import say
-        from jaxspec.io.cubes import open_reader
-        from jaxspec.io.cubes.opening import wavelengths_beside
+        from jaxspec.io import npy
+        from jaxspec.io.cubes.read import CubeReader
 
         self.guard().check(outputs)
-        reader = open_reader(self.cube, self.files, grid, assume_grid=bool(grid))
-        stated = grid or self.files.file_wavelengths or wavelengths_beside(self.cube).exists()
-        if self.cube.suffix.lower() == ".npy" and not stated:
+        reader = CubeReader(self.cube, self.files, grid, assume_grid=bool(grid))
+        stated = grid or self.files.file_wavelengths or npy.notes_beside(self.cube).exists()
+        if npy.is_named(self.cube) and not stated:
             say(
                 f"{self.cube} has no wavelengths, so 400:700:10 is taken; --wavelengths sets "
                 "others."

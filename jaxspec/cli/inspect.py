@@ -35,8 +35,8 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec.datasets.inspection import inspect
     from jaxspec.report.inspection import print_findings
 
-    found = inspect(flags.file, flags.files, flags.tables, flags.unit, grid)
+    findings = inspect(flags.file, flags.files, flags.tables, flags.unit, grid)
     if flags.json:
-        print(json.dumps(found))
+        print(json.dumps(findings))
     else:
-        print_findings(found)
+        print_findings(findings)

@@ -1,6 +1,6 @@
 """Scenes that are already in memory."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -14,15 +14,17 @@ from jaxspec.scene import Scene, check_scene
 from jaxspec.spectra import Cube, Grid
 
 
-def in_memory(items: Iterable[Any] | Cube, grid: Grid) -> tuple[Scene, ...]:
-    """Make scenes on a grid of `Cube`s, arrays or `Scene`s: in a list, or by name."""
-    alone = isinstance(items, Cube | Scene) or getattr(items, "ndim", None) == 3
-    listed: Any = [items] if alone else items
-    if not isinstance(listed, Mapping):
-        listed = {f"scene_{number}": item for number, item in enumerate(listed)}
-    scenes = tuple(_as_scene(str(name), item, grid) for name, item in listed.items())
+def in_memory(items: Any, grid: Grid) -> tuple[Scene, ...]:
+    """Make scenes on a grid of `Cube`s, arrays or `Scene`s: of one, of a list, or by name."""
+    if isinstance(items, Cube | Scene) or getattr(items, "ndim", None) == 3:
+        items = [items]
+    if not isinstance(items, Mapping):
+        items = {f"scene_{number}": item for number, item in enumerate(items)}
+    scenes = tuple(_as_scene(str(name), item, grid) for name, item in items.items())
     require(scenes, "`scenes`: there are none")
-    require(len({each.name for each in scenes}) == len(scenes), "`scenes`: two have the same name")
+    require(
+        len({scene.name for scene in scenes}) == len(scenes), "`scenes`: two have the same name"
+    )
     return scenes
 
 
@@ -35,8 +37,8 @@ def _as_scene(name: str, item: Any, grid: Grid) -> Scene:
         )
         require(values.ndim == 3, f"has shape {values.shape}, not (height, width, bands)")
         require(np.isfinite(values).all(), "holds NaN or infinity; replace and mask those pixels")
-        own = jax.device_get(item) if isinstance(item, Cube) else Cube(values, grid)
-        cube = Cube(values, own.wavelengths, own.quantity, own.mask).resample(grid)
+        given = jax.device_get(item) if isinstance(item, Cube) else Cube(values, grid)
+        cube = Cube(values, given.wavelengths, given.quantity, given.mask).resample(grid)
         check_scene(cube, "divide the scenes by their peak")
     digest = array_digest([cube.values, cube.mask])
     return Scene(

@@ -8,8 +8,12 @@ import numpy as np
 
 from jaxspec.datasets.tables import TableReader, covering, resampled
 from jaxspec.errors import require
-from jaxspec.io import curves, envi, npy, pictures, raw
-from jaxspec.io.cubes import bands, is_cube, open_cube, open_reader
+from jaxspec.io import envi, npy, pictures, raw
+from jaxspec.io.cubes.bands import holds_bands
+from jaxspec.io.cubes.contents import Window
+from jaxspec.io.cubes.opening import is_cube, open_cube
+from jaxspec.io.cubes.read import CubeReader
+from jaxspec.io.curves import SUFFIXES as TABLE_SUFFIXES
 from jaxspec.io.files import reading
 from jaxspec.io.options import CubeSettings, TableSettings, Unit, refuse_options
 from jaxspec.io.prices import parse_price
@@ -17,15 +21,16 @@ from jaxspec.prose import listed
 from jaxspec.spectra import Grid
 
 type Findings = dict[str, Any]
+"""What `inspect --json` prints. Its `kind` is cube, curves or frame."""
 
 
 def inspect(
     path: Path, files: CubeSettings, tables: TableSettings, unit: Unit | None, grid: Grid | None
 ) -> Findings:
-    """Return plain values, of which `kind` is cube, curves or frame."""
+    """Describe a file as the other commands would read it."""
     require(path.exists(), f"{path}: no such file")
     kind = _kind(path)
-    reason = f"{path} holds {'curves' if kind == 'curves' else f'a {kind}'}"
+    reason = f"{path} holds {kind if kind == 'curves' else f'a {kind}'}"
     if kind != "cube":
         refuse_options(files, reason)
     if kind == "curves":
@@ -40,17 +45,17 @@ def inspect(
 
 
 def _kind(path: Path) -> str:
-    suffix = path.suffix.lower()
     if path.is_dir():
-        tables = any(file.suffix.lower() in curves.SUFFIXES for file in path.iterdir())
-        return "curves" if tables and not bands.holds_bands(path) else "cube"
+        has_tables = pictures.files_in(path, TABLE_SUFFIXES)
+        return "curves" if has_tables and not holds_bands(path) else "cube"
     with reading(path):
-        if suffix in raw.SUFFIXES or (suffix == ".npy" and len(npy.open_array(path).shape) == 2):
+        if raw.is_named(path) or (npy.is_named(path) and len(npy.open_array(path).shape) == 2):
             return "frame"
         if header := envi.header_of(path):
             return "curves" if envi.read_header(header).is_library else "cube"
     if is_cube(path):
         return "cube"
+    suffix = path.suffix.lower()
     require(
         suffix not in (".raw", ".img", ".bil", ".bip", ".bsq", ".sli"),
         f"{path}: its ENVI header, {path.stem}.hdr, is missing",
@@ -60,50 +65,45 @@ def _kind(path: Path) -> str:
 
 def _statistics(strips: Iterable[np.ndarray]) -> Findings:
     """Count zeros and values that are not finite, and find the range of the finite ones."""
-    extremes, zeros, nans = list[float](), 0, 0
+    ends, zeros, nans = [], 0, 0
     for strip in strips:
-        ends = [strip.min(), strip.max()] if strip.size else []
+        is_finite = np.isfinite(strip)
+        finite = strip if is_finite.all() else strip[is_finite]
         zeros += strip.size - int(np.count_nonzero(strip))
-        if not np.isfinite(ends).all():
-            finite = strip[np.isfinite(strip)]
-            nans += strip.size - finite.size
-            ends = [finite.min(), finite.max()] if finite.size else []
-        extremes += map(float, ends)
-    found = [min(extremes), max(extremes)] if extremes else None
-    return {"dtype": strip.dtype.name, "range": found, "zeros": zeros, "nans": nans}
+        nans += strip.size - finite.size
+        if finite.size:
+            ends += [float(finite.min()), float(finite.max())]
+    extent = [min(ends), max(ends)] if ends else None
+    return {"dtype": strip.dtype.name, "range": extent, "zeros": zeros, "nans": nans}
 
 
 def _cube(path: Path, files: CubeSettings, grid: Grid | None) -> Findings:
-    contents, masked = open_cube(path, files, grid), []
+    contents = open_cube(path, files, grid)
+    masked: list[int] = []
+
+    def counting_the_masked(window: Window) -> np.ndarray:
+        strip, unknown = contents.array[window], ~contents.mask[window]
+        if contents.no_data or contents.valid_range:
+            unknown |= contents.missing(strip)[..., live].any(axis=2)
+        masked.append(int(unknown.sum()))
+        return strip
+
     with reading(path):
         live = contents.live_bands()
-
-        def stored(window: tuple[slice, slice]) -> np.ndarray:
-            strip = contents.stored(window)
-            unknown = (
-                np.zeros(strip.shape[:2], bool) if contents.mask is None else ~contents.mask[window]
-            )
-            if contents.no_data or contents.valid_range:
-                unknown |= contents.missing(strip)[..., live].any(axis=2)
-            masked.append(int(unknown.sum()))
-            return strip
-
-        statistics = _statistics(map(stored, contents.windows()))
+        statistics = _statistics(map(counting_the_masked, contents.windows()))
         scale = files.scale or contents.full_scale()
     if files.white or files.dark:
-        strips = open_reader(path, files, grid, bool(grid)).strips(any_scale=True)
-        statistics["corrected_range"] = _statistics(np.asarray(s.values[s.mask]) for s in strips)[
-            "range"
-        ]
-    wavelengths = contents.wavelengths
+        strips = CubeReader(path, files, grid, bool(grid)).strips(any_scale=True)
+        corrected = _statistics(values[mask] for _, values, mask in strips)
+        statistics["corrected_range"] = corrected["range"]
     return {
         "kind": "cube",
         "format": contents.format,
-        "shape": list(contents.array.shape),
+        "shape": contents.array.shape,
         "axes": contents.axes,
-        "wavelengths": None if wavelengths is None else np.sort(wavelengths).tolist(),
+        "wavelengths": None if contents.wavelengths is None else sorted(contents.wavelengths),
         "scale": scale,
-        "gains": bool(np.any(contents.gains != 1)),
+        "gains": contents.has_gains,
         "quantity": contents.quantity,
         "masked": sum(masked),
         "bad_bands": int(np.sum(~live)),
@@ -112,46 +112,40 @@ def _cube(path: Path, files: CubeSettings, grid: Grid | None) -> Findings:
 
 
 def _frame(path: Path) -> Findings:
-    stated: Findings = {}
-    if path.suffix.lower() in raw.SUFFIXES:
+    if raw.is_named(path):
         values, stated = raw.describe(path)
-    elif path.suffix.lower() == ".npy":
-        values = npy.read_array(path)
+    elif npy.is_named(path):
+        values, stated = npy.read_array(path), {}
     else:
-        picture = pictures.decode(path.read_bytes())
-        values = (
-            picture.values[..., 0] if picture.values.shape[2] == 1 else picture.upright().values
-        )
-        stated = {
-            "alpha": picture.alpha,
-            "encoding": "ICC profile" if picture.profile else picture.transfer,
-        }
-    return {"kind": "frame", "shape": list(values.shape), **stated, **_statistics([values])}
+        picture = pictures.read_picture(path)
+        values = picture.values[..., 0] if picture.values.shape[2] == 1 else picture.upright()
+        encoding = "ICC profile" if picture.space.profile else picture.space.transfer
+        stated = {"alpha": picture.alpha, "encoding": encoding}
+    return {"kind": "frame", "shape": values.shape, **stated, **_statistics([values])}
 
 
 def _curves(path: Path, tables: TableReader, grid: Grid | None) -> Findings:
     """Describe a file's curves on shared wavelengths. Each is None beyond its own range."""
-    found, left_out = tables.curves(path), tables.left_out
+    curves, left_out = tables.curves(path), tables.left_out
     tables.check_flags()
     if grid:
-        found, short = covering(found, grid)
+        curves, short = covering(curves, grid)
         reasons = [f"{name} ({reason})" for name, reason in short.items()]
-        require(found, f"{path}: no curve covers these `wavelengths`: {listed(reasons, 3)}")
-        wavelengths, rows, left_out = (
-            np.array(grid),
-            [resampled(c, grid) for c in found],
-            left_out + reasons,
-        )
+        require(curves, f"{path}: no curve covers these `wavelengths`: {listed(reasons, 3)}")
+        left_out += reasons
+        rows = [resampled(curve, grid) for curve in curves]
     else:
-        wavelengths = np.unique(np.concatenate([curve.wavelengths for curve in found]))
-        rows = [np.interp(wavelengths, c.wavelengths, c.values, np.nan, np.nan) for c in found]
+        grid = np.unique(np.concatenate([curve.wavelengths for curve in curves])).tolist()
+        rows = [
+            np.interp(grid, curve.wavelengths, curve.values, np.nan, np.nan) for curve in curves
+        ]
     return {
         "kind": "curves",
-        "names": [curve.name for curve in found],
-        "wavelengths": wavelengths.tolist(),
-        "values": [np.where(np.isnan(row), np.array(None), row).tolist() for row in rows],
-        "units": [curve.unit for curve in found],
-        "clipped": [curve.clipped for curve in found],
-        "prices": [parse_price(curve.price) for curve in found],
+        "names": [curve.name for curve in curves],
+        "wavelengths": grid,
+        "values": np.ma.masked_invalid(rows).tolist(),
+        "units": [curve.unit for curve in curves],
+        "clipped": [curve.clipped for curve in curves],
+        "prices": [parse_price(curve.price) for curve in curves],
         "left_out": left_out,
     }

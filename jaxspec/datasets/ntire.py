@@ -2,7 +2,6 @@
 
 import dataclasses
 import filecmp
-import functools
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,9 +10,9 @@ import numpy as np
 
 from jaxspec.console import say
 from jaxspec.errors import require
-from jaxspec.io import pictures
 from jaxspec.io.digests import file_digest
-from jaxspec.io.files import reading
+from jaxspec.io.files import files_below, reading
+from jaxspec.io.pictures import read_picture
 from jaxspec.prose import listed
 from jaxspec.scene import Photo, Scene
 
@@ -21,6 +20,7 @@ REGISTRATION = {
     "ntire2020": "https://competitions.codalab.org/competitions/22225 (and 22226)",
     "ntire2022": "https://codalab.lisn.upsaclay.fr/competitions/721",
 }
+FILES = "ARAD_*"
 
 _NAME = re.compile(r"ARAD_(HS|1K)_(\d{4})", re.IGNORECASE)
 _FOLDER = re.compile(
@@ -32,13 +32,7 @@ _FAULTY = ("arad_1k_0314", "arad_1k_0340", "arad_1k_0531")  # As MST++ leaves ou
 _PHOTOS = {"ntire-clean": "_clean.png", "ntire-real": "_realworld.jpg", "ntire2022": ".jpg"}
 
 
-def official_files(folder: Path) -> list[Path]:
-    """List the files that are named as NTIRE's are, down to three levels below a folder."""
-    patterns = ("*/" * depth + "ARAD_*" for depth in range(4))
-    return [file for pattern in patterns for file in folder.glob(pattern, case_sensitive=False)]
-
-
-def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> tuple[Scene, ...]:
+def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> list[Scene]:
     """List each cube with its photos. The official validation scenes are the ones held out."""
     files = _by_name(folder)
     if faulty := [name for name in _FAULTY if files.pop(f"{name}.mat", None)]:
@@ -50,7 +44,7 @@ def find_scenes(folder: Path, scene_of: Callable[[Path], Scene]) -> tuple[Scene,
             photos = tuple(_photo(camera, path) for camera, path in taken.items() if path)
             held_out = int(match[2]) > _LAST_TRAINING[match[1].upper()]
             scenes.append(dataclasses.replace(scene_of(file), photos=photos, held_out=held_out))
-    return tuple(scenes)
+    return scenes
 
 
 def lacks_real_photos(scenes: Sequence[Scene], camera: str) -> bool:
@@ -64,9 +58,10 @@ def _by_name(folder: Path) -> dict[str, Path]:
 
     So of each kind of file, only those in the archives' own folders count, if there are any.
     """
-    files = official_files(folder)
+    files = files_below(folder, FILES)
     published = {file for file in files if _FOLDER.search(file.relative_to(folder).as_posix())}
-    kinds, chosen = {file.suffix.lower() for file in published}, dict[str, Path]()
+    kinds = {file.suffix.lower() for file in published}
+    chosen: dict[str, Path] = {}
     others = {file for file in files if file.suffix.lower() in kinds} - published
     for file in sorted(set(filter(Path.is_file, files)) - others):
         first = chosen.setdefault(file.name.lower(), file)
@@ -81,11 +76,10 @@ def _by_name(folder: Path) -> dict[str, Path]:
 
 
 def _photo(camera: str, path: Path) -> Photo:
-    return Photo(camera, functools.partial(file_digest, path), functools.partial(_load, path))
+    def load() -> np.ndarray:
+        with reading(path):
+            codes = read_picture(path).values
+            require(codes.dtype == np.uint8, "is not 8-bit, as the challenge's photos are")
+            return codes / np.float32(255)
 
-
-def _load(path: Path) -> np.ndarray:
-    with reading(path):
-        codes = pictures.decode(path.read_bytes()).values
-        require(codes.dtype == np.uint8, "is not 8-bit, as the challenge's photos are")
-        return codes / np.float32(255)
+    return Photo(camera, lambda: file_digest(path), load)

@@ -21,6 +21,7 @@ from jaxspec.datasets.tables import TableReader
 from jaxspec.digests import fingerprint
 from jaxspec.errors import InputError, require, updated, within
 from jaxspec.evaluation.identity import KnownScenes, sketches
+from jaxspec.io.files import files_below
 from jaxspec.io.options import CubeSettings, TableSettings, Unit, refuse_options
 from jaxspec.io.places import data_folder
 from jaxspec.library import Library
@@ -32,6 +33,7 @@ from jaxspec.spectra import VISIBLE, Cube, Curves, Grid, Quantity, as_grid, as_l
 AS_STATED = CubeSettings()
 
 _MOST_VALIDATED = 16
+_FEWEST_TO_VALIDATE = 10  # Training scenes.
 _YOUR_OWN = "your cubes"
 
 
@@ -71,7 +73,11 @@ class Split:
     def with_validation(self, names: Sequence[str] = ()) -> "Split":
         """Keep apart the training scenes of these names, or else a fifth, of ten or more."""
         stride = max(5, len(self.train) // _MOST_VALIDATED)
-        fifth = self.train[3::stride][:_MOST_VALIDATED] if len(self.train) >= 10 else ()
+        fifth = (
+            self.train[3::stride][:_MOST_VALIDATED]
+            if len(self.train) >= _FEWEST_TO_VALIDATE
+            else ()
+        )
         kept = _named(self.own + self.test, names, "validation") or self.validation or fifth
         require(_without(kept, self.test) == kept, "`validation`: names a test scene")
         return dataclasses.replace(self, train=_without(self.own, kept), validation=kept)
@@ -131,25 +137,25 @@ def find_scenes(
     source: str, grid: Grid, files: CubeSettings = AS_STATED, assume_grid: bool = False
 ) -> tuple[Scene, ...]:
     """List a named set, a cube or a folder. With `assume_grid`, files need no wavelengths."""
-    path = Path(source)
+    path, name = Path(source), source.lower()
     if not source:
         raise NotAtHandError(
             "this recipe trains on your own pairs: make them with `jaxspec calibrate pairs`, and "
             "give its folder as `scenes`"
         )
-    if source.lower() in ("synthetic", "cave"):
+    if name in ("synthetic", "cave"):
         refuse_options(
             files, f"the {source} scenes are built in, and no `scenes` of yours are read"
         )
-    if source.lower() == "synthetic":
+    if name == "synthetic":
         return synthetic_scenes(TRAINING_SEEDS, grid) + synthetic_scenes(TEST_SEEDS, grid)
-    if source.lower() == "cave":
+    if name == "cave":
         scenes = cave.cave_scenes(grid)
         say(f"Found {len(scenes)} of the {cave.PUBLISHED_COUNT} CAVE scenes.")
         return scenes
     if source in ntire.REGISTRATION:
         path = path if path.exists() else data_folder() / source
-        if not ntire.official_files(path):
+        if not files_below(path, ntire.FILES):
             raise NotAtHandError(
                 f"the {source} scenes cannot be downloaded without registering at "
                 f"{ntire.REGISTRATION[source]}; unpack them into a folder and give it as `scenes`"
@@ -248,7 +254,7 @@ def load_scenes(
         **options: How to read files, as for `read_cube`.
     """
     source, test = repeatable(source), as_list(test)
-    grid = _own_grid(source) if wavelengths is None else as_grid(wavelengths)
+    grid = _stated_grid(source) if wavelengths is None else as_grid(wavelengths)
     files = AS_STATED.updated(**options)
     stated = wavelengths is not None
     return split_scenes(source, grid, test, share=synthetic_share, files=files, assume_grid=stated)
@@ -275,8 +281,8 @@ def load_library(
         columns: Beside `Curves`, each one's classes or values by their headings, for a task.
         **options: `sheet` and `curve`, to read part of a table.
     """
-    own = spectra.wavelengths if isinstance(spectra, Curves) else VISIBLE
-    grid = own if wavelengths is None else as_grid(wavelengths)
+    stated = spectra.wavelengths if isinstance(spectra, Curves) else VISIBLE
+    grid = stated if wavelengths is None else as_grid(wavelengths)
     tables = TableReader(updated(TableSettings(), **options), unit)
     if isinstance(spectra, Curves):
         fractions = tables.fractions(spectra, "spectra")
@@ -308,7 +314,8 @@ def repeatable[T](source: T) -> T | list[Any]:
     return list(source) if isinstance(source, Iterator) else source
 
 
-def _own_grid(source: Scenes) -> Grid:
+def _stated_grid(source: Scenes) -> Grid:
+    """Give the wavelengths of the first scene, or else the usual ones."""
     first = next(iter(as_list(source.values() if isinstance(source, Mapping) else source)), None)
     first = first.load() if isinstance(first, Scene) else first
     return first.wavelengths if isinstance(first, Cube | Split) else VISIBLE

@@ -4,6 +4,7 @@ import dataclasses
 import glob
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -40,10 +41,10 @@ class Header:
         """Read a field as a list of words."""
         return [name.strip() for name in self.fields[key].split(",")] if key in self.fields else []
 
-    def numbers(self, key: str, count: int) -> np.ndarray | None:
-        """Read a field as so many numbers, or None if it is absent."""
+    def numbers(self, key: str, count: int = 1, default: Any = None) -> Any:
+        """Read a field as an array of so many numbers. If it is absent, return the `default`."""
         if not self.fields.get(key):
-            return None
+            return default
         try:
             values = np.array(self.fields[key].replace(",", " ").split(), float)
         except ValueError:
@@ -51,24 +52,22 @@ class Header:
         require(len(values) == count, f"its header's '{key}' has {len(values)} values, not {count}")
         return values
 
-    def number(self, key: str) -> float | None:
-        """Read a field as one number, or None if it is absent."""
-        return None if (values := self.numbers(key, 1)) is None else float(values[0])
+    def integer(self, key: str) -> int:
+        """Read a field as a whole number, which is 0 if it is absent."""
+        return int(self.numbers(key, default=[0])[0])
 
 
 def read_header(path: Path) -> Header:
     """Parse an ENVI header."""
-    whole = read_text(path)
-    lines = [line for line in whole.splitlines() if not line.lstrip().startswith(";")]
-    text = "\n".join(lines).lstrip()
-    require(text.upper().startswith("ENVI"), "not an ENVI header, which starts with ENVI")
-    return Header(
-        {
-            " ".join(key.lower().split()): (braced or plain).strip()
-            for key, braced, plain in _FIELD.findall(text)
-        },
-        whole,
-    )
+    text = read_text(path)
+    lines = [line for line in text.splitlines() if not line.lstrip().startswith(";")]
+    uncommented = "\n".join(lines).lstrip()
+    require(uncommented.upper().startswith("ENVI"), "not an ENVI header, which starts with ENVI")
+    fields = {
+        " ".join(key.lower().split()): (braced or plain).strip()
+        for key, braced, plain in _FIELD.findall(uncommented)
+    }
+    return Header(fields, text)
 
 
 def header_of(path: Path) -> Path | None:

@@ -18,6 +18,9 @@ import filelock
 from jaxspec.errors import InputError, is_out_of_memory, require
 from jaxspec.io.limits import MAX_TABLE_BYTES
 
+DEEPEST = 3
+"""The levels of folders, below the one that is named, in which scenes are looked for."""
+
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 _PARTIAL = f".{'[0-9a-f]' * 32}.partial"
 _FOLDER_LOCK, _MOVES = ".jaxspec.moving", ".moves"
@@ -50,8 +53,8 @@ def read_text(path: Path) -> str:
     )
     data = path.read_bytes()
     # A table has too few letters to choose among every encoding by.
-    found = chardet.detect(data, max_bytes=MAX_TABLE_BYTES, include_encodings=_ENCODINGS)
-    return data.decode(found["encoding"] or "cp1252", "replace")
+    guess = chardet.detect(data, max_bytes=MAX_TABLE_BYTES, include_encodings=_ENCODINGS)
+    return data.decode(guess["encoding"] or "cp1252", "replace")
 
 
 @contextlib.contextmanager
@@ -183,6 +186,12 @@ def write_text(path: Path, text: str) -> None:
 def write_json(path: Path, content: Any) -> None:
     """Write indented JSON, whole or not at all."""
     write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def files_below(folder: Path, pattern: str) -> list[Path]:
+    """List what fits a pattern, in any letter case, in a folder and down to `DEEPEST` below it."""
+    patterns = ("*/" * depth + pattern for depth in range(DEEPEST + 1))
+    return [file for deep in patterns for file in folder.glob(deep, case_sensitive=False)]
 
 
 def file_label(name: str | PurePath) -> str:

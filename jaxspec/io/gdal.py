@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from jaxspec.io import tiff
 from jaxspec.io.envi import Header
 from jaxspec.spectra import Georeference
 
@@ -22,7 +23,7 @@ _ONE_PIXEL = "ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 4\n"
 
 
 @contextlib.contextmanager
-def dataset(path: Path | str, driver: str, mode: str = "r", **profile: Any) -> Iterator[Any]:
+def dataset(path: Path, driver: str, mode: str = "r", **profile: Any) -> Iterator[Any]:
     """Open a file with one of GDAL's drivers. A new file keeps all that it says within itself."""
     import rasterio  # Most commands need no GDAL.
 
@@ -30,9 +31,9 @@ def dataset(path: Path | str, driver: str, mode: str = "r", **profile: Any) -> I
         unplaced = rasterio.errors.NotGeoreferencedWarning
         with warnings.catch_warnings(action="ignore", category=unplaced):
             # rasterio would take a relative name such as s3:a.tif for an address.
-            opened = rasterio.open(Path(path).absolute(), mode, driver=driver, **profile)
-        with opened:
-            yield opened
+            raster = rasterio.open(path.absolute(), mode, driver=driver, **profile)
+        with raster:
+            yield raster
 
 
 def profile_of(place: Georeference | None) -> dict[str, Any]:
@@ -44,19 +45,19 @@ def profile_of(place: Georeference | None) -> dict[str, Any]:
     )
 
 
-def georeference(opened: Any) -> Georeference | None:
+def georeference(raster: Any) -> Georeference | None:
     """Read the place of an open dataset, if it has one."""
-    if opened.transform.is_identity:
+    if raster.transform.is_identity:
         return None
-    return Georeference(opened.crs.to_wkt() if opened.crs else "", tuple(opened.transform[:6]))
+    return Georeference(raster.crs.to_wkt() if raster.crs else "", raster.transform[:6])
 
 
 def tiff_georeference(path: Path) -> Georeference | None:
     """Read the place of a file, if it is a TIFF that has one."""
-    with contextlib.suppress(OSError):  # GDAL cannot open every file that is named as a TIFF.
-        if path.suffix.lower() in (".tif", ".tiff"):
-            with dataset(path, "GTiff") as opened:
-                return georeference(opened)
+    if tiff.is_named(path):
+        # GDAL cannot open every file that is named as a TIFF.
+        with contextlib.suppress(OSError), dataset(path, "GTiff") as raster:
+            return georeference(raster)
     return None
 
 
@@ -65,12 +66,16 @@ def envi_georeference(header: Header) -> Georeference | None:
 
     It is shown those alone, as it misreads much else that headers hold.
     """
-    fields = {key: " ".join(header.fields[key].split()) for key in _PLACING if key in header.fields}
-    if not fields:
+    lines = [
+        f"{key} = {{{' '.join(text.split())}}}\n"
+        for key, text in header.fields.items()
+        if key in _PLACING
+    ]
+    if not lines:
         return None
     with tempfile.TemporaryDirectory() as folder:
-        lines = "".join(f"{key} = {{{value}}}\n" for key, value in fields.items())
-        Path(folder, "place.hdr").write_text(_ONE_PIXEL + lines, "utf-8")
-        Path(folder, "place.img").write_bytes(bytes(4))
-        with dataset(Path(folder, "place.img"), "ENVI") as opened:
-            return georeference(opened)
+        data = Path(folder, "place.img")
+        data.write_bytes(bytes(4))
+        data.with_suffix(".hdr").write_text(_ONE_PIXEL + "".join(lines), "utf-8")
+        with dataset(data, "ENVI") as raster:
+            return georeference(raster)

@@ -25,12 +25,13 @@ _ALWAYS_PLAUSIBLE = 2**28  # Bytes.
 
 def check_claim(shape: Sequence[int], itemsize: int, held: int, compressed: bool = False) -> None:
     """Refuse a header whose array cannot be in the `held` bytes of its file."""
-    count, sides = math.prod(map(int, shape)), " x ".join(map(str, shape))
-    require(min(shape, default=0) > 0, f"its header gives the size {sides}, which is empty")
+    size = math.prod(map(int, shape)) * itemsize
+    sides = " x ".join(map(str, shape))
+    require(min(shape, default=1) > 0, f"its header gives the size {sides}, which is empty")
     room = max(_BEST_RATIO * held, _ALWAYS_PLAUSIBLE) if compressed else held
     require(
-        count * itemsize <= room,
-        f"its header claims {sides} values in {count * itemsize:,} bytes, but it holds "
+        size <= room,
+        f"its header claims {sides} values in {size:,} bytes, but it holds "
         f"{max(held, 0):,}; it is cut short or the header is wrong",
     )
 

@@ -1,65 +1,70 @@
 """NumPy's own format."""
 
 import contextlib
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy_format
 
 from jaxspec.arrays import AnyArray
-from jaxspec.errors import require
+from jaxspec.errors import InputError
 from jaxspec.io import ondisk
 from jaxspec.io.files import atomic, reserve
 from jaxspec.io.limits import check_claim, check_fits
 
 
-def read_header(
-    file: IO[bytes] | zipfile.ZipExtFile, size: int
-) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """Read the shape, Fortran order and type of the array in a file of `size` bytes."""
-    major, _ = np.lib.format.read_magic(file)
-    read = (
-        np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
-    )
-    shape, fortran, dtype = read(file)
-    if dtype.kind in "biuf" and all(shape) and shape:
-        check_claim(shape, dtype.itemsize, size - file.tell())
-    return shape, fortran, dtype
+class Header(NamedTuple):
+    """What precedes the values in a .npy file."""
+
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype
+    length: int
+
+    def values_in(self, file: Path | IO[bytes]) -> ondisk.Sliceable:
+        """Open the array that follows this header, without reading it."""
+        shape = self.shape[::-1] if self.fortran_order else self.shape
+        array = ondisk.DiskArray(file, shape, self.dtype, self.length)
+        return ondisk.with_axes_reversed(array) if self.fortran_order else array
+
+
+def is_named(path: Path) -> bool:
+    """Check whether a file's name ends in .npy."""
+    return path.suffix.lower() == ".npy"
+
+
+def notes_beside(path: Path) -> Path:
+    """Name the file in which a .npy cube keeps its wavelengths and all else that it states."""
+    return path.with_name(f"{path.name}.json")
+
+
+def read_header(file: Any, size: int) -> Header | None:
+    """Read the header of a file of `size` bytes, or None unless it holds real numbers."""
+    major, _ = npy_format.read_magic(file)
+    read = npy_format.read_array_header_1_0 if major == 1 else npy_format.read_array_header_2_0
+    header = Header(*read(file), file.tell())
+    if header.dtype.kind not in "biuf" or not all(header.shape):
+        return None
+    check_claim(header.shape, header.dtype.itemsize, size - header.length)
+    return header
 
 
 def open_array(path: Path) -> ondisk.Sliceable:
     """Open a .npy file without reading its values."""
     with path.open("rb") as file:
-        shape, fortran, dtype = read_header(file, path.stat().st_size)
-        require(
-            dtype.kind in "biuf" and shape and all(shape),
-            "holds no array of real numbers; use numpy.save on one",
-        )
-        return _in_order(ondisk.DiskArray(path, shape, dtype, file.tell()), fortran)
-
-
-def open_member(path: Path, member: zipfile.ZipInfo) -> ondisk.Sliceable:
-    """Unpack one array of an .npz file."""
-    with zipfile.ZipFile(path) as archive, archive.open(member) as file:
-        shape, fortran, dtype = read_header(file, member.file_size)
-        values = ondisk.unpack(cast(zipfile.ZipExtFile, file), member.file_size - file.tell())
-    return _in_order(ondisk.DiskArray(values, shape, dtype), fortran)
-
-
-def _in_order(array: ondisk.DiskArray, fortran: bool) -> ondisk.Sliceable:
-    if not fortran:
-        return array
-    stored = ondisk.DiskArray(array.file, array.shape[::-1], array.dtype, array.offset)
-    return ondisk.Transposed(stored, range(len(array.shape))[::-1])
+        header = read_header(file, path.stat().st_size)
+    if not (header and header.shape):
+        raise InputError("holds no array of real numbers; use numpy.save on one")
+    return header.values_in(path)
 
 
 def read_array(path: Path) -> np.ndarray:
     """Read a .npy file."""
     array = open_array(path)
     check_fits(array.shape)
-    return ondisk.load(array)
+    return array[()]
 
 
 def write_array(path: Path, values: AnyArray) -> None:
@@ -74,5 +79,5 @@ def strip_writer(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[AnyAr
     """Yield what adds the next rows to a .npy file of float32."""
     with path.open("wb") as file:
         header = {"descr": "<f4", "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)
+        npy_format.write_array_header_1_0(file, header)
         yield lambda rows: file.write(np.ascontiguousarray(rows, "<f4").data)

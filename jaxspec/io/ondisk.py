@@ -1,30 +1,28 @@
-"""Arrays that stay in their files, of which a box at a time is read.
+"""Arrays that stay in their files, of which a box at a time is mapped into memory.
 
-They are not memory maps: those count against a limit on address space, and crash the process when
-a file shrinks or a disk fills.
+A map of a whole file would count against a limit on address space, as clusters set.
 """
 
-import contextlib
 import dataclasses
-import io
 import itertools
 import math
-import operator
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import IO, Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from jaxspec.errors import require
 
 type Box = tuple[slice, ...]
+"""A slice of each leading axis. The other axes are taken whole, so ``array[()]`` reads it all."""
 
-_LARGEST_READ = 2**26  # Bytes, as are the next two.
-_WORTH_A_SEEK = 2**13
+_LARGEST_MAP = 2**26  # Bytes, as are the next two.
 _LARGEST_IN_MEMORY = 2**28
+_BLOCK = 2**20
+_ALL: Any = slice(None)
 
 
 @runtime_checkable
@@ -42,7 +40,7 @@ class Sliceable(Protocol):
 class DiskArray:
     """Raw values in a file, with the last axis running fastest."""
 
-    file: Path | io.BufferedIOBase
+    file: Path | IO[bytes]
     shape: tuple[int, ...]
     dtype: np.dtype
     offset: int = 0
@@ -50,77 +48,73 @@ class DiskArray:
     """In bytes, if there are gaps between rows or planes."""
 
     def __getitem__(self, box: Box) -> np.ndarray:
-        shape, start, strides = self._locate(box)
-        values = np.empty(shape, self.dtype)
-        with self._opened() as file:
-            for part, at, extent in _runs(values, start, strides, _WORTH_A_SEEK):
-                dense = extent == part.nbytes
-                buffer = part.reshape(-1).view(np.uint8) if dense else np.empty(extent, np.uint8)
-                file.seek(at)
-                require(file.readinto(buffer) == extent, "is cut short; copy it again")
-                if not dense:
-                    inner = strides[len(strides) - part.ndim :]
-                    part[...] = np.ndarray(part.shape, self.dtype, buffer, strides=inner)
+        spans = self._spans(box)
+        values = np.empty(list(map(len, spans)), self.dtype)
+        for part, mapped in self._maps(values, spans, "r"):
+            part[...] = mapped
         return values
 
     def __setitem__(self, box: Box, values: np.ndarray) -> None:
-        _, start, strides = self._locate(box)
-        with self._opened("r+b") as file:
-            for part, at, _ in _runs(np.ascontiguousarray(values, self.dtype), start, strides, 0):
-                file.seek(at)
-                file.write(part.data)
+        for part, mapped in self._maps(values, self._spans(box), "r+"):
+            mapped[...] = part
 
-    def _opened(self, mode: str = "rb") -> contextlib.AbstractContextManager[Any]:
-        file = self.file
-        return file.open(mode) if isinstance(file, Path) else contextlib.nullcontext(file)
+    def reshape(self, shape: tuple[int, ...]) -> "DiskArray":
+        """Give values that have no gaps another shape."""
+        return dataclasses.replace(self, shape=shape)
 
-    def _locate(self, box: Box) -> tuple[list[int], int, list[int]]:
-        """Find a box's shape, its first byte and its strides."""
-        dense = [self.dtype.itemsize * math.prod(self.shape[n + 1 :]) for n in range(len(box))]
-        spans = [range(side)[part] for side, part in zip(self.shape, box, strict=True)]
-        axes = list(zip(spans, self.strides or dense, strict=True))
-        start = self.offset + sum(span.start * stride for span, stride in axes)
-        return list(map(len, spans)), start, [span.step * stride for span, stride in axes]
+    def _spans(self, box: Box) -> list[range]:
+        axes = itertools.zip_longest(map(range, self.shape), box, fillvalue=_ALL)
+        return [indices[part] for indices, part in axes]
 
-
-def _runs(
-    values: np.ndarray, start: int, strides: list[int], gap: int
-) -> Iterator[tuple[np.ndarray, int, int]]:
-    """Split a box into parts that skip at most `gap` bytes at a time, each with its byte range."""
-    extent, skipped, outer = values.itemsize, 0, values.ndim
-    for side, stride in zip(values.shape[::-1], strides[::-1], strict=True):
-        skipped, wider = max(skipped, (stride - extent) * (side > 1)), extent + (side - 1) * stride
-        if skipped > gap or (skipped and wider > _LARGEST_READ):
-            break
-        extent, outer = wider, outer - 1
-    for index in itertools.product(*map(range, values.shape[:outer])):
-        part: Any = (*index, ...)
-        yield values[part], start + sum(map(operator.mul, index, strides)), extent
+    def _maps(
+        self, values: np.ndarray, spans: list[range], mode: Any
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Pair parts of a box's `values` with maps of their places in the file."""
+        size = self.dtype.itemsize
+        strides = self.strides or [size * math.prod(self.shape[n + 1 :]) for n in range(len(spans))]
+        steps = np.multiply(strides, [span.step for span in spans])
+        parts = [(values, self.offset + np.dot(strides, [span.start for span in spans]))]
+        while parts:
+            part, start = parts.pop()
+            extent = size + steps @ np.subtract(part.shape, 1)
+            if extent <= _LARGEST_MAP:
+                mapped = np.memmap(self.file, np.uint8, mode, int(start), int(extent))
+                yield part, np.ndarray(part.shape, self.dtype, mapped, strides=tuple(steps))
+            else:
+                axis = int(np.argmax(np.greater(part.shape, 1)))
+                first, second = np.array_split(part, 2, axis)
+                parts += [(second, start + first.shape[axis] * steps[axis]), (first, start)]
 
 
-def scratch_array(shape: Sequence[int], dtype: np.dtype) -> DiskArray:
+def scratch_array(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray | DiskArray:
     """Make room to unpack an array into: in memory if it is small, and else in a temporary file."""
     size = math.prod(shape) * dtype.itemsize
     if size <= _LARGEST_IN_MEMORY:
-        return DiskArray(io.BytesIO(bytes(size)), tuple(shape), dtype)
-    require(
-        shutil.disk_usage(tempfile.gettempdir()).free > size,
-        f"unpacks to {size:,} bytes, for which {tempfile.gettempdir()} has no room; set TMPDIR",
-    )
-    file = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the array.
-    file.truncate(size)
-    return DiskArray(file, tuple(shape), dtype)
+        return np.zeros(shape, dtype)
+    file = _temporary_file(size)
+    # A disk that filled up under a map would crash the process, so the room is taken now.
+    file.writelines(itertools.repeat(bytes(_BLOCK), size // _BLOCK + 1))
+    return DiskArray(file, shape, dtype)
 
 
-def unpack(stream: io.BufferedIOBase, size: int) -> Path | io.BufferedIOBase:
-    """Copy the next `size` bytes of a compressed stream into a file that can be read anywhere."""
-    copy = scratch_array([size], np.dtype(np.uint8))
-    for start in range(0, size, _LARGEST_READ):
-        block = np.frombuffer(stream.read(wanted := min(_LARGEST_READ, size - start)), np.uint8)
-        require(len(block) == wanted, "is cut short; copy it again")
-        copy[np.s_[start : start + wanted,]] = block
+def unpack(stream: Any, size: int) -> IO[bytes]:
+    """Copy the `size` bytes of a compressed stream into a temporary file, and rewind that."""
+    file = _temporary_file(size)
+    while block := stream.read(min(_BLOCK, size - file.tell())):
+        file.write(block)
+    require(file.tell() == size, "is cut short; copy it again")
     require(not stream.read(1), "holds more values than its header describes")
-    return copy.file
+    file.seek(0)
+    return file
+
+
+def _temporary_file(size: int) -> IO[bytes]:
+    folder = tempfile.gettempdir()
+    require(
+        shutil.disk_usage(folder).free > size,
+        f"unpacks to {size:,} bytes, for which {folder} has no room; set TMPDIR",
+    )
+    return tempfile.TemporaryFile()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,12 +135,12 @@ class Transposed:
         return self.array.dtype
 
     def __getitem__(self, box: Box) -> np.ndarray:
-        axes, parts = range(len(self.array.shape)), dict(zip(self.order, box, strict=True))
-        values = self.array[tuple(parts.get(axis, slice(None)) for axis in axes)]
-        dropped = [axis for axis in axes if axis not in parts]
-        return values.transpose(*dropped, *self.order)[(0,) * len(dropped)]
+        parts = dict(zip(self.order, box, strict=False))
+        values = self.array[tuple(parts.get(axis, _ALL) for axis in range(len(self.array.shape)))]
+        values = np.moveaxis(values, self.order, range(len(self.order)))
+        return values.reshape(values.shape[: len(self.order)])
 
 
-def load(array: Sliceable) -> np.ndarray:
-    """Read a whole array into memory, unless it is past the limit."""
-    return np.asarray(array[(slice(None),) * len(array.shape)])
+def with_axes_reversed(array: Sliceable) -> Transposed:
+    """Undo the order in which MATLAB and Fortran store an array."""
+    return Transposed(array, range(len(array.shape))[::-1])

@@ -22,14 +22,14 @@ def read_photo(path: Path, settings: FrameSettings, grid: Grid) -> tuple[np.ndar
     """
     channels, bits, transfer = 3, None, settings.encoding
     with reading(path):
-        if path.suffix.lower() == ".npy":
+        if npy.is_named(path):
             channels = np.atleast_3d(npy.read_array(path)).shape[2]
-        elif path.suffix.lower() not in raw.SUFFIXES:
-            picture = pictures.decode(path.read_bytes())
-            channels, dtype = picture.values.shape[2] - picture.alpha, picture.values.dtype
+        elif not raw.is_named(path):
+            picture = pictures.read_picture(path)
+            channels, dtype = picture.colours.shape[2], picture.values.dtype
             bits = 8 * dtype.itemsize if dtype in (np.uint8, np.uint16) else None
             bits = int(picture.largest_code).bit_length() if picture.largest_code else bits
-            transfer = transfer or ("srgb" if picture.profile else picture.transfer)
+            transfer = transfer or ("srgb" if picture.space.profile else picture.space.transfer)
             require(
                 transfer or bits != 8,
                 "does not say how it is encoded; give `encoding` srgb for an ordinary photo, or "
@@ -45,11 +45,10 @@ def read_photo(path: Path, settings: FrameSettings, grid: Grid) -> tuple[np.ndar
     camera = Camera(np.zeros((channels, len(grid)), np.float32), grid, names, encoding=nominal)
     frame = read_frame(path, camera, settings)
     if bits:  # Keep the levels, so that the camera's later files need no flags.
-        black, white = (
-            level / (2**bits - 1) for level in (frame.encoding.black, frame.encoding.white)
+        top = 2**bits - 1
+        levels = Encoding(
+            nominal.transfer, bits, frame.encoding.black / top, frame.encoding.white / top
         )
-        camera = dataclasses.replace(
-            camera, encoding=Encoding(nominal.transfer, bits, black, white)
-        )
+        camera = dataclasses.replace(camera, encoding=levels)
     readings = np.asarray(decode(frame.encoding, frame.values.astype(np.float32)))
     return np.where(frame.clipped, np.maximum(readings, 1), readings), camera

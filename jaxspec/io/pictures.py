@@ -1,64 +1,96 @@
 """PNG, JPEG and TIFF files: their stored values, and what they declare about them."""
 
-import dataclasses
 import io
 import struct
-from typing import Any, Literal
+import zipfile
+from collections.abc import Container
+from pathlib import Path
+from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
 import tifffile
 from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
-from jaxspec.errors import InputError, require
-from jaxspec.io import ondisk, profiles, tiff
+from jaxspec.errors import require
+from jaxspec.io import profiles, tiff
 from jaxspec.io.limits import MAX_PIXELS, check_claim, check_fits
+from jaxspec.io.profiles import ColourSpace
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+SUFFIXES = (".png", ".jpg", ".jpeg", *tiff.SUFFIXES)
+MASK_SUFFIX = ".mask.png"
+"""What a cube's name gains, for the picture of its mask."""
 
-type Transfer = Literal["linear", "srgb"]
+type File = Path | zipfile.Path
 
 
-@dataclasses.dataclass(frozen=True)
-class Picture:
-    """A decoded image, with what its file says of it."""
+class Picture(NamedTuple):
+    """A decoded image, with what its file says of it.
+
+    Attributes:
+        values: (height, width, channels), as stored.
+        alpha: Whether the last channel is said to be opacity.
+        orientation: EXIF's code for how to turn it.
+        space: What it declares of its colours.
+        largest_code: The largest code, if the file states one that is not its type's.
+        no_data: The value that marks a gap, if there is one.
+        is_geotiff: Whether it states a place on the earth.
+    """
 
     values: np.ndarray
-    """(height, width, channels), as stored."""
     alpha: bool = False
-    """Whether the last channel is said to be opacity."""
     orientation: int = 1
-    """EXIF's code for how to turn it."""
-    transfer: Transfer | None = None
-    profile: bytes | None = None
-    """An ICC profile, embedded or implied."""
-    unread_space: str = ""
-    """The field that names some other colour space, if there is one."""
+    space: ColourSpace = ColourSpace()
     largest_code: float | None = None
-    """If the file states one that is not its type's."""
-    no_data: float | None = None
+    no_data: tuple[float, ...] = ()
     is_geotiff: bool = False
 
-    def upright(self) -> "Picture":
-        """Apply the rotation that EXIF states."""
-        turn = self.orientation if self.orientation in range(1, 9) else 1
-        values = self.values.swapaxes(0, 1) if turn > 4 else self.values
-        down, across = (-1 if turn in turns else 1 for turns in ((3, 4, 7, 8), (2, 3, 6, 7)))
-        return dataclasses.replace(self, values=values[::down, ::across], orientation=1)
+    @property
+    def colours(self) -> np.ndarray:
+        """Its values without their opacity."""
+        return self.values[..., :-1] if self.alpha else self.values
+
+    @property
+    def opaque(self) -> np.ndarray:
+        """False at the pixels that are fully transparent."""
+        return self.values[..., -1] > 0 if self.alpha else np.ones(self.values.shape[:2], bool)
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether all its colours are equal at each pixel."""
+        return bool(np.all(self.colours[..., 1:] == self.colours[..., :1]))
+
+    def upright(self) -> np.ndarray:
+        """Return its values, turned as EXIF states."""
+        turn = self.orientation
+        values = self.values.swapaxes(0, 1) if 5 <= turn <= 8 else self.values
+        return values[:: -1 if turn in (3, 4, 7, 8) else 1, :: -1 if turn in (2, 3, 6, 7) else 1]
 
 
-def decode(content: bytes) -> Picture:
+def files_in(folder: Path, suffixes: Container[str]) -> list[Path]:
+    """List a folder's files that have one of these suffixes, less hidden ones and cubes' masks."""
+    return [
+        file
+        for file in sorted(folder.glob("[!.]*"))
+        if file.suffix.lower() in suffixes and not file.name.endswith(MASK_SUFFIX)
+    ]
+
+
+def read_picture(file: File) -> Picture:
     """Decode an image, whose format is told by its content, as files are often misnamed."""
+    content = file.read_bytes()
     if imagecodecs.png_check(content):
         return _png(content)
     if content.startswith(b"\xff\xd8"):
         return _jpeg(content)
-    if content.startswith((b"II", b"MM")):
-        return _tiff(content)
-    raise InputError("not a PNG, JPEG or TIFF file; export it as one of those")
+    require(
+        content.startswith(tiff.SIGNATURES),
+        "not a PNG, JPEG or TIFF file; export it as one of those",
+    )
+    return _tiff(content)
 
 
-def _check_size(height: int, width: int, held: int) -> None:
+def _check_size(width: int, height: int, held: int) -> None:
     require(
         height * width <= MAX_PIXELS,
         f"its header claims {height} x {width} pixels, and the limit is {MAX_PIXELS:,}; crop it",
@@ -68,55 +100,58 @@ def _check_size(height: int, width: int, held: int) -> None:
 
 def _png(content: bytes) -> Picture:
     width, height = struct.unpack(">II", content[16:24])
-    _check_size(height, width, len(content))
+    _check_size(width, height, len(content))
     # Pillow reads the chunks, but not the pixels: it would drop 16-bit colour to 8 bits.
     file = PngImagePlugin.PngImageFile(io.BytesIO(content))
-    info = file.info
     file.verify()
     values = np.atleast_3d(imagecodecs.png_decode(content))
     exif = Image.Exif()
-    exif.load(info.get("exif", b""))
-    _, marked, rest = content.partition(b"IDAT")[0].partition(b"\0\0\0\4cICP")
-    space = profiles.from_png(info, rest[:4] if marked else None) or profiles.from_exif(exif)
-    return _picture(values, values.shape[2] in (2, 4), exif, info.get("icc_profile"), space)
+    exif.load(file.info.get("exif", b""))
+    cicp = content.partition(b"IDAT")[0].partition(b"\0\0\0\4cICP")[2][:2]
+    space = profiles.from_png(file.info, cicp)
+    return _picture(values, values.shape[2] in (2, 4), exif, file.info.get("icc_profile"), space)
 
 
 def _jpeg(content: bytes) -> Picture:
     file = JpegImagePlugin.JpegImageFile(io.BytesIO(content))
-    _check_size(file.height, file.width, len(content))
+    _check_size(*file.size, len(content))
     require(file.mode != "CMYK", "is a CMYK JPEG; export it as RGB")
-    values, exif = np.atleast_3d(np.asarray(file)), file.getexif()
-    return _picture(values, False, exif, file.info.get("icc_profile"), profiles.from_exif(exif))
+    return _picture(
+        np.atleast_3d(np.asarray(file)), False, file.getexif(), file.info.get("icc_profile")
+    )
 
 
 def _tiff(content: bytes) -> Picture:
     with tiff.open_tiff(io.BytesIO(content)) as file:
         check_fits(file.series[0].shape)
-        page, (array, planes_first) = file.pages.first, tiff.tiff_array(file)
-        values = ondisk.load(array)
+        page = file.pages.first
+        array, planes_first = tiff.tiff_array(file)
+        values = np.moveaxis(array[()], 0, -1) if planes_first else np.atleast_3d(array[()])
         if page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and not planes_first:
-            opacity = values[..., -1:] / (
-                np.iinfo(values.dtype).max if values.dtype.kind == "u" else 1
+            full = np.iinfo(values.dtype).max if values.dtype.kind == "u" else 1
+            require(
+                np.isin(values[..., -1], (0, full)).all(),
+                "has premultiplied alpha; flatten it first",
             )
-            require(np.isin(opacity, (0, 1)).all(), "has premultiplied alpha; flatten it first")
-        values = np.moveaxis(values, 0, -1) if planes_first else np.atleast_3d(values)
         exif = Image.Exif()
         if not file.is_bigtiff:  # Pillow reads the EXIF of a classic TIFF alone.
             exif.load_from_fp(io.BytesIO(content))
-        picture = _picture(
-            values, any(page.extrasamples), exif, page.iccprofile, profiles.from_exif(exif)
-        )
-        return dataclasses.replace(
-            picture,
+        no_data = page.tags.valueof("GDAL_NODATA")
+        return _picture(values, any(page.extrasamples), exif, page.iccprofile)._replace(
             largest_code=tiff.packed_range(page),
-            no_data=tiff.no_data(page),
+            no_data=(float(no_data),) if no_data else (),
             is_geotiff=page.is_geotiff,
         )
 
 
 def _picture(
-    values: np.ndarray, alpha: bool, exif: Image.Exif, profile: bytes | None, space: dict[str, Any]
+    values: np.ndarray,
+    alpha: bool,
+    exif: Image.Exif,
+    profile: bytes | None,
+    space: ColourSpace = ColourSpace(),
 ) -> Picture:
-    """Make a picture. An embedded profile overrules whatever else names a colour space."""
+    """Make a picture. An embedded profile overrules the `space` that it names, and that EXIF."""
+    space = ColourSpace(profile=profile) if profile else space
     orientation = int(exif.get(ExifTags.Base.Orientation, 1))
-    return Picture(values, alpha, orientation, **{"profile": profile} if profile else space)
+    return Picture(values, alpha, orientation, space if any(space) else profiles.from_exif(exif))

@@ -1,34 +1,44 @@
-"""A rig's shots of one scene, from one file or from a file each, as one frame."""
+"""From files to a frame for each scene.
+
+One file may hold a sequence of frames, and a rig's frame may take a shot from each of several
+files. Either way, one frame at a time is read.
+"""
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from jaxspec.errors import require
+from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, Encoding, decode
-from jaxspec.imaging.frame import Frame
-from jaxspec.io import npy
+from jaxspec.imaging.frame import Frame, check_phase, frame_of
+from jaxspec.io import npy, tiff
 from jaxspec.io.files import reading
-from jaxspec.io.frames import by_number, frame_files
-from jaxspec.io.sequences import Recording, open_recording
+from jaxspec.io.frames import frame_files, from_picture, numbered_files, read_frame
+from jaxspec.io.limits import check_fits
+from jaxspec.io.pictures import Picture
 from jaxspec.levels import FrameSettings
 
+type Readers = Sequence[Callable[[], Frame]]
+"""For each frame in turn, what reads it."""
 
-@dataclasses.dataclass(frozen=True)
-class Shots:
-    """Files whose frames, taken so many at a time, are the scenes of a rig."""
+_TALLEST = 2  # A frame's height over its width. A shorter last axis holds colours or bands.
 
-    recordings: Sequence[Recording]
-    count: int
+
+class Recording:
+    """Frames that can be counted before any is read."""
+
+    def __init__(self, readers: Readers) -> None:
+        self._readers = readers
 
     def __len__(self) -> int:
-        return sum(map(len, self.recordings)) // self.count
+        return len(self._readers)
 
     def __iter__(self) -> Iterator[Frame]:
-        return map(_stacked, itertools.batched(itertools.chain(*self.recordings), self.count))
+        return (read() for read in self._readers)
 
 
 def scene_files(
@@ -37,11 +47,10 @@ def scene_files(
     """Group files, and those in folders, by the cube or the sequence of cubes that they make."""
     if camera.shots == 1:
         return [(file,) for path in paths for file in frame_files(path)]
-    files = [file for path in paths for file in sorted(frame_files(path), key=by_number)]
     groups, waiting = [], list[Path]()
-    for file in files:
+    for file in itertools.chain(*map(numbered_files, paths)):
         waiting.append(file)
-        whole = _holds_all(file, camera) or len(open_recording(file, camera.shot(0), settings)) > 1
+        whole = _holds_all_shots(file, camera) or len(_readers(file, camera.shot(0), settings)) > 1
         if len(waiting) == (1 if whole else camera.shots):
             groups.append(tuple(waiting))
             waiting.clear()
@@ -53,20 +62,17 @@ def scene_files(
     return groups
 
 
-def open_scenes(
-    files: Sequence[Path], camera: Camera, settings: FrameSettings
-) -> Recording | Shots:
+def open_scenes(files: Sequence[Path], camera: Camera, settings: FrameSettings) -> Recording:
     """Open one group of `scene_files`, as a sequence of this camera's frames."""
-    if camera.shots == 1:
-        return open_recording(files[0], camera, settings)
-    if _holds_all(files[0], camera):
-        return Recording(files[0], camera, settings)
-    recordings = [open_recording(file, camera.shot(0), settings) for file in files]
+    if camera.shots == 1 or _holds_all_shots(files[0], camera):
+        return Recording(_readers(files[0], camera, settings))
+    shots = [read for file in files for read in _readers(file, camera.shot(0), settings)]
     require(
-        not (count := sum(map(len, recordings))) % camera.shots,
-        f"{files[0]}: holds {count} frames, but this rig takes {camera.shots} shots of each scene",
+        len(shots) % camera.shots == 0,
+        f"{files[0]}: holds {len(shots)} frames, but this rig takes {camera.shots} shots of each "
+        "scene",
     )
-    return Shots(recordings, camera.shots)
+    return Recording([partial(_stacked, scene) for scene in itertools.batched(shots, camera.shots)])
 
 
 def all_frames(paths: Sequence[Path], camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
@@ -75,26 +81,55 @@ def all_frames(paths: Sequence[Path], camera: Camera, settings: FrameSettings) -
         yield from open_scenes(files, camera, settings)
 
 
-def _holds_all(file: Path, camera: Camera) -> bool:
+def _readers(path: Path, camera: Camera, settings: FrameSettings) -> Readers:
+    """Open a file. A multi-page TIFF or an array with one axis more than a frame is a sequence."""
+    check_phase(camera, settings)
+    axes = 4 if camera.planes else 3
+    stack, largest_code = None, None
+    with reading(path), path.open("rb") as file:
+        if npy.is_named(path) and not npy.notes_beside(path).exists():
+            stack = npy.open_array(path)
+        elif tiff.is_named(path) and file.read(2) in tiff.SIGNATURES:
+            with tiff.open_tiff(path) as image:
+                first = image.pages.first
+                if len(image.pages) > 1 or image.is_imagej or (image.is_shaped and first.ndim == 3):
+                    array, pages_first = tiff.tiff_array(image, most_axes=axes)
+                    stack, largest_code = array if pages_first else None, tiff.packed_range(first)
+        if not stack or len(stack.shape) != axes or stack.shape[1] > _TALLEST * stack.shape[2]:
+            return [partial(read_frame, path, camera, settings)]
+        check_fits(stack.shape[1:])
+
+    def read(number: int) -> Frame:
+        with reading(path), blame(f"frame {number}"):
+            [values] = stack[np.s_[number : number + 1,]]
+            if npy.is_named(path):
+                return frame_of(values, camera, settings)
+            picture = Picture(np.atleast_3d(values), largest_code=largest_code)
+            return from_picture(picture, path, camera, settings)
+
+    return [partial(read, number) for number in range(stack.shape[0])]
+
+
+def _holds_all_shots(file: Path, camera: Camera) -> bool:
     """Check for an array (height, width, shots), as `simulate` writes."""
     with reading(file):
-        return file.suffix.lower() == ".npy" and npy.open_array(file).shape[2:] == (camera.shots,)
+        return npy.is_named(file) and npy.open_array(file).shape[2:] == (camera.shots,)
 
 
-def _stacked(shots: Sequence[Frame]) -> Frame:
-    require(len({each.values.shape for each in shots}) == 1, "its shots differ in size")
-    require(len({each.phase for each in shots}) == 1, "its shots differ in their colour pattern")
-    values, encoding = [each.values for each in shots], shots[0].encoding
-    if len({each.encoding for each in shots}) > 1:
-        values = [np.asarray(decode(each.encoding, np.float32(each.values))) for each in shots]
+def _stacked(readers: Readers) -> Frame:
+    """Read a rig's shots of one scene, as one frame."""
+    shots = [read() for read in readers]
+    require(len({shot.values.shape for shot in shots}) == 1, "its shots differ in size")
+    require(len({shot.phase for shot in shots}) == 1, "its shots differ in their colour pattern")
+    values, encoding = [shot.values for shot in shots], shots[0].encoding
+    if any(shot.encoding != encoding for shot in shots):
+        values = [np.asarray(decode(shot.encoding, np.float32(shot.values))) for shot in shots]
         encoding = Encoding()
-    masks = [each.mask for each in shots if each.mask is not None]
-    clipped, mask = np.dstack([each.clipped for each in shots]), np.all(masks, axis=0)
-    return Frame(
-        np.dstack(values),
-        encoding,
-        clipped,
-        shots[0].phase,
-        mask if masks else None,
-        shots[0].georeference,
+    masks = [shot.mask for shot in shots if shot.mask is not None]
+    return dataclasses.replace(
+        shots[0],
+        values=np.dstack(values),
+        encoding=encoding,
+        clipped=np.dstack([shot.clipped for shot in shots]),
+        mask=np.all(masks, axis=0) if masks else None,
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxspec.errors import InputError
 from jaxspec.io.files import read_text
@@ -16,11 +17,12 @@ SHORTEST, LONGEST = 100, 30_000
 
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
+_WITH_UNIT = re.compile(r"[\d.]+[ _]?([nu\u00b5\u03bc]m|nanom|microm)", re.IGNORECASE)
 _ANGSTROMS = re.compile("angstr|\u00e5", re.IGNORECASE)
 _NO_LENGTH = re.compile(r"wave ?n|cm\W{0,2}1|1/cm|\bev\b|hz|index", re.IGNORECASE)
 
 
-def to_nm(values: np.ndarray, units: str = "") -> np.ndarray | None:
+def to_nm(values: ArrayLike, units: str = "") -> np.ndarray | None:
     """Convert nm, micrometres, metres or labelled angstroms to nm; or None if they are none."""
     values = np.asarray(values, float)
     counting = values[0] in (0, 1) and np.all(np.diff(values) == 1)
@@ -45,15 +47,27 @@ def is_sorted(wavelengths: np.ndarray) -> bool:
     return set(np.sign(np.diff(wavelengths))) in ({1}, {-1})
 
 
-def varying_numbers(labels: Iterable[str]) -> list[tuple[float, str]]:
-    """Find the one number that differs between the labels, with each label from there on."""
-    matches = [list(NUMBER.finditer(label)) for label in labels]
-    columns = [each for each in zip(*matches, strict=False) if len({m[0] for m in each}) > 1]
-    # GDAL names a band 400 nm (400.0 Nanometers).
-    columns = list({tuple(float(m[0]) for m in each): each for each in columns}.values())
-    if len(columns) > 1:  # As in b1_400, where the other counts the bands.
-        columns = [each for each in columns if min(float(m[0]) for m in each) >= SHORTEST]
-    return [(float(m[0]), m.string[m.start() :]) for m in columns[0]] if len(columns) == 1 else []
+def bands_in_nm(
+    centres: np.ndarray, widths: np.ndarray | None, units: str = ""
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Convert bands' centres as `to_nm` does, and their widths by the same factor."""
+    nm = to_nm(centres, units)
+    if nm is None or widths is None or len(widths) != len(nm) or not np.all(widths > 0):
+        return nm, None
+    return nm, (widths * 10 ** np.log10(nm[0] / centres[0]).round()).round(6)
+
+
+def varying_numbers(labels: Iterable[str]) -> tuple[re.Match[str], ...]:
+    """Find the one number that differs between the labels, in each of them."""
+    # By value, as GDAL names a band 400 nm (400.0 Nanometers).
+    columns = {
+        tuple(float(match[0]) for match in column): column
+        for column in zip(*map(NUMBER.finditer, labels), strict=False)
+        if len({match[0] for match in column}) > 1
+    }
+    # Of several, as in b1_400, the small ones count the bands.
+    likely = [numbers for numbers in columns if len(columns) == 1 or min(numbers) >= SHORTEST]
+    return columns[likely[0]] if len(likely) == 1 else ()
 
 
 def named_wavelengths(labels: Iterable[str]) -> np.ndarray | None:
@@ -61,15 +75,14 @@ def named_wavelengths(labels: Iterable[str]) -> np.ndarray | None:
 
     Without a unit, numbers in steps of one or with a leading zero are a counter, as in IMG_0402.
     """
-    found = varying_numbers(labels)
-    numbers = np.array([number for number, _ in found])
-    unit = re.compile(r"[\d.]+[ _]?([nu\u00b5\u03bc]m|nanom|microm)", re.IGNORECASE)
-    with_unit = all(unit.match(text) for _, text in found)
-    padded = any(text.startswith("0") for _, text in found) and numbers.max() < 1000
-    likely = (
-        np.all((numbers >= 200) & (numbers <= 3000)) and 1 not in np.diff(numbers) and not padded
-    )
-    return to_nm(numbers) if found and (with_unit or likely) else None
+    if not (matches := varying_numbers(labels)):
+        return None
+    numbers = np.array([match[0] for match in matches], float)
+    with_unit = all(_WITH_UNIT.match(match.string, match.start()) for match in matches)
+    padded = any(match[0].startswith("0") for match in matches) and numbers.max() < 1000
+    counting = padded or 1 in np.diff(numbers)
+    optical = numbers.min() >= 200 and numbers.max() <= 3000
+    return to_nm(numbers) if with_unit or (optical and not counting) else None
 
 
 def parse_list(text: str | Path) -> np.ndarray:
@@ -86,12 +99,3 @@ def parse_list(text: str | Path) -> np.ndarray:
             "a list such as 450,550,650, or the name of a text file of numbers"
         )
     return wavelengths
-
-
-def widths_in_nm(
-    widths: np.ndarray | None, listed: np.ndarray, nm: np.ndarray | None
-) -> np.ndarray | None:
-    """Convert bands' widths from the unit in which their centres are `listed`, if that is known."""
-    if widths is None or nm is None or len(widths) != len(nm) or not np.all(widths > 0):
-        return None
-    return (widths * 10 ** np.log10(nm[0] / listed[0]).round()).round(6)

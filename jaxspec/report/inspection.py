@@ -1,7 +1,8 @@
-"""What `inspect` found, on the terminal."""
+"""What `inspect` says of a file, on the terminal."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,85 +13,70 @@ from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_facts, print_table
 
 _AXES = {"h": "height", "w": "width", "b": "bands"}
+_OF_RAW_FILES = "pattern", "black", "white", "saturated"
 
 
-def print_findings(found: Mapping[str, Any]) -> None:
-    """Print what `inspect` found."""
-    if found["kind"] == "curves":
-        print_table(_curves(found))
-        return print_facts({"Left out": "\n".join(found["left_out"])} if found["left_out"] else {})
-    count, extent = math.prod(found["shape"]), found["range"]
-    facts = _cube(found) if found["kind"] == "cube" else _frame(found)
-    after = found.get("corrected_range")
-    corrected = {"With references": f"{after[0]:g} to {after[1]:g}"} if after else {}
-    return print_facts(
-        facts
-        | {
-            "Stored range": f"{extent[0]:g} to {extent[1]:g}, {found['dtype']}"
-            if extent
-            else "none",
-            **corrected,
-            "Zeros": f"{found['zeros']:,} ({found['zeros'] / count:.1%})",
-            "NaN or infinite": f"{found['nans']:,} ({found['nans'] / count:.1%})",
-        }
-    )
+def print_findings(findings: Mapping[str, Any]) -> None:
+    """Print what `inspect` says of a file."""
+    file = SimpleNamespace(**findings)
+    if file.kind == "curves":
+        print_table(_curves(file))
+        print_facts({"Left out": "\n".join(file.left_out)} if file.left_out else {})
+        return
+    facts = _cube(file) if file.kind == "cube" else _frame(findings)
+    facts["Stored range"] = f"{_span(file.range)}, {file.dtype}" if file.range else "none"
+    if corrected := findings.get("corrected_range"):
+        facts["With references"] = _span(corrected)
+    for label, count in (("Zeros", file.zeros), ("NaN or infinite", file.nans)):
+        facts[label] = f"{count:,} ({count / math.prod(file.shape):.1%})"
+    print_facts(facts)
 
 
-def _cube(found: Mapping[str, Any]) -> dict[str, str]:
-    (height, width, bands), grid = found["shape"], found["wavelengths"]
+def _span(values: Sequence[float]) -> str:
+    return f"{values[0]:g} to {values[-1]:g}"
+
+
+def _cube(cube: SimpleNamespace) -> dict[str, str]:
+    height, width, bands = cube.shape
     spectral = "none in the file; give --file-wavelengths"
-    if grid:
-        steps = dict.fromkeys(f"{step:.3g}" for step in (np.diff(grid).min(), np.diff(grid).max()))
-        spectral = f"{grid[0]:g} to {grid[-1]:g} nm, {' to '.join(steps)} nm apart"
-    if found["bad_bands"]:
-        spectral += f"; {found['bad_bands']} bands are bad or empty"
-    unit_scale = found["dtype"].startswith("float") and (found["range"] or [0, 0])[1] <= OUTLIER
-    unstated = "1" if unit_scale or found["gains"] else "not in the file; give --scale or --white"
-    scale = f"{found['scale']:g}" if found["scale"] else unstated
+    if cube.wavelengths:
+        steps = np.diff(cube.wavelengths)
+        spacings = dict.fromkeys([f"{steps.min():.3g}", f"{steps.max():.3g}"])
+        spectral = f"{_span(cube.wavelengths)} nm, {' to '.join(spacings)} nm apart"
+    if cube.bad_bands:
+        spectral += f"; {cube.bad_bands} bands are bad or empty"
+    fractions = cube.dtype.startswith("float") and max(cube.range or [0]) <= OUTLIER
+    unstated = "1" if fractions or cube.gains else "not in the file; give --scale or --white"
+    scale = f"{cube.scale:g}" if cube.scale else unstated
     return {
-        "Cube": found["format"],
+        "Cube": cube.format,
         "Size": f"{height} high, {width} wide, {bands} bands",
-        "Stored axes": ", ".join(_AXES[axis] for axis in found["axes"]),
+        "Stored axes": ", ".join(_AXES[axis] for axis in cube.axes),
         "Wavelengths": spectral,
-        "Full scale": f"{scale}, after its bands' gains" if found["gains"] else scale,
-        "Quantity": found["quantity"],
-        "Masked": f"{found['masked']:,} pixels",
+        "Full scale": f"{scale}, after its bands' gains" if cube.gains else scale,
+        "Quantity": cube.quantity,
+        "Masked": f"{cube.masked:,} pixels",
     }
 
 
-def _frame(found: Mapping[str, Any]) -> dict[str, str]:
-    height, width, channels = (*found["shape"], 1)[:3]
-    kinds = counted(channels, "channel")
-    if channels > 1 and found.get("alpha"):
-        kinds += ", the last alpha"
-    stated = {
-        key.capitalize(): f"{found[key]}"
-        for key in ("pattern", "black", "white", "saturated")
-        if key in found
-    }
+def _frame(frame: Mapping[str, Any]) -> dict[str, str]:
+    height, width, channels = (*frame["shape"], 1)[:3]
+    alpha = ", the last alpha" if channels > 1 and frame.get("alpha") else ""
     return {
-        "Frame": f"{height} high, {width} wide, {kinds}",
-        "Encoding": found.get("encoding") or "not stated",
-        **stated,
+        "Frame": f"{height} high, {width} wide, {counted(channels, 'channel')}{alpha}",
+        "Encoding": frame.get("encoding") or "not stated",
+        **{key.capitalize(): str(frame[key]) for key in _OF_RAW_FILES if key in frame},
     }
 
 
-def _curves(found: Mapping[str, Any]) -> Table:
-    rows = []
-    for name, row, unit, clipped in zip(
-        *(found[key] for key in ("names", "values", "units", "clipped")), strict=True
-    ):
-        values = np.array(row, float)
-        known = np.array(found["wavelengths"])[~np.isnan(values)]
-        peak = f"{np.nanmax(values):.3g} at {found['wavelengths'][np.nanargmax(values)]:.0f} nm"
-        rows.append(
-            [
-                name,
-                f"{known[0]:.0f}-{known[-1]:.0f} nm",
-                unit,
-                f"{np.nanmin(values):.3g}",
-                peak,
-                f"{clipped:,}",
-            ]
-        )
+def _curves(table: SimpleNamespace) -> Table:
+    wavelengths = np.array(table.wavelengths)
+
+    def row(name: str, values: np.ndarray, unit: str, clipped: int) -> list[str]:
+        known = wavelengths[~np.isnan(values)]
+        measured = f"{known[0]:.0f}-{known[-1]:.0f} nm"
+        peak = f"{np.nanmax(values):.3g} at {wavelengths[np.nanargmax(values)]:.0f} nm"
+        return [name, measured, unit, f"{np.nanmin(values):.3g}", peak, f"{clipped:,}"]
+
+    rows = list(map(row, table.names, np.array(table.values, float), table.units, table.clipped))
     return Table(["Curve", "Measured over", "Read as", "Least", "Peak", "Clipped to 0-1"], rows)

@@ -3,7 +3,6 @@
 import collections
 import itertools
 import re
-import zipfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,12 +12,9 @@ import numpy as np
 from jaxspec.errors import require
 from jaxspec.io import gdal, ondisk, pictures, tiff
 from jaxspec.io.cubes.contents import Contents
-from jaxspec.io.cubes.masks import MASK_SUFFIX
 from jaxspec.io.files import reading
 from jaxspec.io.wavelengths import NUMBER, named_wavelengths, varying_numbers
 from jaxspec.spectra import VISIBLE
-
-type File = Path | zipfile.Path
 
 CAVE_BAND = re.compile(r"([^.].*)_ms_(\d\d)\.png")
 """A scene's name, and a band's number from 1."""
@@ -27,40 +23,24 @@ _DECODERS = 4  # Threads, each of which holds one band.
 
 
 def is_single_image(path: Path) -> bool:
-    """Check whether a file is one grey or colour image, and not a stack."""
-    if path.suffix.lower() not in tiff.SUFFIXES:
-        return path.suffix.lower() in pictures.SUFFIXES
+    """Check whether an image's file holds one grey or colour image, and not a stack."""
+    if not tiff.is_named(path):
+        return True
     with reading(path), tiff.open_tiff(path) as file:
         return len(file.pages) == 1 and file.pages.first.samplesperpixel in (1, 3)
 
 
-def band_files(folder: Path) -> list[list[Path]]:
-    """List each series of images whose names differ only in their numbers, in numerical order."""
-    series = collections.defaultdict(list)
-    for file in sorted(folder.glob("[!.]*")):
-        if file.suffix.lower() in pictures.SUFFIXES and not file.name.endswith(MASK_SUFFIX):
-            series[NUMBER.sub("#", file.name.lower())].append(file)
-    return [
-        sorted(files, key=lambda file: list(map(float, NUMBER.findall(file.stem))))
-        for files in series.values()
-        if len(files) > 1 and is_single_image(files[0])
-    ]
-
-
 def holds_bands(folder: Path) -> bool:
     """Check that a folder's numbered images are grey, as bands are and photos are not."""
-    series = band_files(folder)
-    if not series:
-        return False
-    with reading(series[0][0]):
-        colours = pictures.decode(series[0][0].read_bytes()).values[..., :3]
-    return colours.shape[2] < 3 or bool(np.all(colours == colours[..., :1]))
+    for first, *_ in _series(folder):
+        with reading(first):
+            return pictures.read_picture(first).is_grey
+    return False
 
 
 def open_bands(folder: Path) -> Contents:
     """Open a folder of band images as a cube."""
-    nested = folder / folder.name  # As CAVE's archive has it.
-    series = band_files(folder) or (band_files(nested) if nested.is_dir() else [])
+    series = _series(folder) or _series(folder / folder.name)  # As CAVE's archive has it.
     require(series, "holds no numbered band images; name a cube's file, or the folder of its bands")
     require(
         len(series) == 1,
@@ -69,48 +49,64 @@ def open_bands(folder: Path) -> Contents:
     )
     [files] = series
     wavelengths = _checked_wavelengths(files)
-    cave = all(CAVE_BAND.fullmatch(file.name) for file in files) and len(files) == len(VISIBLE)
-
-    first, array = _read_picture(files[0]), stack_images(files)
-    return Contents(
-        "CAVE band images" if cave else "band images",
-        array,
+    first = _read_band(files[0])
+    contents = Contents(
+        "band images",
+        stack_images(files),
         "bhw",
-        wavelengths=np.array(VISIBLE) if cave else wavelengths,
-        scale=float(np.iinfo(array.dtype).max) if cave else first.largest_code,
+        wavelengths=wavelengths,
+        scale=first.largest_code,
         is_image=True,
-        no_data=() if first.no_data is None else (first.no_data,),
-        quantity="reflectance" if cave else "unknown",
+        no_data=first.no_data,
         georeference=gdal.tiff_georeference(files[0]),
+    )
+    if len(files) != len(VISIBLE) or not all(CAVE_BAND.fullmatch(file.name) for file in files):
+        return contents
+    return contents._replace(
+        format="CAVE band images",
+        wavelengths=np.array(VISIBLE),
+        scale=float(np.iinfo(first.values.dtype).max),
+        quantity="reflectance",
     )
 
 
-def stack_images(files: Sequence[File]) -> ondisk.DiskArray:
+def stack_images(files: Sequence[pictures.File]) -> ondisk.Sliceable:
     """Decode one grey image for each band, into (bands, height, width)."""
-    first = _read_band(files[0])
+    first = _read_band(files[0]).values[..., 0]
     array = ondisk.scratch_array((len(files), *first.shape), first.dtype)
+
+    def store(number: int, file: pictures.File) -> None:
+        band = _read_band(file).values[..., 0]
+        require(
+            (band.shape, band.dtype) == (first.shape, first.dtype),
+            f"{file.name} differs from {files[0].name} in size or bit depth",
+        )
+        array[np.s_[number : number + 1,]] = band[None]
+
     with ThreadPoolExecutor(_DECODERS) as threads:
-        groups = (threads.map(_read_band, each) for each in itertools.batched(files, _DECODERS))
-        for n, band in enumerate(itertools.chain.from_iterable(groups)):
-            require(
-                (band.shape, band.dtype) == (first.shape, first.dtype),
-                f"{files[n].name} differs from {files[0].name} in size or bit depth",
-            )
-            array[n : n + 1, :, :] = band[None]
+        list(threads.map(store, itertools.count(), files))
     return array
 
 
-def _read_picture(file: File) -> pictures.Picture:
+def _read_band(file: pictures.File) -> pictures.Picture:
+    """Read a grey image, even if it was saved in colour."""
     with reading(file.name):
-        return pictures.decode(file.read_bytes())
+        picture = pictures.read_picture(file)
+        require(picture.is_grey, "a band must be grey")
+    return picture
 
 
-def _read_band(file: File) -> np.ndarray:
-    """Read a grey image's one channel, even if it was saved in colour."""
-    picture = _read_picture(file)
-    values = picture.values[..., :-1] if picture.alpha else picture.values
-    require(np.all(values[..., 1:] == values[..., :1]), f"{file.name}: a band must be grey")
-    return values[..., 0]
+def _numbers(file: Path) -> list[float]:
+    return list(map(float, NUMBER.findall(file.stem)))
+
+
+def _series(folder: Path) -> list[list[Path]]:
+    """List each series of images whose names differ only in their numbers, in numerical order."""
+    series = collections.defaultdict(list)
+    for file in pictures.files_in(folder, pictures.SUFFIXES):
+        series[NUMBER.sub("#", file.name.lower())].append(file)
+    ordered = (sorted(files, key=_numbers) for files in series.values())
+    return [files for files in ordered if len(files) > 1 and is_single_image(files[0])]
 
 
 def _checked_wavelengths(files: list[Path]) -> np.ndarray | None:
@@ -118,16 +114,16 @@ def _checked_wavelengths(files: list[Path]) -> np.ndarray | None:
     labels = [file.stem for file in files]
     wavelengths = named_wavelengths(labels)
     if wavelengths is None:
-        steps = np.diff([number for number, _ in varying_numbers(labels)])
+        steps = np.diff([float(match[0]) for match in varying_numbers(labels)])
         require(steps.size, "its images' names differ in more than one number; renumber them")
         before = files[int(steps.argmax())]
         require(not np.ptp(steps), f"the band after {before.name} is missing; restore it")
         return None
-    for other in set(files[0].parent.glob("[!.]*")) - set(files):
-        numbers = set(map(float, NUMBER.findall(other.stem))) - set(wavelengths)
+    for other in pictures.files_in(files[0].parent, pictures.SUFFIXES):
+        numbers = set(_numbers(other)) - set(wavelengths)
         lost = any(min(wavelengths) <= number <= max(wavelengths) for number in numbers)
         require(
-            not (lost and other.suffix.lower() in pictures.SUFFIXES),
+            other in files or not lost,
             f"{other.name} seems to be a band, but is not named as {files[0].name} is; rename it",
         )
     return wavelengths

@@ -1,8 +1,7 @@
 """What a file says of its cube, and the values that follow from that alone."""
 
-import dataclasses
-from collections.abc import Iterator
-from typing import Any, get_args
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -15,59 +14,93 @@ type Window = tuple[slice, slice]
 """Rows and columns."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Exposure:
-    """As an instrument's header states it, in that instrument's units."""
+class Contents(NamedTuple):
+    """A cube as its file stores it, with what the file states. What it leaves open is None.
 
-    time: float | None = None
-    gain: str | None = None
+    The methods that read values need the axes in the order h, w, b, as `open_cube` leaves them.
 
-
-@dataclasses.dataclass(frozen=True)
-class Contents:
-    """Whatever the file leaves open is None. Its methods need the axes in the order h, w, b."""
+    Attributes:
+        format: The format's name, for the user.
+        array: The values, on three axes. They may still be on disk.
+        axes: The stored order of h, w and b, if the file fixes it.
+        usual_axes: Or else the order that its format's users keep to, which settles a tie.
+        wavelengths: The bands' centres in nm, in their stored order.
+        fwhm: The bands' widths in nm.
+        gains: A factor for each band or for all. A value is ``gain * stored + offset``.
+        offsets: An offset for each band or for all.
+        scale: The value that stands for 1.0, after the gains and offsets.
+        scale_advice: What to tell the user if that scale gives values far past 1.0.
+        is_image: Whether its type's largest code is the scale, if its values use that range.
+        quantity: What the values are.
+        mask: Zero at the pixels that are not known. After `open_cube` there always is one, which is
+            boolean and (height, width).
+        no_data: The stored values that mark a gap.
+        valid_range: The least and the greatest stored value that is no gap.
+        good_bands: False for each band that the file lists as bad.
+        exposure_time: In the instrument's own unit.
+        sensor_gain: The instrument's setting, as its header words it.
+        georeference: Its place on the earth.
+        in_sequence: Whether it was written as one frame of a sequence.
+    """
 
     format: str
     array: Sliceable
-    """Three axes as stored, perhaps still on disk."""
     axes: str | None = None
-    """The order of h, w and b, if the file fixes it."""
     usual_axes: str | None = None
-    """Or the order that its format's users keep to, which settles a tie."""
-    wavelengths: np.ndarray | None = None
-    """In nm, in the order of the bands."""
+    wavelengths: Any = None
+    fwhm: np.ndarray | None = None
+    gains: np.ndarray | float = 1.0
+    offsets: np.ndarray | float = 0.0
     scale: float | None = None
-    """What to divide by, after the gains and offsets."""
+    scale_advice: str = ""
     is_image: bool = False
-    """Whether its type's largest code is the scale, if its values use that range."""
-    doubt: str = ""
-    """What to tell the user, if the scale gives values far past full scale."""
     quantity: Quantity = "unknown"
-    mask: np.ndarray | None = None
+    mask: Any = None
     no_data: tuple[float, ...] = ()
     valid_range: tuple[float, float] | None = None
-    gains: np.ndarray | float = 1.0
-    """For each band. A value is ``gain * stored + offset``."""
-    offsets: np.ndarray | float = 0.0
-    good_bands: np.ndarray | None = None
-    exposure: Exposure = Exposure()
-    fwhm: np.ndarray | None = None
-    """Each band's width, in nm."""
+    good_bands: np.ndarray | bool = True
+    exposure_time: float | None = None
+    sensor_gain: str | None = None
     georeference: Georeference | None = None
     in_sequence: bool = False
-    """Whether it was written as one frame of a sequence."""
 
-    def with_gains(self, gains: np.ndarray, offsets: np.ndarray | float) -> "Contents":
+    def with_gains(self, gains: np.ndarray) -> "Contents":
         """Set the factors from stored values to full scale, so that a given scale replaces them."""
         largest = float(np.abs(gains).max())
-        return dataclasses.replace(
-            self, scale=1 / largest, gains=gains / largest, offsets=offsets / largest
+        return self._replace(
+            scale=1 / largest, gains=gains / largest, offsets=self.offsets / largest
         )
+
+    def with_notes(self, notes: Mapping[str, Any]) -> "Contents":
+        """Add what jaxspec's writers note by name, where a format has no field for it."""
+        quantity: Any = str(notes.get("quantity", self.quantity)).lower()
+        transform = tuple(np.ravel(notes.get("affine_transform", ())).tolist())
+        place = Georeference(str(notes.get("crs") or ""), transform)
+        return self._replace(
+            quantity=quantity if quantity in get_args(Quantity) else "unknown",
+            georeference=place if len(transform) == 6 else self.georeference,
+            in_sequence="sequence" in notes,
+        )
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The height and the width."""
+        return self.array.shape[:2]
+
+    @property
+    def band_count(self) -> int:
+        """The number of bands, bad ones included."""
+        return self.array.shape[2]
+
+    @property
+    def has_gains(self) -> bool:
+        """Whether any band has a gain other than 1."""
+        return bool(np.any(self.gains != 1))
 
     @property
     def holds_counts(self) -> bool:
         """Whether its values are integers that no gain calibrates."""
-        return self.array.dtype.kind != "f" and bool(np.all(self.gains == 1))
+        return self.array.dtype.kind != "f" and not self.has_gains
 
     def windows(self, step: int = 1) -> Iterator[Window]:
         """Cut it into strips that fit in memory, of every `step`-th row and column."""
@@ -75,10 +108,8 @@ class Contents:
         rows = step * max(STRIP_VALUES // (width * bands), 1)
         return (np.s_[top : top + rows : step, ::step] for top in range(0, height, rows))
 
-    def stored(self, window: Window, bands: np.ndarray | None = None) -> np.ndarray:
-        """Read a window's values as they are stored, in these bands or in all."""
-        if bands is None:
-            return self.array[*window, :]
+    def stored(self, window: Window, bands: np.ndarray) -> np.ndarray:
+        """Read a window's values in these bands, as they are stored."""
         first, last = bands.min(), bands.max()
         values = self.array[*window, first : last + 1]
         in_order = np.array_equal(bands, range(first, last + 1))
@@ -100,40 +131,25 @@ class Contents:
         """Apply these bands' gains and offsets. The result is a new array of float32."""
         with np.errstate(over="ignore", invalid="ignore"):
             values = stored.astype(np.float32)
-            if np.any(self.gains != 1) or np.any(self.offsets != 0):
-                count = self.array.shape[2]
-                values *= np.broadcast_to(np.float32(self.gains), count)[bands]
-                values += np.broadcast_to(np.float32(self.offsets), count)[bands]
+            if self.has_gains or np.any(self.offsets):
+                values *= np.full(self.band_count, self.gains, np.float32)[bands]
+                values += np.full(self.band_count, self.offsets, np.float32)[bands]
         return values
 
     def full_scale(self) -> float | None:
         """Find the value that stands for 1.0, if the file states or implies it."""
         if self.scale or not self.is_image:
             return self.scale
-        strips = (self.stored(window) for window in self.windows())
+        strips = (self.array[window] for window in self.windows())
         known = (strip[~self.missing(strip)] if self.no_data else strip for strip in strips)
         return next(filter(None, map(largest_code, known)), None)
 
     def live_bands(self) -> np.ndarray:
         """Mark the bands that are not listed as bad, and that hold data somewhere."""
-        good = np.ones(self.array.shape[2], bool) if self.good_bands is None else self.good_bands
+        good = np.full(self.band_count, self.good_bands)
         empty = good & bool(self.no_data or self.valid_range)
         for window in self.windows():
             if not empty.any():
                 break
-            empty &= self.missing(self.stored(window)).all(axis=(0, 1))
+            empty &= self.missing(self.array[window]).all(axis=(0, 1))
         return good if np.array_equal(empty, good) else good & ~empty
-
-
-def stated_quantity(text: object) -> Quantity:
-    """Read what a file calls its values, in any letter case. Any other word leaves them unknown."""
-    return next((name for name in get_args(Quantity) if name == str(text).lower()), "unknown")
-
-
-def stated_place(crs: object, transform: Any) -> Georeference | None:
-    """Read the place that we keep in formats which have none of their own."""
-    return (
-        Georeference(str(crs or ""), tuple(np.ravel(transform).tolist()))
-        if np.size(transform) == 6
-        else None
-    )

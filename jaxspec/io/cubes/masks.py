@@ -1,16 +1,15 @@
-"""Which of a cube's pixels are known: by its own mask, by the one beside it, and by `mask`."""
+"""Which of a cube's pixels are known: by its file's mask, by the one beside it, and by `mask`."""
 
-import functools
 from pathlib import Path
 
 import numpy as np
 
 from jaxspec.errors import require
-from jaxspec.io import npy, pictures
+from jaxspec.io import npy
+from jaxspec.io.cubes.contents import Contents
 from jaxspec.io.files import reading
 from jaxspec.io.options import CubeSettings
-
-MASK_SUFFIX = ".mask.png"
+from jaxspec.io.pictures import MASK_SUFFIX, read_picture
 
 
 def mask_beside(path: Path) -> Path:
@@ -18,45 +17,43 @@ def mask_beside(path: Path) -> Path:
     return path.with_name(path.name + MASK_SUFFIX)
 
 
-def combine_masks(
-    own: np.ndarray | None, path: Path, size: tuple[int, ...], settings: CubeSettings
-) -> np.ndarray | None:
-    """Mark the pixels that every mask says are known.
+def known_pixels(
+    contents: Contents, order: list[int], beside: Path, settings: CubeSettings
+) -> np.ndarray:
+    """Mark the pixels (height, width) that every mask says are known.
 
-    `own` has the order of the cube's `size` already.
+    Args:
+        contents: The cube, with its axes and its mask as they are stored.
+        order: Which of those axes are the height, the width and the bands.
+        beside: The mask's file that may lie beside the cube.
+        settings: They may name a further mask.
     """
-    masks = {} if own is None else {"its mask": own != 0}
-    if mask_beside(path).exists() and not settings.ignores_masks:
-        masks[mask_beside(path).name] = _read_mask(mask_beside(path))
+    shape, stored, masks = contents.array.shape, contents.mask, {}
+    if np.shape(stored) == shape:
+        masks["its mask"] = stored.transpose(order).all(axis=2)
+    elif stored is not None:
+        plane = (stored.squeeze() if stored.ndim > 2 else stored) != 0
+        masks["its mask"] = plane.T if order[0] > order[1] else plane
+    if beside.exists() and not settings.ignores_masks:
+        masks[beside.name] = _read_mask(beside)
     if file := settings.mask_file:
         masks[f"`mask` {file}"] = _read_mask(file) != settings.inverts_mask
+    known = np.broadcast_to(True, (shape[order[0]], shape[order[1]]))
     for name, mask in masks.items():
         require(
-            mask.shape == size,
-            f"{name} has shape {mask.shape}, not {size}; give another `mask`, or `mask` none",
+            mask.shape == known.shape,
+            f"{name} has shape {mask.shape}, not {known.shape}; give another `mask`, or "
+            "`mask` none",
         )
-    return functools.reduce(np.logical_and, masks.values()) if masks else None
-
-
-def in_cube_order(
-    mask: np.ndarray | None, shape: tuple[int, ...], order: list[int]
-) -> np.ndarray | None:
-    """Turn a mask that is stored as its cube of this `shape` is, to (height, width)."""
-    if mask is None:
-        return None
-    if mask.shape == shape:
-        return mask.transpose(order).all(axis=2)
-    mask = mask.squeeze() if mask.ndim > 2 else mask
-    return mask.T if order[0] > order[1] else mask
+        known = known & mask
+    return known
 
 
 def _read_mask(path: Path) -> np.ndarray:
     """Read a mask, which is False where the image is black or transparent."""
     with reading(path):
         require(path.suffix.lower() not in (".jpg", ".jpeg"), "JPEG blurs a mask; save it as PNG")
-        if path.suffix.lower() == ".npy":
+        if npy.is_named(path):
             return npy.read_array(path) != 0
-        picture = pictures.decode(path.read_bytes())
-    if picture.alpha:
-        return picture.values[..., :-1].any(axis=2) & (picture.values[..., -1] > 0)
-    return picture.values.any(axis=2)
+        picture = read_picture(path)
+    return picture.colours.any(axis=2) & picture.opaque

@@ -1,7 +1,5 @@
 """From what a file stores to a cube: choose bands, mask, scale and resample, a strip at a time."""
 
-import dataclasses
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,10 +8,11 @@ import numpy as np
 
 from jaxspec.arrays import Numbers
 from jaxspec.console import say_once
-from jaxspec.errors import InputError, blame, require
+from jaxspec.errors import blame, require
+from jaxspec.io import npy
 from jaxspec.io.cubes import references
-from jaxspec.io.cubes.contents import Contents, Window
-from jaxspec.io.cubes.opening import NPY, open_cube
+from jaxspec.io.cubes.contents import Window
+from jaxspec.io.cubes.opening import open_cube
 from jaxspec.io.files import reading
 from jaxspec.io.limits import check_fits
 from jaxspec.io.options import CubeSettings
@@ -32,45 +31,79 @@ from jaxspec.spectra import (
 _TOO_BRIGHT = 2.0  # Times full scale. Few real values pass it.
 
 
-@dataclasses.dataclass(frozen=True)
 class CubeReader:
-    """An open cube, with all that it takes to turn any part of it into values."""
+    """An open cube, which is read in strips. The arguments are those of `read_cube`.
 
-    path: Path
-    contents: Contents
-    wavelengths: Grid
-    """Of the result."""
-    fwhm: tuple[float, ...] | None
-    """The widths of those bands, if the file gives its own."""
-    bands: np.ndarray
-    """The file's bands that are read, by ascending wavelength."""
-    resampling: np.ndarray | None
-    dark: references.Level | None
-    span: references.Level | None
-    """What to divide by, if there is a white reference."""
-    scale: float | None
-    """Or else the value that stands for 1.0, if it is known."""
+    Attributes:
+        contents: What its file stores.
+        wavelengths: Those of the strips.
+        fwhm: The widths of those bands, if the file gives widths.
+        scale: The value that stands for 1.0, if it is known. A white reference overrules it.
+    """
 
-    @property
-    def size(self) -> tuple[int, int]:
-        """The cube's height and width."""
-        return self.contents.array.shape[0], self.contents.array.shape[1]
+    def __init__(
+        self, path: Path, settings: CubeSettings, grid: Grid | None, assume_grid: bool
+    ) -> None:
+        self._path = path
+        assumed = (grid or VISIBLE) if assume_grid or npy.is_named(path) else None
+        self.contents = contents = open_cube(path, settings, assumed)
+        with reading(path):
+            require(
+                contents.wavelengths is not None,
+                f"has {contents.band_count} bands and no wavelengths in nm or micrometres "
+                "(wavenumbers are not read); give `file_wavelengths`, as FIRST:LAST:STEP in nm or "
+                f"a list{', and put the bands last' if npy.is_named(path) else ''}",
+            )
+            white, dark = (
+                references.open_reference(name, path, contents, settings) if name else None
+                for name in (settings.white, settings.dark)
+            )
+            live = np.all([cube.live_bands() for cube in (contents, white, dark) if cube], axis=0)
+            bands = np.argsort(contents.wavelengths)
+            bands = bands[live[bands]]
+            require(len(bands) > 1, "fewer than two of its bands are marked as good")
+            require(
+                np.all(np.diff(contents.wavelengths[bands]) > 0),
+                "two of its bands have the same wavelength; give `file_wavelengths`",
+            )
+            measured = as_grid(contents.wavelengths[bands])
+            self.wavelengths = grid or measured
+            widths = None if contents.fwhm is None else tuple(contents.fwhm[bands].tolist())
+            self.fwhm = resampled_widths(widths, measured, self.wavelengths)
+            self._resampling = None
+            if self.wavelengths != measured:
+                matrix = resampling_matrix(measured, self.wavelengths)
+                check_gaps(measured, self.wavelengths)
+                used = matrix.any(axis=0)
+                bands, self._resampling = bands[used], matrix[:, used].T.astype(np.float32)
+            self._bands = bands
+            self._dark = references.level(dark, contents, bands) if dark else None
+            self._span = references.span(white, self._dark, contents, bands) if white else None
+            self.scale = settings.scale or contents.full_scale()
+        if not live.all():
+            say_once(
+                f"{path}: {np.sum(~live)} bad or empty bands are left out, for "
+                f"{describe(measured)}."
+            )
 
-    def strips(self, step: int = 1, any_scale: bool = False) -> Iterator[Cube]:
-        """Yield strips of rows from the top, each with its mask, of every `step`-th pixel.
+    def strips(
+        self, step: int = 1, any_scale: bool = False
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Yield each strip's rows, values and mask, from the top, of every `step`-th pixel.
 
         With `any_scale`, values of unknown scale stay as stored, where they would be refused.
         """
-        known = bright = 0
-        with reading(self.path):
+        top = known = bright = 0
+        with reading(self._path):
             for window in self.contents.windows(step):
                 values, mask = self._convert(window)
                 known += mask.sum()
-                if self.span:
+                if self._span:
                     bright += np.sum(values[mask] > _TOO_BRIGHT) / len(self.wavelengths)
                 elif not any_scale and mask.any():
                     self._check_scale(values if mask.all() else values[mask])
-                yield Cube(values, self.wavelengths, self.contents.quantity, mask)
+                yield slice(top, top + len(mask)), values, mask
+                top += len(mask)
             require(known, "every pixel of it is masked; check `no_data`, or give `mask` none")
             require(
                 bright < known / 4,
@@ -79,89 +112,64 @@ class CubeReader:
 
     def cube(self, step: int = 1, any_scale: bool = False) -> Cube:
         """Gather the `strips` into one cube."""
-        shape = (*(math.ceil(side / step) for side in self.size), len(self.wavelengths))
-        with blame(self.path):
+        sampled = [range(0, side, step) for side in self.contents.size]
+        shape = *map(len, sampled), len(self.wavelengths)
+        with blame(self._path):
             check_fits(shape)
-        values, mask, top = np.empty(shape, np.float32), np.empty(shape[:2], bool), 0
-        for strip in self.strips(step, any_scale):
-            rows, top = slice(top, top + len(strip.values)), top + len(strip.values)
-            values[rows], mask[rows] = strip.values, strip.mask
+        values, mask = np.empty(shape, np.float32), np.empty(shape[:2], bool)
+        for rows, strip, known in self.strips(step, any_scale):
+            values[rows], mask[rows] = strip, known
         place = self.contents.georeference
-        whole = Cube(values, self.wavelengths, self.contents.quantity, None if mask.all() else mask)
-        sampled = (range(0, side, step) for side in self.size)
-        return dataclasses.replace(
-            whole, fwhm=self.fwhm, georeference=place and place.crop(*sampled)
+        return Cube(
+            values,
+            self.wavelengths,
+            self.contents.quantity,
+            None if mask.all() else mask,
+            self.fwhm,
+            place and place.crop(*sampled),
         )
 
     def _convert(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         contents = self.contents
-        stored = contents.stored(window, self.bands)
-        values, missing = contents.calibrated(stored, self.bands), contents.missing(stored)
+        stored = contents.stored(window, self._bands)
+        values, missing = contents.calibrated(stored, self._bands), contents.missing(stored)
         with np.errstate(all="ignore"):
-            for level, apply in ((self.dark, np.subtract), (self.span, np.divide)):
+            for level, apply in ((self._dark, np.subtract), (self._span, np.divide)):
                 if level:
                     apply(values, amount := level(window), out=values)
                     missing |= np.isnan(amount)
-            if self.scale and not self.span:
+            if self.scale and not self._span:
                 values /= np.float32(self.scale)
-        mask = ~missing.any(axis=2) if missing.any() else np.ones(values.shape[:2], bool)
-        mask &= True if contents.mask is None else contents.mask[window]
-        if not np.isfinite(values).all():
+        mask = contents.mask[window]
+        if missing.any():
+            mask = mask & ~missing.any(axis=2)
+            values[missing] = 0
+        if not (finite := np.isfinite(values)).all():
             require(
-                np.isfinite(values[mask]).all(),
+                finite[mask].all(),
                 "holds NaN or infinity; replace them, or give `no_data` nan to mask those pixels",
             )
-            missing |= ~np.isfinite(values)
-        if missing.any():
-            values[missing] = 0
-        return values if self.resampling is None else values @ self.resampling, mask
+            values[~finite] = 0
+        return values if self._resampling is None else values @ self._resampling, mask
 
     def _check_scale(self, values: np.ndarray) -> None:
-        low, high, unit = values.min(), values.max(), self.scale or 1
+        contents, unit = self.contents, self.scale or 1
+        low, high = values.min(), values.max()
         ways = "give `scale`, the value that stands for 1.0, or a `white` reference"
         require(
-            self.scale or not self.contents.holds_counts,
-            f"holds {self.contents.array.dtype.name} counts, such as {high:g}; {ways}",
+            self.scale or not contents.holds_counts,
+            f"holds {contents.array.dtype.name} counts, such as {high:g}; {ways}",
         )
         require(
             low >= -OUTLIER, f"holds values of {low * unit:g}; if that marks a gap, give `no_data`"
         )
-        doubt = self.contents.doubt if self.scale == self.contents.scale else ""
-        require(not doubt or high <= _TOO_BRIGHT, f"would hold values of {high:g}, as {doubt}")
+        if contents.scale_advice and self.scale == contents.scale:
+            require(
+                high <= _TOO_BRIGHT, f"would hold values of {high:g}, as {contents.scale_advice}"
+            )
         require(
             high <= OUTLIER, f"holds values of {high * unit:g}, but full scale is {unit:g}; {ways}"
         )
-
-
-def open_reader(
-    path: Path, settings: CubeSettings, grid: Grid | None = None, assume_grid: bool = False
-) -> CubeReader:
-    """Open a cube to be read in strips. The arguments are those of `read_cube`."""
-    is_npy = path.suffix.lower() == ".npy"
-    contents = open_cube(path, settings, (grid or VISIBLE) if assume_grid or is_npy else None)
-    with reading(path):
-        _require_wavelengths(contents)
-        white, dark = (
-            references.open_reference(name, contents, path, settings)
-            for name in (settings.white, settings.dark)
-        )
-        live = np.all([each.live_bands() for each in (contents, white, dark) if each], axis=0)
-        bands, own = _in_order(contents, live)
-        matrix, fwhm = None, None if contents.fwhm is None else tuple(contents.fwhm[bands].tolist())
-        if grid and grid != own:
-            matrix = resampling_matrix(own, grid)
-            check_gaps(own, grid)
-            used = matrix.any(axis=0)
-            bands, matrix = bands[used], matrix[:, used].T.astype(np.float32)
-        floor = references.level(dark, contents, bands)
-        span = references.span(white, floor, contents, bands) if white else None
-        scale = settings.scale or contents.full_scale()
-    if not live.all():
-        say_once(f"{path}: {np.sum(~live)} bad or empty bands are left out, for {describe(own)}.")
-    fwhm = resampled_widths(fwhm, own, grid or own)
-    return CubeReader(
-        path, contents, grid or own, fwhm, bands, matrix, floor if dark else None, span, scale
-    )
 
 
 def read_cube(
@@ -184,28 +192,5 @@ def read_cube(
         **options: Fields of `settings`, such as ``scale=4095`` or ``white="white.hdr"``.
     """
     grid = None if grid is None else as_grid(grid)
-    reader = open_reader(Path(path), settings.updated(**options), grid, assume_grid)
+    reader = CubeReader(Path(path), settings.updated(**options), grid, assume_grid)
     return reader.cube(any_scale=any_scale)
-
-
-def _require_wavelengths(contents: Contents) -> None:
-    if contents.wavelengths is None:
-        hint = ", and put the bands last" if contents.format == NPY else ""
-        raise InputError(
-            f"has {contents.array.shape[2]} bands and no wavelengths in nm or micrometres "
-            "(wavenumbers are not read); give `file_wavelengths`, as FIRST:LAST:STEP in nm or a "
-            f"list{hint}"
-        )
-
-
-def _in_order(contents: Contents, live: np.ndarray) -> tuple[np.ndarray, Grid]:
-    """Sort the live bands by wavelength, and return their indices and their grid."""
-    wavelengths = np.asarray(contents.wavelengths)
-    bands = np.argsort(wavelengths)
-    bands = bands[live[bands]]
-    require(len(bands) > 1, "fewer than two of its bands are marked as good")
-    require(
-        np.all(np.diff(wavelengths[bands]) > 0),
-        "two of its bands have the same wavelength; give `file_wavelengths`",
-    )
-    return bands, as_grid(wavelengths[bands])

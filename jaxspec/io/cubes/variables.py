@@ -1,13 +1,12 @@
 """The arrays in a MATLAB, HDF5, netCDF-4 or .npz file, by name and not yet read."""
 
-import dataclasses
 import functools
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -26,15 +25,20 @@ _OLDER_FORMATS = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class Variable:
-    """A named array that has not been read yet."""
+class Variable(NamedTuple):
+    """An array that has not been read yet.
+
+    Attributes:
+        shape: As its format's users see it.
+        open: Gives its values, which may stay on disk.
+        attributes: Those of the array, of its group and of its file.
+        dimensions: The name of the variable that runs along each axis, as netCDF has them.
+    """
 
     shape: tuple[int, ...]
     open: Callable[[], ondisk.Sliceable]
-    attributes: dict[str, Any] = dataclasses.field(default_factory=dict)
+    attributes: dict[str, Any]
     dimensions: tuple[str, ...] = ()
-    """The name of the variable that runs along each axis, as netCDF has them."""
 
     @property
     def kept_axes(self) -> list[int]:
@@ -42,22 +46,32 @@ class Variable:
         return [axis for axis, side in enumerate(self.shape) if side != 1 or len(self.shape) == 3]
 
     @property
-    def sides(self) -> tuple[int, ...]:
-        """Its shape, without the axes that only pad it."""
-        return tuple(self.shape[axis] for axis in self.kept_axes)
+    def rank(self) -> int:
+        """The number of its axes, without those that only pad it."""
+        return len(self.kept_axes)
 
     def load(self) -> np.ndarray:
         """Read all of it."""
         check_fits(self.shape)
-        return ondisk.load(self.open())
+        return self.open()[()]
 
 
 type Variables = dict[str, Variable]
 
 
+def has_variables(path: Path) -> bool:
+    """Check whether a file is of a format with named arrays."""
+    return path.suffix.lower() in SUFFIXES
+
+
 def leaf(name: str) -> str:
-    """Return the last part of a path through groups or structs."""
-    return re.split(r"[/.]", name)[-1]
+    """Return the last part of a path through groups or structs, in lower case."""
+    return re.split(r"[/.]", name.lower())[-1]
+
+
+def matching(variables: Variables, pattern: str) -> Variables:
+    """Keep the variables in whose `leaf` a regular expression is found."""
+    return {name: variables[name] for name in variables if re.search(pattern, leaf(name))}
 
 
 def open_variables(path: Path) -> tuple[str, Variables]:
@@ -75,23 +89,25 @@ def open_variables(path: Path) -> tuple[str, Variables]:
 
 
 def _matlab(path: Path) -> Variables:
-    def flatten(prefix: str, value: Any) -> Iterator[tuple[str, np.ndarray]]:
+    """List a MATLAB v5 file's arrays. Its texts serve as the attributes of each."""
+    variables: Variables = {}
+    texts: dict[str, str] = {}
+
+    def add(name: str, value: Any) -> None:
         if type(value) is not np.ndarray:  # Such as a string, a table or a sparse matrix.
             return
-        if value.dtype.names and value.size == 1:
-            for field in value.dtype.names:
-                yield from flatten(f"{prefix}.{field}", value[field].item())
-        elif value.dtype.kind in "biufU" and value.size:
-            yield prefix, value
+        if value.size == 1:
+            for field in value.dtype.names or ():
+                add(f"{name}.{field}", value[field].item())
+            if value.dtype.kind == "U":
+                texts[name] = value.item()
+        if value.dtype.kind in "biuf" and value.size:
+            variables[name] = Variable(value.shape, value.view, texts)
 
     with warnings.catch_warnings(action="ignore"):  # They are about the objects that are skipped.
-        arrays = dict(pair for item in scipy.io.loadmat(path).items() for pair in flatten(*item))
-    texts = {name: a.item() for name, a in arrays.items() if a.dtype.kind == "U" and a.size == 1}
-    return {
-        name: Variable(array.shape, array.view, texts)
-        for name, array in arrays.items()
-        if array.dtype.kind != "U"
-    }
+        for name, value in scipy.io.loadmat(path).items():
+            add(name, value)
+    return variables
 
 
 def _hdf5(path: Path, reverse: bool) -> Variables:
@@ -101,24 +117,20 @@ def _hdf5(path: Path, reverse: bool) -> Variables:
     """
 
     def opened(dataset: h5py.Dataset) -> ondisk.Sliceable:
-        size, itemsize = path.stat().st_size, dataset.dtype.itemsize
-        check_claim(dataset.shape or (1,), itemsize, size, dataset.chunks is not None)
-        array = _for_strips(dataset) if dataset.ndim else np.reshape(dataset[()], 1)
-        return ondisk.Transposed(array, range(len(array.shape))[::-1]) if reverse else array
-
-    def attributes(item: h5py.HLObject) -> dict[str, Any]:
-        single = {k: np.ravel(v)[0] if np.size(v) == 1 else v for k, v in item.attrs.items()}
-        return {
-            k: v.decode(errors="replace") if isinstance(v, bytes) else v for k, v in single.items()
-        }
+        check_claim(
+            dataset.shape, dataset.dtype.itemsize, path.stat().st_size, bool(dataset.chunks)
+        )
+        array = _for_strips(dataset)
+        return ondisk.with_axes_reversed(array) if reverse else array
 
     def visit(name: str, item: h5py.HLObject) -> None:
         if isinstance(item, h5py.Dataset) and item.dtype.kind in "biuf" and item.size:
+            attributes = {**item.file.attrs, **item.parent.attrs, **item.attrs}
             variables[name] = Variable(
-                (item.shape[::-1] if reverse else item.shape) or (1,),
+                item.shape[::-1] if reverse else item.shape,
                 functools.partial(opened, item),
-                attributes(item.file) | attributes(item.parent) | attributes(item),
-                tuple(axis[0].name.lstrip("/") if len(axis) else "" for axis in item.dims),
+                {key: _plain(value) for key, value in attributes.items()},
+                tuple(axis[0].name if len(axis) else "" for axis in item.dims),
             )
 
     variables: Variables = {}
@@ -126,12 +138,17 @@ def _hdf5(path: Path, reverse: bool) -> Variables:
     return variables
 
 
+def _plain(attribute: Any) -> Any:
+    """Unwrap an array of one value, and decode text."""
+    value = np.ravel(attribute)[0] if np.size(attribute) == 1 else attribute
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
 def _for_strips(dataset: h5py.Dataset) -> ondisk.Sliceable:
     """Unpack it once, if one strip could span more compressed chunks than their cache holds."""
     if not dataset.compression:
         return dataset
-    share = max(chunk / side for chunk, side in zip(dataset.chunks, dataset.shape, strict=True))
-    if share * dataset.nbytes <= _CHUNK_CACHE:
+    if np.divide(dataset.chunks, dataset.shape).max() * dataset.nbytes <= _CHUNK_CACHE:
         return dataset
     copy = ondisk.scratch_array(dataset.shape, dataset.dtype)
     for box in dataset.iter_chunks():
@@ -140,12 +157,16 @@ def _for_strips(dataset: h5py.Dataset) -> ondisk.Sliceable:
 
 
 def _npz(path: Path) -> Variables:
+    def opened(member: zipfile.ZipInfo, header: npy.Header) -> ondisk.Sliceable:
+        with zipfile.ZipFile(path) as archive, archive.open(member) as stream:
+            return header.values_in(ondisk.unpack(stream, member.file_size))
+
     variables = {}
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
-            with archive.open(member) as file:
-                shape, _, dtype = npy.read_header(file, member.file_size)
-            if dtype.kind in "biuf" and all(shape):
-                opened = functools.partial(npy.open_member, path, member)
-                variables[member.filename.removesuffix(".npy")] = Variable(shape, opened)
+            with archive.open(member) as stream:
+                if header := npy.read_header(stream, member.file_size):
+                    values = functools.partial(opened, member, header)
+                    name = member.filename.removesuffix(".npy")
+                    variables[name] = Variable(header.shape, values, {})
     return variables

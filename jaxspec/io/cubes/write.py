@@ -1,10 +1,10 @@
 """Writing cubes as float32, a strip of rows at a time. A cube appears whole or not at all."""
 
-import contextlib
 import itertools
 import json
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,14 +17,14 @@ from jaxspec.console import progress
 from jaxspec.errors import require
 from jaxspec.io import envi, gdal, maps, npy
 from jaxspec.io.cubes.masks import mask_beside
-from jaxspec.io.cubes.opening import is_cube, wavelengths_beside
+from jaxspec.io.cubes.opening import is_cube
 from jaxspec.io.cubes.read import CubeReader
 from jaxspec.io.files import reserve, together
 from jaxspec.io.limits import STRIP_VALUES
 from jaxspec.spectra import Cube, Georeference, Grid, Quantity
 
-type Put = Callable[[int, np.ndarray], object]
-"""Takes the first row's index and a strip (rows, width, bands). Strips come in order."""
+type Store = Callable[[slice, np.ndarray], object]
+"""Takes some rows and their strip (rows, width, bands). Strips come in order, from the top."""
 
 _LARGEST_V5 = 2**28  # Bytes. Version 5 is read by more programs, but is written from memory.
 _WORTH_A_BAR = 2**28  # Values.
@@ -54,11 +54,15 @@ class Layout(NamedTuple):
         """Its height, width and bands."""
         return *self.mask.shape, len(self.wavelengths)
 
+    @property
+    def nbytes(self) -> int:
+        """The size of its values."""
+        return 4 * math.prod(self.shape)
+
     def texts(self) -> dict[str, str]:
         """Give its words by name, for formats that have no fields of their own for them."""
-        return {"quantity": self.quantity} | (
-            {"crs": place.crs} if (place := self.georeference) else {}
-        )
+        place = {"crs": self.georeference.crs} if self.georeference else {}
+        return {"quantity": self.quantity} | place
 
     def numbers(self) -> dict[str, tuple[float, ...]]:
         """Give its lists of numbers by name, likewise."""
@@ -73,7 +77,12 @@ class Layout(NamedTuple):
     def arrays(self) -> dict[str, np.ndarray]:
         """Give those as arrays, and the mask if it leaves anything out. Call it last."""
         arrays = {name: np.array(values, float) for name, values in self.numbers().items()}
-        return arrays | ({} if self.mask.all() else {"mask": self.mask.view(np.uint8)})
+        return arrays if self.mask.all() else arrays | {"mask": self.mask.view(np.uint8)}
+
+    def with_no_data(self, rows: slice, strip: np.ndarray) -> np.ndarray:
+        """Put NaN at a strip's masked pixels."""
+        known = self.mask[rows, :, None]
+        return strip if known.all() else np.where(known, strip, np.nan)
 
 
 def check_suffix(path: Path) -> None:
@@ -86,10 +95,12 @@ def check_suffix(path: Path) -> None:
 
 def written_files(path: Path) -> list[Path]:
     """List the files that a cube needs. It is opened by the last, which is written last."""
-    if path.suffix.lower() in _ENVI:
-        header = path if path.suffix.lower() == ".hdr" else path.with_suffix(".hdr")
-        return [path.with_suffix(".img") if path == header else path, header]
-    return [wavelengths_beside(path), path] if path.suffix.lower() == ".npy" else [path]
+    suffix = path.suffix.lower()
+    if suffix == ".hdr":
+        return [path.with_suffix(".img"), path]
+    if suffix in _ENVI:
+        return [path, path.with_suffix(".hdr")]
+    return [npy.notes_beside(path), path] if suffix == ".npy" else [path]
 
 
 def uncertainty_beside(path: Path) -> Path:
@@ -99,22 +110,23 @@ def uncertainty_beside(path: Path) -> Path:
 
 def files_of(path: Path) -> list[Path]:
     """List the files of the cube that is at this path, and those beside it that describe it."""
-    own = written_files(path)
-    files = [*own, mask_beside(own[-1]), *(Path(f"{own[0]}{end}") for end in gdal.SIDECARS)]
-    if path.suffix.lower() in _ENVI and own[-1].exists():
-        older = envi.usual_data(own[-1])  # The values that it describes may have another suffix.
-        files += older if len(older) == 1 and older[0] not in own else []
+    files = written_files(path)
+    data, main = files[0], files[-1]
+    files += [mask_beside(main), *(Path(f"{data}{suffix}") for suffix in gdal.SIDECARS)]
+    if path.suffix.lower() in _ENVI and main.exists():
+        older = envi.usual_data(main)  # The values that it describes may have another suffix.
+        files += older if len(older) == 1 and older != [data] else []
     if (legend := maps.read_legend(path)) and legend.cube == path.name:
         files += maps.map_files(path)
-    if own[-1].exists() and uncertainty_beside(path).exists():
+    if main.exists() and uncertainty_beside(path).exists():
         # The same cube in another format may be the one that it is of.
-        twins = {written_files(path.with_suffix(suffix))[-1] for suffix in WRITABLE} - {own[-1]}
+        twins = {written_files(path.with_suffix(suffix))[-1] for suffix in WRITABLE} - {main}
         if not any(all(map(Path.exists, written_files(twin))) and is_cube(twin) for twin in twins):
             files.append(uncertainty_beside(path))
     return list(filter(Path.exists, files))
 
 
-@contextlib.contextmanager
+@contextmanager
 def replacing(path: Path, check: Callable[[list[Path]], object] = len) -> Iterator[Path]:
     """Yield a temporary path at which to write a cube, with any files beside it.
 
@@ -123,6 +135,14 @@ def replacing(path: Path, check: Callable[[list[Path]], object] = len) -> Iterat
     check_suffix(path)
     with together(written_files(path)[-1], lambda: files_of(path), check) as staging:
         yield staging / path.name
+
+
+@contextmanager
+def cube_writer(path: Path, layout: Layout) -> Iterator[Callable[[int, np.ndarray], object]]:
+    """Open a path from `replacing`, and yield what takes each strip after its first row's index."""
+    reserve(written_files(path)[0], layout.nbytes + layout.mask.size)
+    with WRITABLE[path.suffix.lower()](path, layout) as store:
+        yield lambda top, strip: store(slice(top, top + len(strip)), strip)
 
 
 def write_cube(path: Path | str, cube: Cube) -> None:
@@ -143,115 +163,115 @@ def write_cube(path: Path | str, cube: Cube) -> None:
 
 def write_strips(path: Path, source: CubeReader) -> int:
     """Write a cube that need not fit in memory, and return how many of its pixels are masked."""
-    mask, contents, top = np.ones(source.size, bool), source.contents, 0
+    contents = source.contents
+    mask = np.ones(contents.size, bool)
     layout = Layout(mask, source.wavelengths, contents.quantity, source.fwhm, contents.georeference)
     with (
         cube_writer(path, layout) as put,
         progress(path.name, len(mask), shown=math.prod(contents.array.shape) > _WORTH_A_BAR) as bar,
     ):
-        for strip in source.strips():
-            mask[top : top + len(strip.values)] = strip.mask
-            put(top, np.asarray(strip.values))
-            top += len(strip.values)
-            bar.advance(len(strip.values))
+        for rows, strip, known in source.strips():
+            mask[rows] = known
+            put(rows.start, strip)
+            bar.advance(len(strip))
     return mask.size - int(np.count_nonzero(mask))
 
 
-def cube_writer(path: Path, layout: Layout) -> contextlib.AbstractContextManager[Put]:
-    """Open a path from `replacing`, to write a cube in the format that its suffix names."""
-    reserve(written_files(path)[0], 4 * math.prod(layout.shape) + layout.mask.size)
-    return WRITABLE[path.suffix.lower()](path, layout)
-
-
-@contextlib.contextmanager
-def _npy(path: Path, layout: Layout) -> Iterator[Put]:
+@contextmanager
+def _npy(path: Path, layout: Layout) -> Iterator[Store]:
     with npy.strip_writer(path, layout.shape) as append:
         yield lambda _, strip: append(strip)
-    wavelengths_beside(path).write_text(json.dumps(layout.numbers() | layout.texts()) + "\n")
+    npy.notes_beside(path).write_text(json.dumps(layout.numbers() | layout.texts()) + "\n")
     if not layout.mask.all():
         mask_beside(path).write_bytes(imagecodecs.png_encode(255 * layout.mask.view(np.uint8)))
 
 
-@contextlib.contextmanager
+@contextmanager
 def _raster(path: Path, layout: Layout, driver: str, **options: Any) -> Iterator[Any]:
     """Create one of GDAL's files, with a name for each band."""
-    sizes = dict(zip(("height", "width", "count"), layout.shape, strict=True))
-    options |= sizes | gdal.profile_of(layout.georeference)
-    with gdal.dataset(path, driver, "w", dtype="float32", nodata=np.nan, **options) as opened:
-        opened.descriptions = [f"{nm:g} nm" for nm in layout.wavelengths]
-        tags = {"quantity": layout.quantity, "wavelength_units": "Nanometers"}
-        tags |= {} if layout.frame is None else {"sequence": str(layout.frame)}
-        opened.update_tags(ns="ENVI" if driver == "ENVI" else None, **tags)
-        yield opened
+    height, width, count = layout.shape
+    options |= gdal.profile_of(layout.georeference)
+    with gdal.dataset(
+        path,
+        driver,
+        "w",
+        height=height,
+        width=width,
+        count=count,
+        dtype="float32",
+        nodata=np.nan,
+        **options,
+    ) as raster:
+        raster.descriptions = [f"{nm:g} nm" for nm in layout.wavelengths]
+        raster.update_tags(
+            ns="ENVI" if driver == "ENVI" else None,
+            quantity=layout.quantity,
+            wavelength_units="Nanometers",
+            **{} if layout.frame is None else {"sequence": layout.frame},
+        )
+        yield raster
 
 
-def _with_no_data(strip: np.ndarray, top: int, layout: Layout) -> np.ndarray:
-    known = layout.mask[top : top + len(strip), :, None]
-    return strip if known.all() else np.where(known, strip, np.float32(np.nan))
-
-
-@contextlib.contextmanager
-def _envi(path: Path, layout: Layout) -> Iterator[Put]:
+@contextmanager
+def _envi(path: Path, layout: Layout) -> Iterator[Store]:
     """Have GDAL write the header. The values are plain bytes, at which it is half as fast."""
     data, header = written_files(path)
-    with _raster(data, layout, "ENVI", interleave="bip") as opened:
+    with _raster(data, layout, "ENVI", interleave="bip") as raster:
         for name, values in (("wavelength", layout.wavelengths), ("fwhm", layout.fwhm)):
-            lines = (", ".join(map(str, n)) for n in itertools.batched(values or (), _ENVI_LINE))
-            opened.update_tags(ns="ENVI", **{name: "{" + ",\n".join(lines) + "}"} if values else {})
+            if values:
+                lines = (
+                    ", ".join(map(str, line)) for line in itertools.batched(values, _ENVI_LINE)
+                )
+                raster.update_tags(ns="ENVI", **{name: "{" + ",\n".join(lines) + "}"})
+    data.with_suffix(".hdr").replace(header)
     # GDAL describes a file by its path, which is a temporary one.
-    made = data.with_suffix(".hdr").replace(header)
-    made.write_bytes(
-        made.read_bytes().replace(b"description = {\n%s}\n" % bytes(data.absolute()), b"")
-    )
+    description = b"description = {\n%s}\n" % bytes(data.absolute())
+    header.write_bytes(header.read_bytes().replace(description, b""))
     if place := layout.georeference:
-        kept = gdal.envi_georeference(envi.read_header(made))
+        kept = gdal.envi_georeference(envi.read_header(header))
         require(
             kept and np.allclose(kept.transform, place.transform, rtol=1e-9, atol=1e-12),
             f"{path.name}: ENVI cannot hold its rotated or sheared pixels; write a .tif",
         )
     with data.open("wb") as file:
-
-        def put(top: int, strip: np.ndarray) -> None:
-            file.write(np.ascontiguousarray(_with_no_data(strip, top, layout), np.float32).data)
-
-        yield put
+        yield lambda rows, strip: file.write(
+            np.ascontiguousarray(layout.with_no_data(rows, strip), np.float32).data
+        )
 
 
-@contextlib.contextmanager
-def _tiff(path: Path, layout: Layout) -> Iterator[Put]:
+@contextmanager
+def _tiff(path: Path, layout: Layout) -> Iterator[Store]:
     """Write a GeoTIFF with a plane for each band."""
-    with _raster(path, layout, "GTiff", interleave="band", photometric="minisblack") as opened:
-        for n, nm in enumerate(layout.wavelengths):
-            opened.update_tags(n + 1, wavelength=nm, wavelength_units="Nanometers")
-            opened.update_tags(n + 1, "IMAGERY", CENTRAL_WAVELENGTH_UM=f"{nm / 1e3:.9g}")
-        for n, width in enumerate(layout.fwhm or ()):
-            opened.update_tags(n + 1, fwhm=width)
-            opened.update_tags(n + 1, "IMAGERY", FWHM_UM=f"{width / 1e3:.9g}")
-
-        def put(top: int, strip: np.ndarray) -> None:
-            window = (top, top + len(strip)), (0, strip.shape[1])
-            opened.write(_with_no_data(strip, top, layout).transpose(2, 0, 1), window=window)
-
-        yield put
+    with _raster(path, layout, "GTiff", interleave="band", photometric="minisblack") as raster:
+        for band, nm in enumerate(layout.wavelengths, 1):
+            raster.update_tags(band, wavelength=nm, wavelength_units="Nanometers")
+            raster.update_tags(band, "IMAGERY", CENTRAL_WAVELENGTH_UM=f"{nm / 1e3:.9g}")
+        for band, width in enumerate(layout.fwhm or (), 1):
+            raster.update_tags(band, fwhm=width)
+            raster.update_tags(band, "IMAGERY", FWHM_UM=f"{width / 1e3:.9g}")
+        yield lambda rows, strip: raster.write(
+            layout.with_no_data(rows, strip).transpose(2, 0, 1),
+            window=((rows.start, rows.stop), (0, raster.width)),
+        )
     # GDAL only logs a failure to write the last of it.
-    require(path.stat().st_size > 4 * math.prod(layout.shape), f"{path.name}: the disk is full")
+    require(path.stat().st_size > layout.nbytes, f"{path.name}: the disk is full")
 
 
-@contextlib.contextmanager
-def _hdf5(path: Path, layout: Layout) -> Iterator[Put]:
+@contextmanager
+def _hdf5(path: Path, layout: Layout) -> Iterator[Store]:
     with h5py.File(path, "w") as file:
         cube = file.create_dataset("cube", layout.shape, "f4")
         cube.attrs.update(axes="hwb", **layout.texts())
-        yield lambda top, strip: cube.__setitem__(slice(top, top + len(strip)), strip)
+        yield cube.__setitem__
         file.update(layout.arrays())
         file["wavelengths"].attrs["units"] = "nm"
 
 
-@contextlib.contextmanager
-def _matlab(path: Path, layout: Layout) -> Iterator[Put]:
-    if 4 * math.prod(layout.shape) <= _LARGEST_V5:
+@contextmanager
+def _matlab(path: Path, layout: Layout) -> Iterator[Store]:
+    if layout.nbytes <= _LARGEST_V5:
         values = np.empty(layout.shape, np.float32, order="F")
-        yield lambda top, strip: values.__setitem__(slice(top, top + len(strip)), strip)
+        yield values.__setitem__
         with path.open("wb") as file:
             scipy.io.savemat(file, {"cube": values, **layout.texts(), **layout.arrays()})
         return
@@ -261,12 +281,12 @@ def _matlab(path: Path, layout: Layout) -> Iterator[Put]:
         tall = min(height, 64, max(STRIP_VALUES // (width * bands), 1))
         chunks = min(bands, 32), min(width, 4096 // tall), tall
         cube = store.create_dataset("cube", (bands, width, height), "f4", chunks=chunks)
-        texts = layout.texts() | {"MATLAB_class": "single"}
-        cube.attrs.update({name: np.bytes_(text.encode()) for name, text in texts.items()})
-        yield lambda top, strip: cube.__setitem__(np.s_[:, :, top : top + len(strip)], strip.T)
+        for name, text in (layout.texts() | {"MATLAB_class": "single"}).items():
+            cube.attrs[name] = np.bytes_(text.encode())
+        yield lambda rows, strip: cube.__setitem__((..., rows), strip.T)
         for name, array in layout.arrays().items():
-            stored = store.create_dataset(name, data=np.atleast_2d(array).T)
-            stored.attrs["MATLAB_class"] = np.bytes_(b"uint8" if name == "mask" else b"double")
+            store[name] = np.atleast_2d(array).T
+            store[name].attrs["MATLAB_class"] = np.bytes_("uint8" if name == "mask" else "double")
     with path.open("r+b") as start:
         start.write(_MATLAB_HEADER)
 
