@@ -8,13 +8,14 @@ from pathlib import Path
 
 import tyro
 
+import jaxspec as js
 from jaxspec.io.run import read_run
 from jaxspec.recipes import load_recipe
 from jaxspec.report.summary import BASELINES, score_table
 from jaxspec.report.terminal import print_table
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows.design import run_design
-from jaxspec.workflows.train_command import run_training
+from jaxspec.workflows.train_command import TrainingJob
 
 SMALL = DesignSettings(filters=("roscolux",), scenes="cave")
 LARGE = dataclasses.replace(SMALL, tile="4x4", count=8)
@@ -29,9 +30,12 @@ DESIGNS = {
 def main(out: Path = Path("runs/accuracy")) -> None:
     """Makes run folders in `out`. Those that are finished are not made again."""
     folders = [run_design(settings, out / name) for name, settings in DESIGNS.items()]
-    recipe = dataclasses.replace(load_recipe("mosaic"), camera=str(out / "4x4"))
-    folders.append(run_training(recipe, out=out / "4x4-tuned"))
-    folders += [run_training(load_recipe(name), out=out / name) for name in ("cave", "srgb")]
+    recipes = {"4x4-tuned": dataclasses.replace(load_recipe("mosaic"), camera=str(out / "4x4"))}
+    recipes |= {name: load_recipe(name) for name in ("cave", "srgb")}
+    for name, settings in recipes.items():
+        job = TrainingJob(settings)
+        js.train(**job.arguments, out=out / name, record=job.record)
+        folders.append(out / name)
     for folder in folders:
         metrics = read_run(folder).metrics
         estimate = {key: metrics[key] for key in metrics.keys() & {"estimated_rmse"}}

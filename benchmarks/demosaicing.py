@@ -51,7 +51,9 @@ def main(tune: bool = False) -> None:
     systems = {name: js.fit_reconstructor(CAMERA, scenes, name) for name in methods}
     if tune:
         recipe = Recipe(load_recipe("mosaic"), {"camera": CAMERA, "scenes": scenes}, None)
-        systems["network, tuned"] = TrainingJob(recipe.settings, recipe).fit().system
+        systems["network, tuned"] = js.train(
+            **TrainingJob(recipe.settings, recipe).arguments
+        ).system
     scores: dict[str, list] = {name: [] for name in systems}
     for name, *_, truth, estimate in trials(systems, (middle(s, SIDE) for s in scenes.test)):
         scores[name].append(metrics.score(estimate.values, truth.values, protocol=RULES))

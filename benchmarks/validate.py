@@ -10,6 +10,7 @@ import dataclasses
 import sys
 from collections.abc import Sequence
 
+import jaxspec as js
 from jaxspec.cli.train import parse_flags
 from jaxspec.metrics import mean_scores
 from jaxspec.report.summary import score_table
@@ -19,9 +20,9 @@ from jaxspec.workflows.train_command import TrainingJob
 
 def main(arguments: Sequence[str]) -> None:
     (flags, recipe), scores = parse_flags(arguments), {}
-    for scene in TrainingJob(flags.settings, recipe).split.own:
+    for scene in TrainingJob(flags.settings, recipe).arguments["scenes"].own:
         job = TrainingJob(dataclasses.replace(flags.settings, validation=(scene.name,)), recipe)
-        scores[scene.name] = job.fit().history.validation[-1]
+        scores[scene.name] = js.train(**job.arguments).history.validation[-1]
     print_table(score_table("Left out", scores | {"Mean": mean_scores(scores.values())}))
 
 

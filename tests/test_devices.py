@@ -33,8 +33,8 @@ from jaxspec.reconstruct import (
 )
 from jaxspec.settings import Architecture
 from jaxspec.spectra import Cube
-from jaxspec.training import log
 from tests.commands import TINY_SEARCH, TINY_TRAINING, read, refused, run
+from tests.training import read_log
 
 KEY, TILE = jax.random.key(0), np.array([[0, 1], [2, 3]])
 GRID = "--wavelengths", "400:700:20"
@@ -91,7 +91,7 @@ def trained_alone(training, tmp_path_factory):
 
 
 def assert_same_training(folder, expected):
-    ours, theirs = ([n["loss"] for n in log.read(f / "log.jsonl")] for f in (folder, expected))
+    ours, theirs = ([n["loss"] for n in read_log(f)] for f in (folder, expected))
     np.testing.assert_allclose(ours, theirs, rtol=1e-3)
     models = (jax.tree.leaves(read_system(each).reconstructor) for each in (folder, expected))
     for pair in zip(*models, strict=True):
@@ -112,7 +112,7 @@ def test_two_processes_train_as_one_does_and_one_resumes_them(
     training, trained_alone, tmp_path, capsys
 ):
     leader, other = launch_two(training, tmp_path)
-    while leader.poll() is None and not log.read(tmp_path / "leader/unfinished/log.jsonl")[20:]:
+    while leader.poll() is None and not read_log(tmp_path / "leader/unfinished")[20:]:
         time.sleep(0.005)
     other.send_signal(signal.SIGTERM)
     finish(leader, 130)

@@ -14,8 +14,8 @@ from jaxspec.networks.blocks import convolved
 from jaxspec.reconstruct import Network
 from jaxspec.reconstruct.tiling import apply
 from jaxspec.settings import Architecture, AugmentSettings, TrainingSettings
+from jaxspec.training.scenes import Sample
 from jaxspec.training.step import Fixed, Model, start, train_step
-from jaxspec.training.store import Sample
 from jaxspec.workflows.train_command import plan_of
 from tests.commands import RELEASED
 

@@ -21,7 +21,7 @@ from jaxspec.evaluation.scoring import measured_over_stated, trials
 from jaxspec.imaging import Noise, capture
 from jaxspec.io import hdf5
 from jaxspec.pretraining.cameras import FAMILIES, Parts, random_camera
-from jaxspec.pretraining.patches import Patches, Variation
+from jaxspec.pretraining.patches import Patches
 from jaxspec.priors import GaussianPrior, NetworkPrior
 from jaxspec.reconstruct import (
     build_mixture,
@@ -33,7 +33,8 @@ from jaxspec.reconstruct import (
 from jaxspec.reconstruct.coverage import MOST_NOISE, TYPICAL_READING, outside_training
 from jaxspec.reconstruct.methods import MIXTURE, NETWORK, WIENER
 from jaxspec.spectra import VISIBLE, Cube, Curves, even_grid
-from jaxspec.training.plan import clipped_muon
+from jaxspec.training.plan import clipped
+from jaxspec.training.scenes import Stored
 from jaxspec.workflows.fitting import choose_method
 from jaxspec.workflows.priors import ScenePriors
 from tests.commands import read, refused, run
@@ -203,8 +204,8 @@ def test_random_cameras_are_all_within_its_limits_and_patches_within_full_scale(
         assert camera.noise.variance(np.array([TYPICAL_READING])) <= 1.12 * MOST_NOISE**2
         # Without its noise, whose limit would hide the later ones.
         assert not outside_training(dataclasses.replace(camera, noise=Noise()), VISIBLE)
-    patches = Patches([painted().values], [painted(seed=1).values], colours)
-    drawn = np.array([patches.draw(random, (24, 20), Variation()) for _ in range(200)])
+    patches = Patches([Stored.of(painted())], [Stored.of(painted(seed=1))], colours, 0)
+    drawn = np.concatenate([patches.draw(step, 10, (24, 20), 1.0) for step in range(20)])
     assert (drawn.shape[1:], drawn.min() >= 0, drawn.max()) == ((24, 20, 31), True, 1)
     steps = np.abs(drawn - np.roll(drawn, 1, axis=1)).mean(axis=(0, 2, 3))
     assert steps[0] < 1.5 * np.median(steps)  # They wrap around with no false edge.
@@ -239,7 +240,7 @@ def test_the_recipe_makes_a_network_that_can_be_used(real_data, tmp_path, capsys
 
 
 def test_muon_orthogonalises_the_inner_kernels_and_leaves_the_rest_to_adam():
-    random, optimizer = np.random.default_rng(0), clipped_muon(optax.constant_schedule(1.0), 0)
+    random, optimizer = np.random.default_rng(0), clipped("muon", optax.constant_schedule(1.0), 0)
     shapes = {"body.conv.kernel": (3, 3, 4, 8), "head.kernel": (8, 4), "body.conv.bias": (8,)}
     gradients = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
     gradients["body.conv.kernel"] *= np.float32(np.geomspace(1, 20, 8))

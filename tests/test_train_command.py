@@ -1,6 +1,7 @@
 """`train` and `evaluate`, end to end."""
 
 import csv
+import dataclasses
 import json
 import shlex
 import shutil
@@ -13,9 +14,12 @@ import types
 import imagecodecs
 import jax
 import numpy as np
+import optax
+import psutil
 import pytest
 import scipy.io
 import scipy.stats
+from flax import nnx
 
 import jaxspec as js
 from jaxspec.cli import main
@@ -23,10 +27,11 @@ from jaxspec.datasets.cameras import load_camera
 from jaxspec.datasets.standards import reflectances
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.io.run import read_system
+from jaxspec.settings import Architecture, AugmentSettings
 from jaxspec.spectra import VISIBLE, even_grid
-from jaxspec.training import log, loop
-from jaxspec.training.step import CameraSteps
+from jaxspec.training.loop import Loop
 from tests.commands import TINY_SEARCH, TINY_TRAINING, read, refused, run, save_v73
+from tests.training import read_log
 
 SMALL = [*TINY_TRAINING, "--training.batch", 8, "--training.epochs", 4]
 SMALL += ["--training.steps-per-epoch", 130]
@@ -54,25 +59,27 @@ def assert_same_run(folder, expected):
     models = (jax.tree.leaves(read_system(each).reconstructor) for each in (folder, expected))
     assert all(np.array_equal(*pair) for pair in zip(*models, strict=True))
     ours, theirs = (
-        [line | {"seconds": 0} for line in log.read(each / "log.jsonl")]
-        for each in (folder, expected)
+        [line | {"seconds": 0} for line in read_log(each)] for each in (folder, expected)
     )
     assert ours == theirs
     assert not (folder / "unfinished").exists()
 
 
 def fail_at(monkeypatch, step, outcome):
-    real = CameraSteps.take
+    advance = Loop.advance
 
-    def take(*arguments):
-        state, loss = real(*arguments)
-        return state, outcome(loss) if arguments[3] == step else loss
+    def failing(loop, *arguments):
+        def take(state, batch, number):
+            state, loss = loop.take(state, batch, number)
+            return state, outcome(loss) if number == step else loss
 
-    monkeypatch.setattr(CameraSteps, "take", take)
+        return advance(dataclasses.replace(loop, take=take), *arguments)
+
+    monkeypatch.setattr(Loop, "advance", failing)
 
 
 def test_a_run_keeps_its_log_its_checkpoints_and_its_best_weights(unbroken):
-    lines, training = log.read(unbroken / "log.jsonl"), read(unbroken, "metrics")["training"]
+    lines, training = read_log(unbroken), read(unbroken, "metrics")["training"]
     validated = {line["step"]: line["validation"]["loss"] for line in lines if "validation" in line}
     assert list(validated) == [130, 260, 390, 520]
     assert training["best_step"] == min(validated, key=validated.get)
@@ -111,9 +118,73 @@ def test_ctrl_c_resumes_exactly_and_another_config_is_refused(
     line = refused(capsys, *command, "--training.learning-rate", 0.002, "--out", tmp_path)
     assert "unfinished run that differs in training.learning_rate" in line
     assert "not finished" in refused(capsys, "evaluate", "--model", tmp_path, "--scenes", "cave")
+    with (tmp_path / "unfinished/log.jsonl").open("a") as log:  # As a kill would leave it.
+        log.write('{"step": 304}\n{"st')
     run(*command, "--out", tmp_path)
     assert "Resuming after step 302" in capsys.readouterr().err
     assert_same_run(tmp_path, unbroken)
+
+
+def python_call(cubes, grid, **changes):
+    """What `command` asks for."""
+    size = {"steps": 520, "epochs": 4, "batch": 8, "patch": 8, "learning_rate": 3e-3}
+    camera, scenes = js.load_camera("cie1964", grid), js.load_scenes(cubes, grid)
+    network, augment = Architecture(width=8), AugmentSettings(synthetic=0)
+    return js.train(network, camera, scenes, augment=augment, **size | changes)
+
+
+def test_the_command_and_its_python_call_store_the_same_run(cubes, grid, unbroken, tmp_path):
+    lines = []
+    result = python_call(cubes, grid, out=str(tmp_path), callback=lines.append)
+    assert_same_run(result.folder, unbroken)
+    assert lines == read_log(tmp_path)
+    assert read(tmp_path, "camera") == read(unbroken, "camera")
+    for key in ("test", "scenes", "baselines", "summary"):
+        assert read(tmp_path, "metrics")[key] == read(unbroken, "metrics")[key]
+    ours, theirs = (read(folder, "run")["data"] for folder in (tmp_path, unbroken))
+    assert ours.pop("program") != theirs.pop("recipe")
+    assert ours == theirs
+
+
+def test_the_python_call_resumes_and_then_finds_its_run_finished(cubes, grid, unbroken, tmp_path):
+    def stop(line):
+        if line["step"] == 200:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        python_call(cubes, grid, out=tmp_path, callback=stop)
+    with pytest.raises(js.InputError, match="unfinished run that differs"):
+        python_call(cubes, grid, out=tmp_path, learning_rate=2e-3)
+    lines = []
+    resumed = python_call(cubes, grid, out=tmp_path, callback=lines.append)
+    assert lines[0]["step"] == 202
+    assert_same_run(tmp_path, unbroken)
+
+    again = python_call(cubes, grid, out=tmp_path, callback=pytest.fail)
+    assert again.history.log == resumed.history.log
+    assert again.evaluation["result"]["psnr"] == read(unbroken, "metrics")["test"]["psnr"]
+    shutil.rmtree(tmp_path / "checkpoints")
+    with pytest.raises(js.InputError, match="without its checkpoints"):
+        python_call(cubes, grid, out=tmp_path)
+
+
+def test_own_code_and_weights_tell_stored_runs_apart(cubes, grid, tmp_path):
+    """The scenes are a list, so none is left to test on."""
+    scenes = [np.load(cubes / "a.npy")]
+
+    def train(seed=0, rate=0.01, power=2):
+        parts = {"optimizer": optax.sgd(rate), "loss": lambda x, y: ((x - y) ** power).mean()}
+        module, camera = nnx.Linear(3, 16, rngs=nnx.Rngs(seed)), js.load_camera("cie1964", grid)
+        augment = AugmentSettings(synthetic=0)
+        return js.train(module, camera, scenes, steps=2, augment=augment, out=tmp_path, **parts)
+
+    first, again = train(), train()
+    stored = js.load(tmp_path, like=first.module)
+    for other in (again, stored):
+        np.testing.assert_equal(*jax.device_get([n.reconstructor.weights for n in (first, other)]))
+    for change in ({"seed": 1}, {"rate": 0.02}, {"power": 4}):
+        with pytest.raises(js.InputError, match="holds a run that differs in program"):
+            train(**change)
 
 
 def test_a_loss_that_is_not_finite_stops_at_the_last_good_checkpoint(
@@ -137,7 +208,7 @@ def test_a_real_divergence_is_caught(command, tmp_path, capsys):
 
 
 def test_a_step_that_would_not_fit_in_memory_is_refused(command, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(loop.psutil, "virtual_memory", lambda: types.SimpleNamespace(total=10_000))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(total=10_000))
     assert main([*map(str, command), "--out", str(tmp_path / "run")]) == 2
     assert "make the batch or its patches smaller" in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
@@ -149,7 +220,7 @@ def test_a_validation_scene_shapes_no_weights(command, cubes, tmp_path):
     for name in ("first", "second"):
         np.save(scenes / "c.npy", np.load(scenes / "c.npy")[..., ::-1])
         run(*command, "--scenes", scenes, "--validation", "c", "--out", tmp_path / name)
-        weights.append([line["loss"] for line in log.read(tmp_path / name / "log.jsonl")])
+        weights.append([line["loss"] for line in read_log(tmp_path / name)])
     assert weights[0] == weights[1]
     assert (
         read(tmp_path / "first", "metrics")["training"]

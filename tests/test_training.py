@@ -8,16 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jaxspec import basis
 from jaxspec.imaging import Camera
-from jaxspec.io import cache
 from jaxspec.recipes import load_recipe
-from jaxspec.scene import Scene
+from jaxspec.scene import Photo, Scene
 from jaxspec.settings import AugmentSettings, TrainingSettings
+from jaxspec.spectra import Cube
 from jaxspec.threads import ahead
-from jaxspec.training import log
+from jaxspec.training import linear
 from jaxspec.training.augment import relight
 from jaxspec.training.batches import Sampler
-from jaxspec.training.store import Sample, Stored, store
+from jaxspec.training.scenes import Sample, Stored
+from jaxspec.workflows.train import data
 from jaxspec.workflows.train_command import plan_of
 
 RANDOM = np.random.default_rng(0)
@@ -25,7 +27,7 @@ CAMERA = Camera(RANDOM.random((2, 5)) / 5, (1.0, 2.0, 3.0, 4.0, 5.0), ("a", "b")
 
 
 def stored(values, **more):
-    return Stored(np.dstack([values, np.ones(values.shape[:2])]), values.shape[:2], 5, **more)
+    return dataclasses.replace(Stored.of(Cube(values, CAMERA.wavelengths)), **more)
 
 
 def planned(settings):
@@ -83,13 +85,13 @@ def test_prefetching_keeps_the_order_and_runs_only_a_little_ahead():
 def test_scenes_are_stored_once_and_again_if_they_are_read_another_way():
     reads, values = [], RANDOM.random((70, 90, 5), np.float32)
 
-    def read(scene):
-        reads.append(scene.name)
-        return Sample(values, values[..., :2], values[..., 0] > 0.5)
+    def load():
+        reads.append("a")
+        return Cube(values, CAMERA.wavelengths, mask=values[..., 0] > 0.5)
 
-    scene = Scene("a", "digest", lambda: None)
+    scene = Scene("a", "digest", load, (Photo(CAMERA.name, str, lambda: values[..., :2]),))
     for each in (scene, scene, dataclasses.replace(scene, reading="--scale 2")):
-        [stored] = store([each], 5, lambda _: "inputs", read)
+        [stored] = data.stored([each], CAMERA, recorded=True)
         patch = Sample.of(stored.read(60, 62, 8), 5)
     assert reads == ["a", "a"]
     np.testing.assert_array_equal(patch.spectra, values[60:68, 62:70])
@@ -147,30 +149,48 @@ def test_the_recipes_follow_the_papers_schedules():
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:200], lambda b: b[:300] + bytes(40) + b[340:]])
-def test_a_damaged_store_is_made_again(damage):
-    scene, values = Scene("a", "another", lambda: None), np.ones((4, 4, 5), np.float32)
+def test_a_damaged_store_is_made_again(damage, tmp_path, monkeypatch):
+    monkeypatch.setenv("JAXSPEC_CACHE", str(tmp_path))
+    scene = Scene("a", "another", lambda: Cube(np.ones((4, 4, 5)), CAMERA.wavelengths))
     for _ in range(2):
-        [stored] = store(
-            [scene], 5, lambda _: "", lambda _: Sample(values, values, values[..., 0] > 0)
-        )
+        [stored] = data.stored([scene], CAMERA, recorded=False)
         assert stored.read().all()
-        path = cache.entry_path("scenes", [scene.key, ""])
+        [path] = (tmp_path / "scenes").iterdir()
         path.write_bytes(damage(path.read_bytes()))
 
 
 @pytest.mark.parametrize("side", [5, 70, None])
 def test_a_store_too_large_for_memory_gives_the_same_patches(side, monkeypatch):
-    monkeypatch.setattr("jaxspec.training.store._LARGEST_IN_MEMORY", 0)
+    monkeypatch.setattr(data, "_LARGEST_IN_MEMORY", 0)
     values = np.random.default_rng(0).random((90, 80, 5), np.float32)
-    sample = Sample(values, values[..., :0], values[..., 0] > 0.5)
-    [stored] = store([Scene("a", "large", lambda: None)], 5, lambda _: "", lambda _: sample)
-    assert not isinstance(stored.planes, np.ndarray)
-    np.testing.assert_array_equal(stored.read(7, 3, side), np.dstack(sample)[7:, 3:][:side, :side])
+    cube = Cube(values, CAMERA.wavelengths, mask=values[..., 0] > 0.5)
+    [stored] = data.stored([Scene("a", "large", lambda: cube)], CAMERA, recorded=False)
+    assert isinstance(stored.planes(), np.memmap)
+    expected = np.dstack([values, cube.mask])[7:, 3:][:side, :side]
+    np.testing.assert_array_equal(stored.read(7, 3, side), expected)
 
 
-def test_the_log_forgets_later_steps_and_a_line_that_was_cut(tmp_path):
-    path = tmp_path / "log.jsonl"
-    path.write_text('{"step": 1}\n{"step": 2}\n{"st')
-    log.rewind(path, 1)
-    log.append(path, {"step": 2})
-    assert path.read_text() == '{"step": 1}\n{"step": 2}\n'
+def test_more_tries_favour_the_places_with_detail():
+    values = np.ones((40, 40, 5))
+    values[:20] = RANDOM.random((20, 40, 5))
+    batches = (Sampler([stored(values)], [], 400, 2, AugmentSettings(), 0, tries=n) for n in (1, 3))
+    flat_shares = [np.mean(sampler(0).spectra == 1) for sampler in batches]
+    assert flat_shares == pytest.approx([1 / 2, 1 / 8], abs=0.07)
+
+
+def test_gathered_pixels_give_the_least_squares_fit_of_the_unmasked_ones():
+    spectra = RANDOM.random((2, 30, 20, 5)) @ np.diag(np.geomspace(1, 1e-3, 5))
+    masks = RANDOM.random((2, 30, 20)) > 0.3
+    first, second = (
+        [Stored.of(Cube(values, CAMERA.wavelengths, mask=mask))]
+        for values, mask in zip(spectra, masks, strict=True)
+    )
+    key = jax.random.key(0)
+    earlier = linear.gather(key, CAMERA, None, first).products
+    pixels, known = linear.gather(key, CAMERA, None, second, earlier), spectra[masks]
+    assert (pixels.total, pixels.typical) == (len(known), pytest.approx(np.mean(known**2) ** 0.5))
+    expected = np.linalg.lstsq(known @ CAMERA.responses.T, known)[0]
+    np.testing.assert_allclose(basis.regress(pixels.pairs), expected, atol=1e-3)
+    responses, rank = basis.estimate_response(pixels.pairs)
+    np.testing.assert_allclose(responses, CAMERA.responses, atol=1e-3)
+    assert rank == 5

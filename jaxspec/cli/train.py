@@ -76,21 +76,21 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec import cluster
     from jaxspec.datasets.scenes import NotAtHandError
     from jaxspec.report.terminal import print_run
-    from jaxspec.workflows.train_command import run_training
+    from jaxspec.workflows.train import train
+    from jaxspec.workflows.train_command import TrainingJob
 
     cluster.join()
     try:
-        folder = run_training(
-            flags.settings, Path(flags.config).stem, flags.out, flags.overwrite, recipe
-        )
+        job = TrainingJob(flags.settings, recipe, Path(flags.config).stem)
     except NotAtHandError as error:
         small = (pair for pair in _BRIEFLY.items() if not was_typed(pair[0], arguments))
         trial = [*arguments, *_at_hand(flags.settings), *itertools.chain(*small)]
         command = shlex.join(["jaxspec", "train", *trial])
         advice = f"With a small network it takes a few minutes. To run it so now: {command}"
         raise InputError(f"{error}. {advice}") from error
-    if cluster.leads():
-        print_run(folder)
+    result = train(**job.arguments, out=flags.out, overwrite=flags.overwrite, record=job.record)
+    if result.folder and cluster.leads():
+        print_run(result.folder)
 
 
 def _at_hand(settings: TrainSettings) -> list[str]:

@@ -79,12 +79,6 @@ def initial_weights(architecture: Architecture, inputs: int, bands: int, key: Ar
     return arrays_of(architecture.build(inputs, bands, nnx.Rngs(key)))[0]
 
 
-def apply(architecture: Architecture, bands: int, weights: Arrays, images: Images) -> Images:
-    """Run a built-in network with these weights on a batch of images."""
-    outline = outline_of(architecture, images.shape[-1], bands)
-    return run(outline, weights, {}, images, architecture.precision)[0]
-
-
 def run(
     outline: Outline,
     weights: Arrays,

@@ -15,9 +15,9 @@ from jaxspec.settings import (
     TrainingSettings,
 )
 from jaxspec.studies.lab import Lab
-from jaxspec.training.data import TrainingData
 from jaxspec.training.loop import DivergedError
-from jaxspec.workflows.train import fit
+from jaxspec.workflows.train.data import TrainingData
+from jaxspec.workflows.train.trainer import Trainer as NetworkTrainer
 from jaxspec.workflows.train_command import plan_of
 
 NAMES = {"zyynet": "ZYYNet", "hscnn-d": "HSCNN-D"}
@@ -41,9 +41,9 @@ class Trainer:
         seed: int,
     ) -> System:
         """Train a network in this step's scratch folder, and so resume from its checkpoint."""
-        plan, folder = plan_of(schedule, _FLIPS, seed), self.lab.scratch(step)
+        training = NetworkTrainer(architecture, self.data, plan_of(schedule, _FLIPS, seed), stage)
         try:
-            return fit(self.data(), architecture, plan, stage, folder=folder).system
+            return training.system(training.fit(self.lab.scratch(step)).best)
         except DivergedError as error:
             raise InputError(f"{step}: the training diverged; try another --seed") from error
 

@@ -1,1 +1,1 @@
-"""The training engine: a store of scenes, batches, the step, checkpoints and the loop."""
+"""The training engine: scenes and their patches, the linear fits, the step and the loop."""

@@ -9,7 +9,7 @@ from jaxspec.arrays import matmul
 from jaxspec.imaging import Camera, capture, linearise
 from jaxspec.spectra import Cube
 from jaxspec.training.options import AugmentSettings
-from jaxspec.training.store import Sample
+from jaxspec.training.scenes import Sample
 
 _WAVES = 3
 

@@ -9,12 +9,25 @@ from jax.sharding import Mesh
 
 from jaxspec.devices import by_rows
 from jaxspec.training.options import AugmentSettings
-from jaxspec.training.store import Sample, Stored
+from jaxspec.training.scenes import Sample, Stored
+
+_DETAIL_STRIDE = 6  # One band in so many is enough to tell a busy patch from a flat one.
 
 
 @dataclasses.dataclass(frozen=True)
 class Sampler:
-    """Cuts each step's batch of `size` patches, `patch` pixels a side, from stored scenes."""
+    """Cuts each step's batch from stored scenes, which take turns.
+
+    Attributes:
+        scenes: The measured scenes.
+        synthetic: The painted ones.
+        size: How many patches a batch has.
+        patch: Their side, in pixels.
+        augment: Says whether to flip them, and what share of them is synthetic.
+        seed: The seed of the scenes' order, and of the patches' places and flips.
+        dimming: A gain on the synthetic scenes, lest they rule the loss beside dark ones.
+        tries: How many places are tried for each patch. That with the most detail is taken.
+    """
 
     scenes: Sequence[Stored]
     synthetic: Sequence[Stored]
@@ -23,60 +36,59 @@ class Sampler:
     augment: AugmentSettings
     seed: int
     dimming: float = 1.0
-    """Of the synthetic scenes, lest they rule the loss beside dark ones."""
+    tries: int = 1
 
-    def __call__(self, step: int, rows: Sequence[int] | None = None) -> Sample:
+    def __call__(self, step: int, rows: Sequence[int] = ()) -> Sample:
         """Cut randomly placed and flipped patches, or only these `rows` of the batch.
 
         Rows past the batch's size are masked, and so is what lies past the edge of a small scene.
         """
         random = np.random.default_rng([self.seed, step])
         mixed_in = self._synthetic_before(step + 1) - self._synthetic_before(step)
-        sources = [self.synthetic[int(n)] for n in random.choice(len(self.synthetic), mixed_in)]
-        sources += self._own_scenes(step * self.size - self._synthetic_before(step), mixed_in)
-        room = np.maximum(np.array([source.size for source in sources]) - self.patch, 0)
-        corners = random.integers(room + 1).tolist()
+        sources = [self.synthetic[n] for n in random.choice(len(self.synthetic), mixed_in).tolist()]
+        sources += self._in_turn(step * self.size - self._synthetic_before(step), mixed_in)
+        room = np.maximum(np.array([source.shape[:2] for source in sources]) - self.patch, 0)
+        corners = random.integers(room[:, None] + 1, size=(self.size, self.tries, 2)).tolist()
         flips = (1 - 2 * self.augment.flips * random.integers(2, size=(self.size, 2))).tolist()
 
-        first, rows = self.scenes[0], range(self.size) if rows is None else rows
-        shape, readings = (
-            (len(rows), self.patch, self.patch),
-            first.planes.shape[-1] - first.bands - 1,
-        )
-        # Each is filled in place, as a slice of one array would be copied again for the device.
-        spectra, read = (np.zeros((*shape, depth), np.float32) for depth in (first.bands, readings))
-        batch = Sample(spectra, read, np.zeros(shape, bool))
+        rows, first = rows or range(self.size), self.scenes[0]
+        shape = len(rows), self.patch, self.patch
+        # Each part is filled in place, as a slice of one array would be copied for the device.
+        pixel = Sample.of(np.zeros(first.shape[2], np.float32), first.bands)
+        batch = Sample(*(np.zeros(shape + part.shape, part.dtype) for part in pixel))
         for slot, row in enumerate(rows):
             if row >= self.size:
                 continue
-            (top, left), (down, across) = corners[row], flips[row]
-            planes = sources[row].read(top, left, self.patch)[::down, ::across]
+            tried = [sources[row].read(top, left, self.patch) for top, left in corners[row]]
+            down, across = flips[row]
+            planes = (max(tried, key=_detail) if self.tries > 1 else tried[0])[::down, ::across]
             if row < mixed_in:
                 planes[..., :-1] *= self.dimming
             for whole, part in zip(batch, Sample.of(planes, first.bands), strict=True):
-                whole[slot, : planes.shape[0], : planes.shape[1]] = part
+                whole[slot, : len(planes), : planes.shape[1]] = part
         return batch
 
     def _synthetic_before(self, step: int) -> int:
         """Count the synthetic patches before a step, so that even a batch of one gets its share."""
         return int(step * self.size * self.augment.synthetic) if self.synthetic else 0
 
-    def _own_scenes(self, drawn: int, mixed_in: int) -> list[Stored]:
+    def _in_turn(self, drawn: int, mixed_in: int) -> list[Stored]:
         """Take the next scenes of an endless list, in which each pass is shuffled anew."""
-        turns = [divmod(drawn + n, len(self.scenes)) for n in range(self.size - mixed_in)]
-        orders = {
-            n: np.random.default_rng([self.seed, n, 1]).permutation(len(self.scenes))
-            for n in dict(turns)
-        }
-        return [self.scenes[int(orders[n][place])] for n, place in turns]
+        count = len(self.scenes)
+        passes = range(drawn // count, (drawn + self.size) // count + 1)
+        order = np.ravel(
+            [np.random.default_rng([self.seed, n, 1]).permutation(count) for n in passes]
+        )
+        return [self.scenes[n] for n in order[drawn % count :][: self.size - mixed_in]]
+
+
+def _detail(planes: np.ndarray) -> float:
+    return float(np.square(np.gradient(planes[..., :-1:_DETAIL_STRIDE], axis=(0, 1))).sum())
 
 
 def sharded_batch(sampler: Sampler, step: int, mesh: Mesh) -> Sample:
-    """Cut a step's batch, with an equal part on each device.
-
-    A process reads only the patches for its own.
-    """
-    each, local = -(-sampler.size // mesh.size), mesh.local_devices
-    places = [n for n, device in enumerate(mesh.devices) if device in local]
-    own = sampler(step, [place * each + row for place in places for row in range(each)])
-    return jax.make_array_from_process_local_data(by_rows(mesh), own)
+    """Cut a step's batch, with an equal part on each device. A process reads only its own parts."""
+    share = -(-sampler.size // mesh.size)
+    is_local = np.repeat([device in mesh.local_devices for device in mesh.devices], share)
+    local = sampler(step, np.flatnonzero(is_local).tolist())
+    return jax.make_array_from_process_local_data(by_rows(mesh), local)

@@ -22,6 +22,12 @@ class InputSettings:
     def __post_init__(self) -> None:
         within("input.size", self.size, 1, 256)
 
+    def check_size(self, channels: int, bands: int, has_front: bool) -> None:
+        """Refuse a stage that asks for more values than there are to derive them from."""
+        of_readings = self.stage == "whitened" and not (has_front and self.demosaic == "wiener")
+        if self.stage != "direct":
+            within("input.size", self.size, 1, channels if of_readings else bands)
+
 
 @dataclasses.dataclass(frozen=True)
 class AugmentSettings:

@@ -20,11 +20,11 @@ class Update:
     """All that a compiled step specialises on.
 
     Attributes:
-        optimizer: Of the network's weights.
+        optimizer: The optimiser of the network's weights.
         loss: What it minimises.
         augment: How patches are varied.
         camera_of: Makes the camera from its parameters, if those are learned too.
-        camera_optimizer: Of those parameters.
+        camera_optimizer: The optimiser of those parameters.
     """
 
     optimizer: optax.GradientTransformation
@@ -44,7 +44,7 @@ class Plan:
         epoch_steps: How many lie between validations.
         batch: Patches in each.
         patch: Their side, in pixels.
-        seed: Of the starting weights, the batches and the noise.
+        seed: The seed of the starting weights, the batches and the noise.
         learning_rate: The optimiser's schedule, if it is known, for the log.
     """
 
@@ -82,57 +82,42 @@ def schedule(
     rising = int(warmup * steps)
     ramp = peak / (rising + 1), peak, rising
     if kind == "cosine":
-        return (
-            optax.warmup_cosine_decay_schedule(*ramp, steps)
-            if peak
-            else optax.constant_schedule(0.0)
-        )
+        return optax.warmup_cosine_decay_schedule(*ramp, steps)
     if kind == "step":
         return optax.warmup_exponential_decay_schedule(*ramp, decay_steps, 0.1, staircase=True)
     return optax.warmup_constant_schedule(*ramp)
 
 
 @functools.cache
-def clipped_adam(
+def clipped(
+    name: Literal["adam", "muon"],
     rate: optax.Schedule,
     clip: float = 1.0,
     betas: tuple[float, float] = (0.9, 0.999),
     epsilon: float = 1e-8,
-) -> optax.GradientTransformation:
-    """Make Adam on gradients whose norm is first cut to `clip`, unless that is zero."""
-    return _clipped(optax.adam(rate, *betas, epsilon), clip)
-
-
-@functools.cache
-def clipped_muon(
-    rate: optax.Schedule,
-    clip: float = 1.0,
-    betas: tuple[float, float] = (0.9, 0.99),
-    epsilon: float = 1e-8,
     decay: float = 0.0,
 ) -> optax.GradientTransformation:
-    """Make Muon for a network's inner kernels, with weight `decay`, and Adam for the rest.
+    """Make an optimiser of gradients whose norm is first cut to `clip`, unless that is zero.
 
-    Muon's steps are scaled to the size of Adam's, so the same rates suit both.
+    Muon takes a network's inner kernels, with weight `decay`, and leaves the rest to Adam. Its
+    steps are scaled to the size of Adam's, so the same rates suit both.
     """
-
-    def axes(name: str, weight: Any) -> optax.contrib.MuonDimensionNumbers | None:
-        inner = name.endswith("kernel") and not _OUTER_LAYERS & set(name.split("."))
-        if not inner or weight.ndim < 2:
-            return None
-        return optax.contrib.MuonDimensionNumbers(tuple(range(weight.ndim - 1)), weight.ndim - 1)
-
-    muon = optax.contrib.muon(
-        rate,
-        eps=epsilon,
-        weight_decay=decay,
-        adam_b1=betas[0],
-        adam_b2=betas[1],
-        muon_weight_dimension_numbers=lambda tree: {n: axes(n, x) for n, x in tree.items()},
-        consistent_rms=0.2,
-    )
-    return _clipped(muon, clip)
+    optimizer = optax.adam(rate, *betas, epsilon)
+    if name == "muon":
+        optimizer = optax.contrib.muon(
+            rate,
+            eps=epsilon,
+            weight_decay=decay,
+            adam_b1=betas[0],
+            adam_b2=betas[1],
+            muon_weight_dimension_numbers=lambda tree: {n: _axes(n, x) for n, x in tree.items()},
+            consistent_rms=0.2,
+        )
+    return optax.chain(optax.clip_by_global_norm(clip), optimizer) if clip else optimizer
 
 
-def _clipped(optimizer: optax.GradientTransformation, clip: float) -> optax.GradientTransformation:
-    return optax.chain(optax.clip_by_global_norm(clip) if clip else optax.identity(), optimizer)
+def _axes(name: str, weight: Any) -> optax.contrib.MuonDimensionNumbers | None:
+    """Tell Muon which axes of an inner kernel are its inputs and its output."""
+    last = weight.ndim - 1
+    is_inner = name.endswith("kernel") and last > 0 and _OUTER_LAYERS.isdisjoint(name.split("."))
+    return optax.contrib.MuonDimensionNumbers(tuple(range(last)), last) if is_inner else None

@@ -9,15 +9,14 @@ import optax
 from jax import Array
 from jax.sharding import Mesh
 
-from jaxspec.devices import batch_mesh, keep_whole
+from jaxspec.devices import keep_whole
 from jaxspec.imaging import Camera
 from jaxspec.losses import masked
 from jaxspec.priors import GaussianPrior
 from jaxspec.reconstruct import build_wiener
 from jaxspec.training.augment import relight
-from jaxspec.training.batches import Sampler, sharded_batch
 from jaxspec.training.plan import Update
-from jaxspec.training.store import Sample
+from jaxspec.training.scenes import Sample
 
 
 class Model(NamedTuple):
@@ -40,7 +39,7 @@ class Fixed(NamedTuple):
     Attributes:
         camera: It is replaced if its parameters are learned.
         prior: If given, the network's front is the Wiener estimator for that learned camera.
-        key: Of the noise and of dropout, for the whole run.
+        key: The key of the noise and of dropout, for the whole run.
     """
 
     camera: Camera
@@ -57,15 +56,16 @@ def assemble(model: Model, fixed: Fixed, update: Update) -> tuple[Camera, Any]:
     return camera, dataclasses.replace(model.network, front=front)
 
 
-def _optimisers(update: Update) -> list[optax.GradientTransformationExtraArgs]:
+def _optimisers(update: Update) -> list[Any]:
     """List the optimisers of the weights and of the camera. Each sees its own arrays alone."""
-    both = update.optimizer, update.camera_optimizer or update.optimizer
-    return [optax.with_extra_args_support(each) for each in both[: 2 if update.camera_of else 1]]
+    of_camera = update.camera_optimizer or update.optimizer
+    both = update.optimizer, of_camera if update.camera_of else optax.identity()
+    return list(map(optax.with_extra_args_support, both))
 
 
 def start(model: Model, update: Update) -> TrainState:
     """Make the state before the first step."""
-    parts = zip(_optimisers(update), (model.network.weights, model.parameters), strict=False)
+    parts = zip(_optimisers(update), (model.network.weights, model.parameters), strict=True)
     return TrainState(model, [jax.jit(optimiser.init)(arrays) for optimiser, arrays in parts])
 
 
@@ -96,15 +96,13 @@ def train_step(
     # Waiting for the whole gradient's norm also lets XLA update the weights in place.
     finite = jnp.isfinite(optax.tree.norm(gradients))
     gradients = jax.tree.map(lambda gradient: jnp.where(finite, gradient, 0), gradients)
-    moved, optimiser = list(learned), []
-    for n, each in enumerate(_optimisers(update)):
-        changes, own = each.update(gradients[n], state.optimiser[n], learned[n], value=value)
-        moved[n] = optax.apply_updates(learned[n], changes)
-        optimiser.append(own)
-    weights, parameters = moved
+    parts = zip(_optimisers(update), gradients, state.optimiser, learned, strict=True)
+    updates = (optimiser.update(*arguments, value=value) for optimiser, *arguments in parts)
+    changes, optimiser = zip(*updates, strict=True)
+    weights, parameters = optax.apply_updates(learned, changes)
     rebuilt = {"front": None} if update.camera_of else {}  # It follows from the parameters.
     model = Model(dataclasses.replace(after, weights=weights, **rebuilt), parameters)
-    return keep_whole((TrainState(model, optimiser), jnp.where(finite, value, jnp.nan)), mesh)
+    return keep_whole((TrainState(model, list(optimiser)), jnp.where(finite, value, jnp.nan)), mesh)
 
 
 def program_bytes(function: Any, *arguments: Any) -> int:
@@ -113,26 +111,3 @@ def program_bytes(function: Any, *arguments: Any) -> int:
     sizes = ("argument_size_in_bytes", "output_size_in_bytes", "temp_size_in_bytes")
     shared = getattr(memory, "alias_size_in_bytes", 0)
     return sum(getattr(memory, size, 0) for size in sizes) - shared
-
-
-@dataclasses.dataclass(frozen=True)
-class CameraSteps:
-    """The steps that train a network for one camera, as `loop.Steps` describes."""
-
-    fixed: Fixed
-    sampler: Sampler
-    update: Update
-    mesh: Mesh = dataclasses.field(default_factory=batch_mesh)
-
-    def batch(self, step: int) -> Sample:
-        """Cut a step's patches, and share them among the devices."""
-        return sharded_batch(self.sampler, step, self.mesh)
-
-    def take(self, state: TrainState, batch: Sample, step: int) -> tuple[TrainState, Array]:
-        """Call `train_step`."""
-        return train_step(state, self.fixed, batch, step, self.update, self.mesh)
-
-    def memory(self, state: TrainState) -> int:
-        """Compile a step, and give the bytes that it takes on a device."""
-        arguments = state, self.fixed, self.batch(0), 0, self.update, self.mesh
-        return program_bytes(train_step, *arguments)

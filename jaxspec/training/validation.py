@@ -1,84 +1,69 @@
 """The pixels that are kept out of training, and scoring a network on them."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import jax
 import numpy as np
 
 from jaxspec import metrics
-from jaxspec.arrays import AnyArray
-from jaxspec.evaluation.scoring import trials
+from jaxspec.evaluation.scoring import Trial, trials
 from jaxspec.imaging import Encoding
 from jaxspec.losses import Loss, masked
 from jaxspec.reconstruct import System
 from jaxspec.scene import Photo, Scene
 from jaxspec.spectra import Cube, Grid
-from jaxspec.training.store import Sample, Stored
-from jaxspec.workflows.fitting import LARGEST_SIDE
+from jaxspec.training.scenes import Stored
 
+_LARGEST_SIDE = 512  # Larger scenes are validated on their middle.
 _STRIP = 8  # One row in so many is kept for validation, when no whole scene can be spared.
 _RECORDED = "recorded"
 
 
-@dataclasses.dataclass(frozen=True)
-class Region:
-    """A rectangle of a stored scene."""
-
-    scene: Stored
-    rows: slice
-    cols: slice
-
-    def read(self) -> Sample:
-        """Read it, mirrored out to a round size."""
-        return Sample.of(self.scene.planes[self.rows, self.cols, :], self.scene.bands).bucketed()
-
-    def as_scene(self, number: int, grid: Grid) -> Scene:
-        """Present it for scoring. Its `number` seeds its noise, which is the same each time."""
-        spectra, readings, mask = self.read()
-        photos = (Photo(_RECORDED, str, lambda: np.asarray(readings)),) if readings.size else ()
-        return Scene("validation", f"{number:07x}", lambda: Cube(spectra, grid, mask=mask), photos)
+def middle(scene: Stored, height: int = _LARGEST_SIDE, width: int = _LARGEST_SIDE) -> Stored:
+    """Crop a scene to at most this size."""
+    box = _centred(scene.shape[0], height), _centred(scene.shape[1], width)
+    return Stored(lambda: scene.planes()[box], scene.bands)
 
 
-def divide(
-    train: Sequence[Stored], held: Sequence[Stored], least: int
-) -> tuple[list[Stored], list[Region]]:
-    """Give the scenes to train on, and regions of at least `least` pixels a side to validate on.
-
-    Those are the middles of the `held` scenes, or without any a strip of each training scene.
-    """
-
-    def middle(length: int, wanted: int) -> slice:
-        size = min(max(wanted, least), LARGEST_SIDE, length)
-        return slice((length - size) // 2, (length + size) // 2)
-
-    if held:
-        return list(train), [Region(s, *(middle(side, side) for side in s.size)) for s in held]
-    regions = [
-        Region(s, middle(s.size[0], s.size[0] // _STRIP), middle(s.size[1], s.size[1]))
-        for s in train
-    ]
-    return [dataclasses.replace(r.scene, reserved=r.rows) for r in regions], regions
+def split_off_strip(scene: Stored, least: int) -> tuple[Stored, Stored]:
+    """Divide a scene into a part to train on, and a strip of `least` rows or more to validate."""
+    height = min(max(scene.shape[0] // _STRIP, least), _LARGEST_SIDE)
+    rest = dataclasses.replace(scene, reserved=_centred(scene.shape[0], height))
+    return rest, middle(scene, height)
 
 
-def validate(regions: Sequence[Region], system: System, loss: Loss) -> dict[str, float]:
-    """Average the loss, PSNR and MRAE over the regions."""
+def _centred(length: int, most: int) -> slice:
+    return slice(max(length - most, 0) // 2, (length + most) // 2)
+
+
+def validation_trials(regions: Sequence[Stored], grid: Grid, system: System) -> Iterator[Trial]:
+    """Run a system on regions that have these wavelengths, with the same noise each time."""
     camera = system.camera
-    if regions[0].scene.is_recorded:  # Its readings are linear already.
+    if regions[0].shape[2] > len(grid) + 1:  # They hold readings, which are linear already.
         camera = dataclasses.replace(camera, encoding=Encoding(), pipeline=None, name=_RECORDED)
-    scenes = (region.as_scene(n, camera.wavelengths) for n, region in enumerate(regions))
-    return metrics.mean_scores(
-        jax.tree.map(float, _scores(estimate.values, truth.values, truth.mask, loss))
-        for *_, truth, estimate in trials({"": System(camera, system.reconstructor)}, scenes)
-    )
+
+    def as_scene(number: int, region: Stored) -> Scene:
+        spectra, readings, mask = region.whole().padded()
+        cube = Cube(spectra, grid, mask=mask).resample(camera.wavelengths)
+        photos = (Photo(_RECORDED, str, lambda: np.asarray(readings)),) if readings.size else ()
+        return Scene("validation", f"{number:07x}", lambda: cube, photos)
+
+    scenes = (as_scene(*numbered) for numbered in enumerate(regions))
+    return trials({"": System(camera, system.reconstructor)}, scenes)
+
+
+def validate(outcomes: Iterable[Trial], loss: Loss) -> dict[str, float]:
+    """Average the loss, PSNR and MRAE over trials."""
+    scores = (_scores(trial.estimate.values, trial.truth, loss) for trial in outcomes)
+    return metrics.mean_scores(jax.tree.map(float, row) for row in scores)
 
 
 @jax.jit(static_argnames="loss")
-def _scores(
-    estimate: jax.Array, truth: AnyArray, mask: AnyArray, loss: Loss
-) -> dict[str, jax.Array]:
+def _scores(estimate: jax.Array, truth: Cube, loss: Loss) -> dict[str, jax.Array]:
+    assert truth.mask is not None
     return {
-        "loss": masked(loss, estimate[None], truth[None], mask[None]),
-        "psnr": metrics.psnr(estimate.clip(0, 1), truth, mask),
-        "mrae": metrics.mrae(estimate.clip(0, 1), truth, mask),
+        "loss": masked(loss, estimate[None], truth.values[None], truth.mask[None]),
+        "psnr": metrics.psnr(estimate.clip(0, 1), truth.values, truth.mask),
+        "mrae": metrics.mrae(estimate.clip(0, 1), truth.values, truth.mask),
     }

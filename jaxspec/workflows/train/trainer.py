@@ -1,0 +1,170 @@
+"""One network, the data that it is trained on, and the plan."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxspec import basis, devices
+from jaxspec import inputs as stages
+from jaxspec.console import say
+from jaxspec.datasets.network import packaged_network
+from jaxspec.digests import array_digest, fingerprint
+from jaxspec.errors import require
+from jaxspec.imaging import Camera
+from jaxspec.io.run import write_system
+from jaxspec.losses import WeightedLoss
+from jaxspec.networks.architecture import Architecture
+from jaxspec.reconstruct import Network, Origin, System, Wiener, build_pretrained
+from jaxspec.training import linear, step
+from jaxspec.training.batches import sharded_batch
+from jaxspec.training.loop import Checkpoint, Loop
+from jaxspec.training.options import InputSettings
+from jaxspec.training.plan import Plan
+from jaxspec.training.validation import validate, validation_trials
+from jaxspec.workflows.train.data import TrainingData, keys
+from jaxspec.workflows.train.running import Callback, run
+
+PACKAGED = "pretrained"
+"""What `train` calls the packaged network."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Trainer:
+    """Trains one network. It prepares nothing until it must, as a run may be finished already.
+
+    Attributes:
+        network: An `Architecture`, the user's own module, or `PACKAGED`.
+        prepare: Returns the data.
+        plan: The steps, the batch size and the optimiser.
+        inputs: What a built-in network is shown.
+        sees_front: Whether the user's own module is given the front's estimate, or the readings.
+        parameters: The camera's starting parameters, if it is learned.
+        origin: The scenes behind the result.
+    """
+
+    network: Any
+    prepare: Callable[[], TrainingData]
+    plan: Plan
+    inputs: InputSettings = InputSettings()
+    sees_front: bool = False
+    parameters: Any = None
+    origin: Origin = Origin()
+
+    @functools.cached_property
+    def data(self) -> TrainingData:
+        """The stored scenes and the linear fits."""
+        return self.prepare()
+
+    def fit(self, folder: Path | None = None, callback: Callback | None = None) -> Checkpoint:
+        """Train. With a `folder`, keep a log and checkpoints there, and go on from the newest."""
+        data, update, mesh = self.data, self.plan.update, devices.batch_mesh()
+        grid, fixed = data.camera.wavelengths, self._start[1]
+        rank = basis.estimate_response(data.pixels.pairs)[1]
+        if rank < len(grid) and self.inputs.response == "estimated":
+            say(
+                f"The training spectra have rank {rank} in {len(grid)} bands, so the estimated "
+                "response is right only for spectra like them."
+            )
+        loop = Loop(
+            self.plan,
+            mesh,
+            functools.partial(sharded_batch, data.sampler(self.plan), mesh=mesh),
+            lambda state, batch, n: step.train_step(state, fixed, batch, n, update, mesh),
+            lambda state, batch: step.program_bytes(
+                step.train_step, state, fixed, batch, 0, update, mesh
+            ),
+            lambda model: validate(
+                validation_trials(data.regions, grid, self.system(model)), update.loss
+            ),
+        )
+
+        def publish(into: Path, model: step.Model) -> None:
+            write_system(into, self.system(model))
+
+        return run(loop, self.fresh(), folder, publish, callback, self.network == PACKAGED)
+
+    def fresh(self) -> Checkpoint:
+        """Make the state before the first step."""
+        model = self._start[0]
+        return Checkpoint(step.start(model, self.plan.update), model)
+
+    def system(self, model: step.Model) -> System:
+        """Give the camera and the network that a model stands for."""
+        fixed = self._start[1]._replace(camera=self.data.camera)
+        return System(*step.assemble(model, fixed, self.plan.update), self.origin)
+
+    def settings(self, camera: Camera) -> dict[str, Any]:
+        """Describe the run under the names of `jaxspec train`'s flags."""
+        plan, loss = self.plan, self.plan.update.loss
+        network = {"name": PACKAGED if self.network == PACKAGED else type(self.network).__name__}
+        is_built_in = isinstance(self.network, Architecture)
+        return {
+            "camera": camera.name or f"a camera of {len(camera.names)} channels",
+            "network": dataclasses.asdict(self.network) if is_built_in else network,
+            "input": dataclasses.asdict(self.inputs),
+            "augment": dataclasses.asdict(plan.update.augment),
+            "training": {
+                "epochs": math.ceil(plan.steps / plan.epoch_steps),
+                "steps_per_epoch": plan.epoch_steps,
+                "steps": plan.steps,
+                "batch": plan.batch,
+                "patch": plan.patch,
+                "loss": str(loss) if isinstance(loss, WeightedLoss) else "your own loss",
+                "optimizer": "adam" if plan.learning_rate else "your own optimiser",
+            },
+            "protocol": self.origin.protocol,
+            "seed": plan.seed,
+        }
+
+    def digest(self, front: Any) -> str:
+        """Hash what no setting shows: the arrays that were given, and the program of a step.
+
+        That program holds the code and the constants of the network, the loss and the optimiser.
+        """
+        arguments = self.fresh().last, self._start[1], self.data.sampler(self.plan)(0)
+        leaves, tree = jax.tree.flatten(arguments)
+
+        def flat_step(*leaves: Any) -> list[Any]:
+            return jax.tree.leaves(
+                step.train_step(*jax.tree.unflatten(tree, leaves), 0, self.plan.update)
+            )
+
+        given = jax.tree.leaves([self.network, front, self.parameters])
+        return fingerprint([array_digest(given), jax.jit(flat_step).lower(*leaves).as_text()])
+
+    @functools.cached_property
+    def _start(self) -> tuple[step.Model, step.Fixed]:
+        data, camera, prior = self.data, self.data.camera, None
+        _, weights_key, steps_key, _ = keys(self.plan.seed)
+        network: Any
+        if self.network == PACKAGED:
+            network = build_pretrained(packaged_network(), camera)
+            network = dataclasses.replace(network, typical_error=None)
+        elif isinstance(self.network, Architecture):
+            parts = self.network, self.inputs, camera, data.front, data.pixels
+            network = linear.built_in_network(*parts).initialised(weights_key)
+        else:
+            bands, readings = len(camera.wavelengths), camera.operator.curve_map(1, 1).size
+            stage = stages.direct(bands if self.sees_front else readings)
+            network = Network.of(
+                self.network, bands, stage, data.front if self.sees_front else None
+            )
+        if self.plan.update.camera_of:
+            require(
+                not data.recorded,
+                "`camera`: only one that is simulated at each step can be learned",
+            )
+            require(
+                isinstance(network.front, Wiener | None),
+                "`front`: only Wiener can follow a camera that is being learned",
+            )
+            prior = network.front and data.prior
+            network = dataclasses.replace(network, front=None)
+        return step.Model(network, self.parameters), step.Fixed(
+            camera.unlabelled(), prior, steps_key
+        )
