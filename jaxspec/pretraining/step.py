@@ -87,7 +87,7 @@ def _updated(state: TrainState, gradient: Weights, optimizer: Any) -> TrainState
     return TrainState(optax.apply_updates(state.model, changes), optimiser)
 
 
-def _loss(weights: Weights, camera: Pretrained, scene: AnyArray, key: Array) -> Array:
+def _loss(weights: Weights, camera: Pretrained, scene: AnyArray, key: Any) -> Array:
     readings = add_noise(key, camera.noise, camera.operator(scene))
     estimate, uncertainty = dataclasses.replace(camera, weights=weights).estimate(readings, True)
     typical = jnp.squeeze(jnp.asarray(camera.typical_error))

@@ -5,6 +5,7 @@ import functools
 import io
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -138,7 +139,7 @@ def stored(scenes: Sequence[Scene], camera: Camera, recorded: bool) -> list[Stor
             say_disk_use(f"The scenes in {path.parent}", len(scenes) * path.stat().st_size)
         # It is mapped anew for each read, as a map holds a file open and its pages in memory.
         array = np.load(path, mmap_mode="r")
-        planes = functools.partial(np.memmap, str(path), "f4", "r", array.offset, array.shape)
+        planes = functools.partial[Any](np.memmap, str(path), "f4", "r", array.offset, array.shape)
         files.append(Stored(planes, len(camera.wavelengths)))
     if sum(4 * math.prod(file.shape) for file in files) > _LARGEST_IN_MEMORY:
         return files

@@ -131,7 +131,7 @@ def train(
         split = for_tuning(split, first)
     elif isinstance(network, str | Architecture):
         network = Architecture(network) if isinstance(network, str) else network
-        inputs.check_size(*first.responses.shape, has_front)
+        inputs.check_size(len(first.responses), len(first.wavelengths), has_front)
     else:
         inputs = InputSettings("direct")
     front, front_origin = (None, Origin()) if front is None else _find_front(front, first, split)
@@ -147,7 +147,8 @@ def train(
         fit()
         return result
     check_camera(first)
-    check_no_hidden_module(front)
+    if front and not record:  # A recipe makes such a module again, with the same weights.
+        check_no_hidden_module(front)
     data = split.record | {
         "sketches": origin.sketches,
         "camera": fingerprint(camera_to_json(first)),
