@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from jaxspec.errors import require, within
@@ -40,21 +39,17 @@ class Architecture:
 
     def size(self, bands: int) -> tuple[int, int]:
         """Return the width and depth, with the published ones filled in."""
-        usual = self._arguments
+        usual = inspect.signature(self._class.__init__).parameters
         return self.width or usual["width"].default or bands, self.depth or usual["depth"].default
 
     def build(self, inputs: int, bands: int, rngs: Any) -> Any:
         """Make the Flax module, from images of `inputs` channels to cubes of `bands`."""
-        options = {name: getattr(self, name) for name in {"stacks", "bias"} & {*self._arguments}}
+        options = {"stacks": self.stacks, "bias": self.bias} if self.name == "hscnn-d" else {}
         return self._class(inputs, bands, *self.size(bands), rngs=rngs, **options)
 
     @property
     def _class(self) -> Any:
         return look_up(NETWORKS, self.name, "network.name")
-
-    @property
-    def _arguments(self) -> Mapping[str, inspect.Parameter]:
-        return inspect.signature(self._class.__init__).parameters
 
 
 @dataclasses.dataclass(frozen=True)

@@ -81,20 +81,20 @@ def blurs(image: Image, padding: Padding) -> tuple[Image, Image, Image, Image]:
 
 def _blur(image: Image, axis: int, step: int) -> Image:
     length = image.shape[axis] - 2 * step
-    before, own, after = (
+    before, centre, after = (
         lax.slice_in_dim(image, n * step, n * step + length, axis=axis) for n in range(3)
     )
-    return (before + 2 * own + after) / 4
+    return (before + 2 * centre + after) / 4
 
 
 def from_blocks(layer: nnx.Linear, parts: Sequence[Image]) -> Image:
     """Apply a layer to each block of pixels as one, given its channels in equal parts."""
     kernel = layer.kernel[...].reshape(*BLOCK, -1, layer.out_features)
-    each = (
-        lax.conv_general_dilated(part[None], own, BLOCK, "VALID", dimension_numbers=_AXES)[0]
-        for part, own in zip(parts, jnp.split(kernel, len(parts), axis=2), strict=True)
+    terms = (
+        lax.conv_general_dilated(part[None], taps, BLOCK, "VALID", dimension_numbers=_AXES)[0]
+        for part, taps in zip(parts, jnp.split(kernel, len(parts), axis=2), strict=True)
     )
-    return sum(each, jnp.asarray(layer.bias))
+    return sum(terms, jnp.asarray(layer.bias))
 
 
 def to_blocks(layer: nnx.Linear, features: Image, sizes: Sequence[int] = ()) -> list[Image]:

@@ -25,8 +25,9 @@ class Outline:
 
     Attributes:
         graph: The module's structure.
-        trees: That of its weights, its random streams and its other state, such as batch norm's.
-        leaves: The name, shape and type of each array in those.
+        tree: The structure of its arrays.
+        leaves: The name, shape and type of each array.
+        streams: The names of those that belong to its random streams.
         period: The module's `period`, if it has one: the pixels after which its pooling repeats.
         reach: Its `reach`, if it has one: how many pixels away an input can change an output.
     """

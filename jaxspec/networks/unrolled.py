@@ -130,6 +130,7 @@ class Unrolled(nnx.Module):
             nnx.gelu,
         )
         self.stages = nnx.List([Stage(width, rngs) for _ in range(stages)])
+        # The head that states the uncertainty. Stored weights have this name.
         self.doubt = nnx.Sequential(
             nnx.Linear(width + _EMBEDDING, _EMBEDDING, rngs=rngs),
             nnx.relu,
@@ -157,8 +158,8 @@ class Unrolled(nnx.Module):
             feedback = check(estimate)
             estimate += trust * feedback.correction
         everywhere = jnp.broadcast_to(camera, (*features.shape[:2], _EMBEDDING))
-        doubt = self.doubt(jnp.concatenate([features, everywhere], axis=-1))
-        return estimate, 5 * jnp.tanh(unfold(doubt[None], BLOCK)[0] / 5) + jnp.log(level)
+        log_error = self.doubt(jnp.concatenate([features, everywhere], axis=-1))
+        return estimate, 5 * jnp.tanh(unfold(log_error[None], BLOCK)[0] / 5) + jnp.log(level)
 
 
 def _brightness(estimate: Image) -> Image:

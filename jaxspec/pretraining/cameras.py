@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxspec.basis import wiener_matrix
 from jaxspec.imaging import Camera, Noise, Spread
 from jaxspec.imaging.spread import gaussian_psf
 from jaxspec.priors import GaussianPrior
@@ -25,7 +26,7 @@ class Family(NamedTuple):
     Attributes:
         tile: Rows and columns, or None for a wheel.
         channels: The fewest and the most.
-        share: Of the training steps.
+        share: Its share of the training steps.
         blurred: Whether they have a lens and crosstalk.
     """
 
@@ -84,13 +85,14 @@ def random_camera(
     """
     fewest, most = family.channels
     count = most if random.random() < 0.35 else int(random.integers(fewest, most + 1))
-    noise, third = _noise(random), len(parts.wavelengths) // 3
+    noise = _noise(random)
+    third = len(parts.wavelengths) // 3
     cropped = slice(random.integers(third), -random.integers(third) or None)
     bands = cropped if random.random() < 0.1 else slice(None)
-    parts, moment = parts.within(bands), np.asarray(prior.signal.moment, float)[bands, bands]
-    filters = _filters(
-        random, count, parts, moment, noise.variance(np.array([TYPICAL_READING])).item()
-    )
+    parts = parts.within(bands)
+    moment = np.asarray(prior.signal.moment, float)[bands, bands]
+    variance = noise.variance(np.array([TYPICAL_READING])).item()
+    filters = _filters(random, count, parts, moment, variance)
     if random.random() < 0.3:
         filters = filters * parts.lights[random.integers(len(parts.lights))]
     exposure = 1.0 if random.random() < 0.8 else random.uniform(DIMMEST_WHITE, 1)
@@ -146,9 +148,7 @@ def _filter_bank(random: np.random.Generator, count: int, grid: np.ndarray) -> n
     inset = random.uniform(0, 0.2, 2) * np.ptp(grid) * (random.random() < 0.5)
     centres, step = np.linspace(grid[0] + inset[0], grid[-1] - inset[1], count, retstep=True)
     if random.random() < 0.3:
-        distances: np.ndarray = abs(grid - centres[:, None])
-        nearest: np.ndarray = distances.argmin(axis=1)
-        return np.eye(len(grid))[nearest]
+        return np.eye(len(grid))[np.abs(np.subtract.outer(centres, grid)).argmin(axis=1)]
     centres += random.normal(0, 0.1 * step, count)
     width = max(float(step) * math.exp(random.uniform(-1, 1)), 10)
     curves = _band_passes(grid, centres, width, int(random.choice([2, 4])))
@@ -165,9 +165,8 @@ def _good_set(
 
     def error(sets: np.ndarray) -> np.ndarray:
         responses = pool[sets] / pool[sets].sum(axis=-1).max(axis=-1)[:, None, None]
-        seen = responses @ moment
-        among = seen @ responses.mT + noise * np.eye(count)
-        return -np.sum(seen * np.linalg.solve(among, seen), axis=(1, 2))
+        explained = responses @ moment * wiener_matrix(moment, responses, noise)
+        return -explained.sum(axis=(1, 2))
 
     # A mosaic's aliasing acts as noise of an unknown level.
     noise = variance + np.exp(random.uniform(np.log(1e-6), np.log(3e-4)))

@@ -26,13 +26,13 @@ class PretrainSettings:
     batch: int = 12
     """Patches a step, each with a camera of its own."""
     patch: int = 24
-    """Their side, in pixels."""
+    """The side of a patch, in pixels."""
     learning_rate: float = 1.2e-3
-    """At its peak."""
+    """The learning rate, at its peak."""
     weight_decay: float = 0.05
-    """Of the kernels, as a multiple of the learning rate."""
+    """The decay of the kernels, as a multiple of the learning rate."""
     seed: int = 0
-    """Of the starting weights, the cameras and the batches."""
+    """The seed of the starting weights, the cameras and the batches."""
 
     def __post_init__(self) -> None:
         within("width", self.width, 2, 512)

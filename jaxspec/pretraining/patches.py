@@ -16,7 +16,7 @@ _SHIFTED = 0.3  # Their spectra move by up to two bands, which makes new pigment
 
 _TINT = 0.08  # The standard deviation of a smooth gain over the bands, as a log.
 _EXPOSURE = 0.45  # That of a gain on the whole patch.
-_TRIES = 2  # Places for each patch, as there is little to learn from flat ones.
+_TRIES = 4  # Places for each patch, as there is little to learn from flat ones.
 _SEAM = 4  # Pixels.
 _PIGMENTS = 3  # In a repainted patch.
 
@@ -46,9 +46,10 @@ class Patches:
         scenes = self._halved if random.random() < strength * _HALVED else self._whole
         augment = AugmentSettings(synthetic=strength * _SYNTHETIC)
         sampler = Sampler(*scenes, count, max(shape) + _SEAM, augment, self._seed, tries=_TRIES)
-        squares = np.asarray(sampler(step).spectra)
-        turned = (square.swapaxes(0, random.integers(2)) for square in squares)
-        return np.stack([self._varied(random, _periodic(each, shape), strength) for each in turned])
+        squares = np.swapaxes(sampler(step).spectra, 1, random.integers(1, 3))  # Turned, or not.
+        return np.stack(
+            [self._varied(random, each, strength) for each in _periodic(squares, shape)]
+        )
 
     def _varied(
         self, random: np.random.Generator, patch: np.ndarray, strength: float
@@ -85,13 +86,13 @@ class Patches:
         return blend.reshape(patch.shape)
 
 
-def _periodic(patch: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Crop a patch, and fade what lay past each far side into the near one, so that it wraps."""
+def _periodic(patches: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Crop patches, and fade what lay past each far side into the near one, so that they wrap."""
     ramp = (np.arange(_SEAM, dtype=np.float32)[:, None, None] + 0.5) / _SEAM
     for side in shape:
-        near, middle, far, _ = np.split(patch, [_SEAM, side, side + _SEAM])
-        patch = np.concatenate([far + ramp * (near - far), middle]).swapaxes(0, 1)
-    return patch
+        patches[:, :_SEAM] += (1 - ramp) * (patches[:, side : side + _SEAM] - patches[:, :_SEAM])
+        patches = patches[:, :side].swapaxes(1, 2)
+    return patches
 
 
 def _halved(scene: Stored) -> Stored:

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,6 @@ from jaxspec.studies.findings import (
     beats,
     by_scene,
     groups,
-    levels,
     means_table,
     where,
 )
@@ -32,6 +32,7 @@ from jaxspec.workflows.evaluate import paired_tests
 
 _STAGES = [InputSettings("direct"), InputSettings("coefficients"), InputSettings("whitened")]
 _LINEAR = "Linear regression"
+_PUBLISHED = "paper's"
 _MAP_SIDE = 170
 
 
@@ -42,73 +43,72 @@ def compare(
 
     Error maps are of the first scene and seed.
     """
-    schedules = {"paper's": published, "converged": lab.size.converged}
+    schedules = {_PUBLISHED: published, "converged": lab.size.converged}
     rows, maps = list[Row](), dict[str, dict[str, ErrorMaps]]()
     split = dataclasses.replace(
         split, test=tuple(check_test_scenes(held(split.test), lab.settings.protocol))
     )
     for track, camera in tracks.items():
-        own, maps[track] = _measure(lab, track, camera, split, schedules)
-        rows += own
+        measured, maps[track] = _measure(lab, track, camera, split, schedules)
+        rows += measured
+    linear = where(rows, network=_LINEAR)
     nets = [row for row in rows if row["network"] != _LINEAR]
-    claims = []
-    for (schedule, track, network), own in groups(nets, "schedule", "track", "network").items():
-        statement = f"Coefficients beat direct input: {network}, {track}, {schedule} schedule"
-        claims.append(
-            beats(statement, where(own, input="coefficients"), where(own, input="direct"))
+    claims = [
+        beats(
+            f"Coefficients beat direct input: {network}, {track}, {schedule} schedule",
+            *_by_stage(group, "coefficients", "direct"),
         )
-    for schedule in schedules:
-        own = where(nets, schedule=schedule)
-        coefficients = where(own, input="coefficients")
-        pooled = f"over all of them, {schedule} schedule"
+        for (schedule, track, network), group in groups(
+            nets, "schedule", "track", "network"
+        ).items()
+    ]
+    for (schedule,), group in groups(nets, "schedule").items():
+        coefficients, direct, whitened = _by_stage(group, "coefficients", "direct", "whitened")
+        rivals = {
+            "Coefficients beat direct input": direct,
+            "Ours: they beat whitened input": whitened,
+            "Ours: they beat linear regression": linear,
+        }
         claims += [
-            beats(
-                f"Coefficients beat direct input {pooled}", coefficients, where(own, input="direct")
-            ),
-            beats(
-                f"Ours: they beat whitened input {pooled}",
-                coefficients,
-                where(own, input="whitened"),
-            ),
-            beats(
-                f"Ours: they beat linear regression {pooled}",
-                coefficients,
-                where(rows, network=_LINEAR),
-            ),
+            beats(f"{statement} over all of them, {schedule} schedule", coefficients, rival)
+            for statement, rival in rivals.items()
         ]
     tables = [means_table(rows, "track", "schedule", "network", "input"), _tests(nets)]
-    figure = plots.stages(nets, where(rows, network=_LINEAR), maps)
+    figure = plots.stages(nets, linear, maps)
     sizes = training_note(lab.size.networks, *schedules.values())
     return Findings(rows, tables, claims, figure, [note, sizes])
+
+
+def _by_stage(rows: list[Row], *stages: str) -> list[list[Row]]:
+    return [where(rows, input=stage) for stage in stages]
 
 
 def _measure(
     lab: Lab, track: str, camera: Camera, split: Split, schedules: Mapping[str, TrainingSettings]
 ) -> tuple[list[Row], dict[str, ErrorMaps]]:
-    scenes, maps = split.test, {}
-    train = trainer(lab, camera, split)
+    scenes, train = split.test, trainer(lab, camera, split)
 
-    def one(step: str, labels: Row, network: Architecture, stage: InputSettings) -> Row:
-        schedule, seed = schedules[labels["schedule"]], labels["seed"]
-        system = train.network(step, network, stage, schedule, seed)
-        found = {"rows": lab.measure(system, labels, scenes), "maps": []}
-        if seed == lab.seeds[0] and labels["schedule"] == next(iter(schedules)):
-            *_, cube, estimate = next(trials({"": system}, scenes))
-            planes = error_maps(estimate, cube, _MAP_SIDE)
-            found["maps"] = [np.nan_to_num(plane).round(5).tolist() for plane in planes]
-        return found
+    def measure(step: str, labels: Row, network: Architecture, stage: InputSettings) -> Any:
+        """Give a network's rows, and for the first seed and schedule the planes of its maps."""
+        schedule, seed = labels["schedule"], labels["seed"]
+        system, planes = train.network(step, network, stage, schedules[schedule], seed), []
+        if (seed, schedule) == (lab.seeds[0], _PUBLISHED):
+            trial = next(trials({"": system}, scenes))
+            shown = error_maps(trial.estimate, trial.truth, _MAP_SIDE)
+            planes = [np.nan_to_num(plane).round(5).tolist() for plane in shown]
+        return lab.measure(system, labels, scenes), planes
 
-    rows = []
+    rows, maps = [], {}
     for schedule, network, stage, seed in itertools.product(
         schedules, lab.size.networks, _STAGES, lab.seeds
     ):
         name = NAMES[network.name]
         labels = {"track": track, "schedule": schedule, "network": name, "input": stage.stage}
         step = f"{name}, {stage.stage}, {track}, {schedule} schedule, seed {seed}"
-        found = lab.once(step, one, step, labels | {"seed": seed}, network, stage)
-        rows += found["rows"]
-        if found["maps"]:
-            maps[f"{name}\n{stage.stage}"] = ErrorMaps(*map(np.array, found["maps"]))
+        measured, planes = lab.once(step, measure, step, labels | {"seed": seed}, network, stage)
+        rows += measured
+        if planes:
+            maps[f"{name}\n{stage.stage}"] = ErrorMaps(*map(np.array, planes))
     labels = {"track": track, "schedule": "", "network": _LINEAR, "input": "", "seed": ""}
     step = f"linear regression, {track}"
     return rows + lab.once(step, lambda: lab.measure(train.regression(), labels, scenes)), maps
@@ -117,16 +117,15 @@ def _measure(
 def _tests(rows: list[Row]) -> Table:
     """Tabulate Figure 2's t-tests, on every metric."""
 
-    def scores(own: list[Row]) -> dict[str, dict[str, float]]:
-        columns = np.transpose([by_scene(own, metric) for metric in SHOWN])
+    def scores(group: list[Row]) -> dict[str, dict[str, float]]:
         return {
-            scene: dict(zip(SHOWN, values, strict=True))
-            for scene, values in zip(levels(own, "scene"), columns, strict=True)
+            scene: {metric: by_scene(seeds, metric).item() for metric in SHOWN}
+            for (scene,), seeds in groups(group, "scene").items()
         }
 
     lines = []
-    for labels, own in groups(rows, "track", "schedule", "network").items():
-        tests = paired_tests(*(scores(where(own, input=s)) for s in ("coefficients", "direct")))
+    for labels, group in groups(rows, "track", "schedule", "network").items():
+        tests = paired_tests(*map(scores, _by_stage(group, "coefficients", "direct")))
         cells = [
             gain(metric, test.difference) + ("" if test.p is None else f" (p {test.p:.2g})")
             for metric, test in tests.items()

@@ -11,8 +11,6 @@ from jaxspec.devices import by_rows
 from jaxspec.training.options import AugmentSettings
 from jaxspec.training.scenes import Sample, Stored
 
-_DETAIL_STRIDE = 6  # One band in so many is enough to tell a busy patch from a flat one.
-
 
 @dataclasses.dataclass(frozen=True)
 class Sampler:
@@ -59,9 +57,9 @@ class Sampler:
         for slot, row in enumerate(rows):
             if row >= self.size:
                 continue
-            tried = [sources[row].read(top, left, self.patch) for top, left in corners[row]]
-            down, across = flips[row]
-            planes = (max(tried, key=_detail) if self.tries > 1 else tried[0])[::down, ::across]
+            scene, tried, (down, across) = sources[row], corners[row], flips[row]
+            corner = _busiest(scene, tried, self.patch) if self.tries > 1 else tried[0]
+            planes = scene.read(corner[0], corner[1], self.patch)[::down, ::across]
             if row < mixed_in:
                 planes[..., :-1] *= self.dimming
             for whole, part in zip(batch, Sample.of(planes, first.bands), strict=True):
@@ -82,8 +80,11 @@ class Sampler:
         return [self.scenes[n] for n in order[drawn % count :][: self.size - mixed_in]]
 
 
-def _detail(planes: np.ndarray) -> float:
-    return float(np.square(np.gradient(planes[..., :-1:_DETAIL_STRIDE], axis=(0, 1))).sum())
+def _busiest(scene: Stored, corners: list[list[int]], side: int) -> list[int]:
+    """Choose the square in which the middle band changes most from pixel to pixel."""
+    image = scene.planes()[..., scene.bands // 2]
+    changes = (np.diff(image[top : top + side, left : left + side]) for top, left in corners)
+    return corners[np.argmax([np.vdot(change, change) for change in changes])]
 
 
 def sharded_batch(sampler: Sampler, step: int, mesh: Mesh) -> Sample:

@@ -118,6 +118,7 @@ def clipped(
 
 def _axes(name: str, weight: Any) -> optax.contrib.MuonDimensionNumbers | None:
     """Tell Muon which axes of an inner kernel are its inputs and its output."""
-    last = weight.ndim - 1
-    is_inner = name.endswith("kernel") and last > 0 and _OUTER_LAYERS.isdisjoint(name.split("."))
-    return optax.contrib.MuonDimensionNumbers(tuple(range(last)), last) if is_inner else None
+    is_inner = name.endswith("kernel") and _OUTER_LAYERS.isdisjoint(name.split("."))
+    if not is_inner or weight.ndim < 2:
+        return None
+    return optax.contrib.MuonDimensionNumbers(tuple(range(weight.ndim - 1)), weight.ndim - 1)
