@@ -13,11 +13,12 @@ import tyro
 from jaxspec import metrics
 from jaxspec.datasets import published
 from jaxspec.design.enumeration import exhaustive_search
+from jaxspec.design.strategies import GeneticSearch
 from jaxspec.evaluation.scoring import trials
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_table
 from jaxspec.settings import DesignSettings
-from jaxspec.workflows.design import problem_of, search_of
+from jaxspec.workflows.design.command import design_of
 from jaxspec.workflows.fitting import build_system
 
 GELS = DesignSettings(filters=("roscolux",), scenes="cave")
@@ -25,12 +26,12 @@ LARGE = dataclasses.replace(GELS, tile="4x4", count=8)
 
 
 def best_errors(settings: DesignSettings, seeds: int) -> np.ndarray:
-    problem, search = problem_of(settings), search_of(settings)
+    problem, search = design_of(settings).problem, GeneticSearch()
     return np.array([search(problem, seed).ranked.errors[0] for seed in range(seeds)])
 
 
 def optimum(settings: DesignSettings) -> str:
-    proof = exhaustive_search(problem_of(settings))
+    proof = exhaustive_search(design_of(settings).problem)
     hits = np.sum(best_errors(settings, 20) <= proof.ranked.errors[0] * (1 + 1e-5))
     return f"{hits} of 20 seeds reach the best of {proof.history.candidates:,}"
 
@@ -42,8 +43,9 @@ def spread(settings: DesignSettings) -> str:
 
 def correlation(settings: DesignSettings) -> str:
     """Against the mean RMSE of Wiener reconstruction on the test scenes."""
-    problem = problem_of(settings)
-    designs, priors = problem.random_designs(200, 0), problem.priors
+    posed = design_of(settings)
+    problem, priors = posed.problem, posed.priors
+    designs = problem.random_designs(200, 0)
     systems = {n: build_system(priors, problem.camera(designs[n]), "wiener") for n in range(200)}
     rmse = jax.jit(lambda estimate, truth: metrics.rmse(estimate.values.clip(0, 1), truth.values))
     measured = np.zeros(len(systems))

@@ -18,17 +18,16 @@ if TYPE_CHECKING:
     from jaxspec.datasets.cameras import load_camera
     from jaxspec.datasets.catalogues import load_filters, load_lights
     from jaxspec.datasets.scenes import load_library, load_scenes
-    from jaxspec.design.acquisition import Acquisition
-    from jaxspec.design.candidates import Requirements
     from jaxspec.design.coating import band_passes
-    from jaxspec.design.designer import design_camera
     from jaxspec.design.strategies import GeneticSearch
     from jaxspec.errors import InputError
     from jaxspec.imaging import Camera, Noise, build_camera
     from jaxspec.io.cubes import read_cube, write_cube
     from jaxspec.reconstruct import System
+    from jaxspec.specification import Acquisition, Requirements, Tolerances
     from jaxspec.spectra import VISIBLE, Cube, Curves
     from jaxspec.workflows.calibrate import calibrate_camera
+    from jaxspec.workflows.design import design_camera
     from jaxspec.workflows.evaluate import evaluate
     from jaxspec.workflows.fitting import fit_reconstructor
     from jaxspec.workflows.flat_field import flat_field
@@ -37,41 +36,40 @@ if TYPE_CHECKING:
 
 __all__ = [
     "VISIBLE", "Acquisition", "Camera", "Cube", "Curves", "GeneticSearch", "InputError", "Noise",
-    "Requirements", "System", "band_passes", "build_camera", "calibrate_camera", "design_camera",
-    "evaluate", "fit_reconstructor", "flat_field", "load", "load_camera", "load_filters",
-    "load_library", "load_lights", "load_scenes", "plot", "read_cube", "save", "tasks", "train",
-    "write_cube",
+    "Requirements", "System", "Tolerances", "band_passes", "build_camera", "calibrate_camera",
+    "design_camera", "evaluate", "fit_reconstructor", "flat_field", "load", "load_camera",
+    "load_filters", "load_library", "load_lights", "load_scenes", "plot", "read_cube", "save",
+    "tasks", "train", "write_cube",
 ]  # fmt: skip
 
 _HOMES = {
-    "workflows.calibrate": ["calibrate_camera"],
     "datasets.cameras": ["load_camera"],
     "datasets.catalogues": ["load_filters", "load_lights"],
     "datasets.scenes": ["load_library", "load_scenes"],
-    "design.acquisition": ["Acquisition"],
-    "design.candidates": ["Requirements"],
     "design.coating": ["band_passes"],
-    "design.designer": ["design_camera"],
     "design.strategies": ["GeneticSearch"],
     "errors": ["InputError"],
-    "workflows.evaluate": ["evaluate"],
-    "workflows.fitting": ["fit_reconstructor"],
     "imaging": ["Camera", "Noise", "build_camera"],
     "io.cubes": ["read_cube", "write_cube"],
     "reconstruct": ["System"],
-    "workflows.flat_field": ["flat_field"],
+    "specification": ["Acquisition", "Requirements", "Tolerances"],
     "spectra": ["VISIBLE", "Cube", "Curves"],
+    "workflows.calibrate": ["calibrate_camera"],
+    "workflows.design": ["design_camera"],
+    "workflows.evaluate": ["evaluate"],
+    "workflows.fitting": ["fit_reconstructor"],
+    "workflows.flat_field": ["flat_field"],
     "workflows.storage": ["load", "save"],
     "workflows.train": ["train"],
 }
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("jaxspec-imaging")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    if name in _HOME_OF:
+        return getattr(importlib.import_module(f"{__name__}.{_HOME_OF[name]}"), name)
     if importlib.util.find_spec(f"{__name__}.{name}") is None:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"{__name__}.{name}")

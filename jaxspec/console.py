@@ -1,9 +1,8 @@
 """Progress and notices. They go to standard error, so that results can be piped."""
 
 import contextlib
-import io
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rich.console import Console
@@ -18,8 +17,12 @@ from rich.progress import (
 from rich.text import Text
 
 from jaxspec.errors import printable
+from jaxspec.prose import duration
 
 _LONG_ENOUGH_TO_TIME, _LONG = 3, 60  # Seconds.
+WIDE = 160
+"""The width of results that do not go to a terminal."""
+
 _MUCH_DISK = 5e8  # Bytes.
 
 
@@ -40,15 +43,8 @@ def output() -> PlainConsole:
     """Open a console on standard output, for results."""
     console = PlainConsole(force_jupyter=False)
     # Any narrower, and tables would split numbers across lines.
-    console.width = max(console.width, 80) if console.is_terminal else 160
+    console.width = max(console.width, 80) if console.is_terminal else WIDE
     return console
-
-
-def as_text(show: Callable[[], object]) -> str:
-    """Return what a function prints on standard output."""
-    with contextlib.redirect_stdout(io.StringIO()) as text:
-        show()
-    return "\n".join(map(str.rstrip, text.getvalue().strip("\n").splitlines()))
 
 
 def silence() -> None:
@@ -77,13 +73,6 @@ def say_once(message: str) -> None:
     if message not in said_once:
         said_once.add(message)
         say(message)
-
-
-def duration(seconds: float) -> str:
-    """Say roughly how long so many seconds are."""
-    units = {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60}
-    name, length = next((unit for unit in units.items() if seconds >= 2 * unit[1]), ("s", 1))
-    return f"{max(seconds / length, 1):,.0f} {name}" if seconds < 1e14 else "millions of years"
 
 
 def say_disk_use(what: str, size: float) -> None:

@@ -9,11 +9,10 @@ import pytest
 from jaxspec.design import evidence
 from jaxspec.design.enumeration import exhaustive_search
 from jaxspec.design.naming import catalogue_number, matching
-from jaxspec.design.ranking import Ranked
 from jaxspec.design.strategies import GeneticSearch
 from jaxspec.errors import InputError
 from jaxspec.settings import DesignSettings
-from jaxspec.workflows.design import problem_of
+from jaxspec.workflows.design.command import design_of
 from tests.commands import browse, read, run
 
 NM = np.arange(380, 1001, 10)
@@ -43,6 +42,10 @@ def files(tmp_path_factory):
     for name, curve in curves.items():
         np.savetxt(folder / f"{name}.csv", np.column_stack([NM, curve]), delimiter=",")
     return folder
+
+
+def problem_of(settings):
+    return design_of(settings).problem
 
 
 def small(files, **changes):
@@ -208,12 +211,9 @@ def test_a_fixed_pattern_fixed_filters_and_a_fixed_exposure(files):
 @pytest.mark.parametrize(
     ("leads", "winner"), [([0.5, 0.6, 0.4], 1), ([0.03] * 3, 0), ([3, -2, 0.5], 0)]
 )
-def test_a_finalist_wins_only_by_a_clear_lead(files, leads, winner, monkeypatch):
-    problem = problem_of(small(files, quick=True))
-    designs, errors = run_search(problem).ranked
-    scores = {(0, 0): [30.0, 20.0, 40.0], (1, 0): list(np.add([30, 20, 40], leads))}
-    monkeypatch.setattr(evidence, "validate", lambda *_: scores)
-    assert evidence.measure_finalists(problem, Ranked(designs[:2], errors[:2]), 0)[winner].chosen
+def test_a_finalist_wins_only_by_a_clear_lead(leads, winner):
+    scores = np.array([[30.0, 20.0, 40.0], np.add([30, 20, 40], leads)])
+    assert evidence.clear_winner(scores) == winner
 
 
 def test_an_enumeration_that_is_too_long_states_its_size():

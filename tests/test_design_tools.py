@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import shift
 
+import jaxspec as js
 from jaxspec import design
-from jaxspec.design import Conditions, Constraints, exhaustive, genetic, posterior, tolerance
+from jaxspec.design import Conditions, Constraints, enumeration, genetic, posterior, tolerance
 from jaxspec.design.coating import BandPasses, fit_coating
 from jaxspec.design.patterns import binary_tree
 from jaxspec.imaging import Noise, channel_responses
@@ -104,7 +105,7 @@ def test_enumeration_has_every_value_of_the_unreduced_one(
         model = design.support_prior(dictionary_for((2, 2)), (2, 2))
     objective = design.make_objective(model, table, gaussian_prior.signal, NOISE)
     listed, tiles = (
-        exhaustive.enumerate_designs(FILTERS, 3, model.symmetries(), rules),
+        enumeration.enumerate_designs(FILTERS, 3, model.symmetries(), rules),
         every_tile(3, 4),
     )
     errors = dict(zip(map(tuple, tiles), np.asarray(design.score(objective, tiles)), strict=True))
@@ -114,9 +115,9 @@ def test_enumeration_has_every_value_of_the_unreduced_one(
     allowed = np.array(list(errors.values()))[np.asarray(rules.allows(tiles))]
     assert np.abs(allowed[:, None] / reduced - 1).min(axis=1).max() < 1e-6
     assert len(reduced) == len(allowed) if kind == "sparse" else len(reduced) <= len(allowed) / 2
-    assert len(allowed) == exhaustive.count_choices(FILTERS, 3, rules) * exhaustive.count_patterns(
-        3, 4, rules
-    )
+    assert len(allowed) == enumeration.count_choices(
+        FILTERS, 3, rules
+    ) * enumeration.count_patterns(3, 4, rules)
 
 
 def test_factored_tables_give_the_same_errors_in_linear_memory(
@@ -213,7 +214,7 @@ def test_a_mismatched_camera_errs_as_the_dense_formula_says(model, gaussian_prio
 
 
 def test_perturbations_have_their_stated_size(grid):
-    levels = tolerance.Tolerances(shift=3.0, transmission=0.04, crosstalk=0.1)
+    levels = js.Tolerances(shift=3.0, transmission=0.04, crosstalk=0.1)
     random = np.random.default_rng(0)
     drawn = [tolerance.perturb(random, levels, np.eye(16)[[3, 9]], grid) for _ in range(3000)]
     filters, crosstalk = map(np.array, zip(*drawn, strict=True))

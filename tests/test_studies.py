@@ -12,12 +12,12 @@ import scipy.stats
 
 from jaxspec import design
 from jaxspec.cli import main
-from jaxspec.design.annealing import anneal
 from jaxspec.design.genetic import nearest_filters
 from jaxspec.imaging import Noise
 from jaxspec.settings import Architecture, DictionarySettings, TrainingSettings
 from jaxspec.settings.study import StudySettings
 from jaxspec.studies import cost, patches, search, sizes
+from jaxspec.studies.annealing import anneal
 from jaxspec.studies.findings import beats, by_scene, paired, where
 from jaxspec.studies.lab import Lab
 from jaxspec.studies.networks import Trainer

@@ -11,8 +11,8 @@ from jaxspec.cli.recipes import find_recipe
 from jaxspec.datasets.options import DictionarySettings
 from jaxspec.errors import require
 from jaxspec.io.options import CubeSettings, TableSettings
-from jaxspec.settings import design
-from jaxspec.settings.design import DesignSettings, ToleranceSettings
+from jaxspec.settings.design import DesignSettings, MethodFlags, ProblemFlags
+from jaxspec.specification import Requirements, Sensing, Tolerances
 
 _REPLACES = {
     "filters": ("--filters", "--lights", "--unit"),
@@ -29,11 +29,11 @@ _REPLACES = {
 class DesignFlags:
     """`DesignSettings` by topic, each of which is a group in the help."""
 
-    problem: Annotated[design.ProblemFlags, tyro.conf.OmitArgPrefixes]
-    acquisition: Annotated[design.AcquisitionFlags, tyro.conf.OmitArgPrefixes]
-    constraint: Annotated[design.ConstraintFlags, tyro.conf.OmitArgPrefixes]
-    method: Annotated[design.MethodFlags, tyro.conf.OmitArgPrefixes]
-    tolerance: ToleranceSettings
+    problem: Annotated[ProblemFlags, tyro.conf.OmitArgPrefixes]
+    acquisition: Annotated[Sensing, tyro.conf.OmitArgPrefixes]
+    constraint: Annotated[Requirements, tyro.conf.OmitArgPrefixes]
+    method: Annotated[MethodFlags, tyro.conf.OmitArgPrefixes]
+    tolerance: Tolerances
     dictionary: DictionarySettings
     files: Annotated[CubeSettings, tyro.conf.OmitArgPrefixes]
     tables: Annotated[TableSettings, tyro.conf.OmitArgPrefixes]
@@ -41,18 +41,8 @@ class DesignFlags:
     @classmethod
     def of(cls, settings: DesignSettings) -> "DesignFlags":
         """Sort settings into their groups."""
-
-        def group(kind: type) -> Any:
-            return kind(**{f.name: getattr(settings, f.name) for f in dataclasses.fields(kind)})
-
-        topics = (
-            design.ProblemFlags,
-            design.AcquisitionFlags,
-            design.ConstraintFlags,
-            design.MethodFlags,
-        )
-        nested = {name: getattr(settings, name) for name in _NESTED}
-        return cls(*map(group, topics), **nested)
+        topics: Any = map(settings.part, (ProblemFlags, Sensing, Requirements, MethodFlags))
+        return cls(*topics, *(getattr(settings, name) for name in _NESTED))
 
     def merged(self) -> DesignSettings:
         """Undo `of`."""
@@ -90,7 +80,7 @@ def main(arguments: Sequence[str]) -> None:
     )
     from jaxspec import cluster
     from jaxspec.report.terminal import print_run
-    from jaxspec.workflows.design import run_design
+    from jaxspec.workflows.design.command import run_design
 
     cluster.join()
     folder = run_design(typed, flags.out, flags.overwrite, recipe)

@@ -46,8 +46,8 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec.datasets.scenes import find_scenes
     from jaxspec.digests import fingerprint
     from jaxspec.io.spreadsheet import write_csv
-    from jaxspec.report.comparison import spreadsheet
-    from jaxspec.report.terminal import print_comparison
+    from jaxspec.report.summary import spreadsheet
+    from jaxspec.report.terminal import show
     from jaxspec.workflows.evaluate import compare
     from jaxspec.workflows.reconstruction import load_system
 
@@ -58,9 +58,9 @@ def main(arguments: Sequence[str]) -> None:
     if flags.json:
         print(json.dumps(results, indent=2))
     else:
-        print_comparison(results)
+        show("evaluation.txt", evaluation=evaluation)
     folder = flags.out or Path("runs", f"evaluation-{fingerprint(results)[:8]}")
     if flags.out or not flags.json:
-        write_csv(folder / _TABLE, spreadsheet(results))
+        write_csv(folder / _TABLE, spreadsheet(evaluation))
         evaluation.write_report(folder / _PAGE)
         say(f"Wrote {folder / _TABLE} and {folder / _PAGE}")

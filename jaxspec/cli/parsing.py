@@ -8,13 +8,28 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import get_args, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import tyro
 
 from jaxspec.errors import InputError, require
 
 _REFERENCES = "--white", "--dark"  # Lists for frames, so a user may well repeat them for a cube.
+_TYPES = tyro.constructors.ConstructorRegistry()
+
+
+@_TYPES.primitive_rule
+def _as_first_type(field: tyro.constructors.PrimitiveTypeInfo) -> Any:
+    """Read a field of the type ``T | Any`` as a T. Any other object can come only from Python."""
+    if Any not in (kinds := get_args(field.type)):
+        return None
+    return tyro.constructors.PrimitiveConstructorSpec(
+        nargs=1,
+        metavar=kinds[0].__name__.upper(),
+        instance_from_str=lambda words: kinds[0](*words),
+        is_instance=lambda value: True,
+        str_from_instance=lambda value: [str(value)],
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -37,6 +52,7 @@ def parse[T](form: type[T], command: str, arguments: Sequence[str], default: T |
                 form,
                 prog=f"jaxspec {command}",
                 args=arguments,
+                registry=_TYPES,
                 default=default or tyro.MISSING_NONPROP,
                 config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
             )
@@ -51,7 +67,7 @@ def parse[T](form: type[T], command: str, arguments: Sequence[str], default: T |
 def _list_flags(form: type) -> Iterator[str]:
     """Name the flags of a dataclass, and of those within it, that take any number of values."""
     for name, kind in get_type_hints(form).items():
-        if ... in get_args(kind):
+        if ... in get_args(kind) or get_origin(kind) is Sequence:
             yield f"--{name.replace('_', '-')}"
         elif isinstance(kind, type) and dataclasses.is_dataclass(kind):
             yield from _list_flags(kind)

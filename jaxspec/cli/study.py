@@ -27,7 +27,7 @@ def main(arguments: Sequence[str]) -> None:
         return
     require(name.lower() in STUDIES, f"study {name}: start with one of {', '.join(STUDIES)}")
     flags = parse(Study, f"study {name}", rest)
-    from jaxspec.report.terminal import print_study
+    from jaxspec.report.terminal import print_run
     from jaxspec.studies import run_study
 
-    print_study(run_study(name.lower(), flags.settings, flags.out, flags.overwrite))
+    print_run(run_study(name.lower(), flags.settings, flags.out, flags.overwrite))

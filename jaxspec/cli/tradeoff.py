@@ -49,20 +49,13 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec.digests import fingerprint
     from jaxspec.io.files import write_text
     from jaxspec.io.spreadsheet import write_csv
-    from jaxspec.report import tradeoff
-    from jaxspec.report.terminal import print_notice, print_table
-    from jaxspec.workflows.tradeoff import run_tradeoff
+    from jaxspec.report import design, page, terminal
+    from jaxspec.workflows.design.tradeoff import run_tradeoff
 
-    points = run_tradeoff(
-        settings, flags.counts, ["none"] if settings.is_rig else flags.tiles, flags.noises
-    )
-    rows = list(map(dataclasses.asdict, points))
-    print_notice()
-    print_table(tradeoff.table(rows))
-    folder = flags.out or Path("runs", f"tradeoff-{fingerprint(rows)[:8]}")
-    write_csv(folder / _TABLE, tradeoff.spreadsheet(rows))
-    write_text(
-        folder / _PAGE,
-        tradeoff.render_tradeoff(rows, settings.scenes or ", ".join(settings.library)),
-    )
+    tiles = ["none"] if settings.is_rig else flags.tiles
+    points = run_tradeoff(settings, flags.counts, tiles, flags.noises)
+    terminal.show("tradeoff.txt", points=points)
+    folder = flags.out or Path("runs", f"tradeoff-{fingerprint(list(map(vars, points)))[:8]}")
+    write_csv(folder / _TABLE, design.tradeoff_spreadsheet(points))
+    write_text(folder / _PAGE, page.illustrated("tradeoff.html", points=points, settings=settings))
     say(f"Wrote {folder / _TABLE} and {folder / _PAGE}")

@@ -1,16 +1,16 @@
 """The designs that stand beside the winner, under its conditions but not its constraints."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
-from jaxspec.datasets import standards
 from jaxspec.design.patterns import binary_tree, row_order
 from jaxspec.design.problem import Problem
 from jaxspec.design.space import Designs
 from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import BAYER
-from jaxspec.spectra import Curves, as_grid, covers, most_alike, resampling_matrix
+from jaxspec.spectra import Curves, as_grid, most_alike, resampling_matrix
 
 _MOST_BANDS = 64  # Of the spectrometer. On a finer grid, its bands are wider.
 
@@ -53,21 +53,19 @@ def _greedy(problem: Problem, pattern: np.ndarray) -> np.ndarray:
     return np.array(chosen)
 
 
-def bayer_camera(problem: Problem) -> Camera | None:
-    """Put a Nikon 5100 in the same light. Its curves include its own sensor and cut filter."""
-    grid, nikon = problem.grid, standards.nikon_5100()
-    if not (covers(nikon.wavelengths, grid) or standards.is_visible(grid)):
-        return None
+def bayer_camera(problem: Problem, rgb: Curves) -> Camera:
+    """Put an RGB camera in the same light. Its curves include its own sensor and cut filter."""
+    grid, bare = np.array(problem.grid), problem.setup.bare
     # That cut filter leaves it blind wherever it was not measured.
-    seen = [n for n, nm in enumerate(grid) if nikon.wavelengths[0] <= nm <= nikon.wavelengths[-1]]
-    values = np.zeros((len(nikon.names), len(grid)))
-    values[:, seen] = nikon.resample(tuple(grid[n] for n in seen)).values
-    given = problem.acquisition
-    bare = dataclasses.replace(
-        given, sensor=None, fixed=(), behind=None, lamps=False, noise=given.sensor_noise
+    seen = (rgb.wavelengths[0] <= grid) & (grid <= rgb.wavelengths[-1])
+    values = np.zeros((len(rgb.names), len(grid)))
+    values[:, seen] = rgb.resample(as_grid(grid[seen])).values
+    own_sensor: Any = {"sensor": None, "fixed": (), "behind": None, "lamps": False}
+    curves = Curves(values, problem.grid, rgb.names)
+    camera = problem.camera_of(
+        curves, BAYER, **own_sensor, noise=bare.noise, full_well=None, read_noise=0
     )
-    camera = bare.camera(Curves(values, grid, nikon.names), BAYER, problem.priors)
-    return dataclasses.replace(camera, spread=given.spread)
+    return dataclasses.replace(camera, spread=bare.spread)
 
 
 def unfiltered(problem: Problem) -> Camera:

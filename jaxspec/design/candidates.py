@@ -1,54 +1,28 @@
 """What a channel may be made of: a catalogue's filters and stacks, less those ruled out."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxspec.console import say
 from jaxspec.datasets.catalogues import Catalogue
-from jaxspec.design.acquisition import Acquisition
 from jaxspec.design.constraints import Constraints, cheapest
 from jaxspec.design.naming import find_all, find_channel, find_prices, is_stack, left_out
 from jaxspec.design.patterns import binary_tree, row_order
-from jaxspec.errors import InputError, require, within
+from jaxspec.design.setup import Setup
+from jaxspec.errors import InputError, require
 from jaxspec.imaging.exposure import MOST_LEAKAGE
-from jaxspec.report.summary import NO_FILTER
+from jaxspec.prose import listed
+from jaxspec.specification import Requirements
 from jaxspec.spectra import Curves
 
+NO_FILTER = "No filter"
 MOST_CANDIDATES = 100_000
 SHUT = 0.01
 """The peak below which a filter is no candidate. Digitised plots have that much noise."""
 
 _SINGULAR = {"are": "is", "have": "has", "pass": "passes", "get": "gets"}
-
-
-@dataclasses.dataclass(frozen=True)
-class Requirements:
-    """What a design must satisfy. Filters go by name or number, and stacks as "A + B".
-
-    Attributes:
-        require: Filters that must each be a channel.
-        ban: Filters that must not be used, even in a stack; patterns such as "*Blue*" work too.
-        min_throughput: The least fraction of the sensed light that each channel must pass.
-        budget: The most that the channels may cost, each counted once.
-        prices: By name, number or pattern, beside those that the catalogue has.
-        pattern: "binary-tree", "rows", or each cell's slot from 0, so that only filters are chosen.
-        stack: How many filters a cell may hold: 1 or 2.
-    """
-
-    require: Sequence[str] = ()
-    ban: Sequence[str] = ()
-    min_throughput: float = 0.0
-    budget: float | None = None
-    prices: Mapping[str, float] | None = None
-    pattern: Any = None
-    stack: int = 1
-
-    def __post_init__(self) -> None:
-        within("stack", self.stack, 1, 2)
-        require(str not in map(type, (self.require, self.ban)), "`require` and `ban` take lists")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +38,8 @@ class Candidates:
     prices: dict[str, float]
     """Of the parts that have one."""
     constraints: Constraints
+    notes: list[str]
+    """What the user should hear of filters and prices that play no part."""
 
     @property
     def singles(self) -> int:
@@ -73,7 +49,7 @@ class Candidates:
 
 def find_candidates(
     catalogue: Catalogue,
-    acquisition: Acquisition,
+    setup: Setup,
     rules: Requirements,
     tile: tuple[int, int] | None,
     count: int,
@@ -82,20 +58,20 @@ def find_candidates(
     names, grid = catalogue.filters.names, catalogue.filters.wavelengths
     require(not catalogue.lamps or rules.stack == 1, "`stack` does not apply to `lights`")
     parts = _stacks(len(names), rules.stack)
-    if acquisition.behind and not catalogue.lamps:
+    if setup.is_rig and not catalogue.lamps:
         parts = np.vstack([[-1, -1], parts])
     # The index -1, for no second filter, reads the last entry of each of these.
     values = np.vstack([catalogue.filters.values, np.ones(len(grid))])[parts].prod(axis=1)
-    prices = find_prices(rules.prices or {}, catalogue)
+    prices, unknown = find_prices(rules.prices or {}, catalogue)
     require(
         prices or (rules.budget is None and rules.prices is None),
         "no filter has a price; give `prices`, a table with a column of names or catalogue numbers "
         "and one headed Price",
     )
     made_of = [tuple(names[n] for n in pair if n >= 0) or (NO_FILTER,) for pair in parts]
-    labels = [" + ".join(each) for each in made_of]
+    labels = [" + ".join(stack) for stack in made_of]
     costs = np.array([*(prices.get(name, np.nan) for name in names), 0])[parts].sum(axis=1)
-    leaking, gains = acquisition.leakage(catalogue.measured, parts, grid), acquisition.gains(grid)
+    leaking, gains, channels = setup.leakage(catalogue.measured, parts), setup.gains, setup.channels
 
     def is_plain(wanted: str) -> bool:
         return labels[0] == NO_FILTER and wanted.strip().lower() in ("none", NO_FILTER.lower())
@@ -103,9 +79,9 @@ def find_candidates(
     def place(argument: str, wanted: str) -> int:
         if is_plain(wanted):
             return 0
-        found = np.flatnonzero((parts == find_channel(argument, wanted, catalogue)).all(axis=1))
-        require(len(found), f"`{argument}` {wanted}: is a stack; add `stack` 2")
-        return int(found[0])
+        places = np.flatnonzero((parts == find_channel(argument, wanted, catalogue)).all(axis=1))
+        require(len(places), f"`{argument}` {wanted}: is a stack; add `stack` 2")
+        return int(places[0])
 
     banned = np.zeros(len(parts), bool)
     for wanted in rules.ban:
@@ -115,7 +91,7 @@ def find_candidates(
             banned[place("ban", wanted)] = True
         else:
             banned |= np.isin(parts, find_all("ban", wanted, catalogue)).any(axis=1)
-    channels = acquisition.channels(grid)
+    exposure = setup.acquisition.exposure or 0
     white = np.einsum("fb,lb,cb->flc", values, gains, channels, optimize=True)
     throughput = (white.sum(axis=2) / (gains @ channels.sum(axis=0))).min(axis=1)
     required = list(dict.fromkeys(place("require", wanted) for wanted in rules.require))
@@ -126,14 +102,19 @@ def find_candidates(
         "are banned": banned,
         f"are shut, passing under {SHUT:.0%} in every band": shut,
         "pass less than `min_throughput`": throughput < rules.min_throughput,
-        "would saturate at this exposure": white.max(axis=(1, 2)) * (acquisition.exposure or 0)
-        > 1 + 1e-6,
+        "would saturate at this exposure": white.max(axis=(1, 2)) * exposure > 1 + 1e-6,
         "have no price": np.isnan(costs) & (rules.budget is not None),
     }
     if leaking is not None:
         cause = f"get over {MOST_LEAKAGE:.0%} of their signal from outside these wavelengths"
         reasons[f"{cause}, behind these fixed filters"] = leaking > MOST_LEAKAGE
-    kept = _survivors(count, reasons, required, labels)
+    kept, ruled_out = _survivors(count, reasons, required, labels)
+    uncovered = listed(list(catalogue.left_out))
+    notes = [
+        unknown and f"{len(unknown)} of the prices name no filter, such as {listed(unknown[:3])}.",
+        ruled_out and f"{len(kept):,} candidates are left: {ruled_out}.",
+        uncovered and f"Left out, as they do not cover these wavelengths: {uncovered}.",
+    ]
 
     constraints = Constraints(
         required=np.searchsorted(kept, required) if required else None,
@@ -155,6 +136,7 @@ def find_candidates(
         leakage=None if leaking is None else leaking[kept],
         prices=prices and prices | {NO_FILTER: 0.0},
         constraints=constraints,
+        notes=[str(note) for note in notes if note],
     )
 
 
@@ -173,7 +155,8 @@ def _survivors(
     reasons: dict[str, np.ndarray],
     required: list[int],
     names: Sequence[str],
-) -> np.ndarray:
+) -> tuple[np.ndarray, str]:
+    """Index the candidates that no reason rules out, and say how many each does."""
     require(
         len(required) <= count,
         f"`require` names {len(required)} filters, but `count` is {count}",
@@ -186,9 +169,7 @@ def _survivors(
     ruled_out = "; ".join(f"{n:,} {_singular(why) if n == 1 else why}" for why, n in counts.items())
     why = f" left, as {ruled_out}" if ruled_out else ""
     require(len(kept) >= count, f"`count` {count}: the catalogue has only {len(kept)} filters{why}")
-    if ruled_out:
-        say(f"{len(kept):,} candidates are left: {ruled_out}.")
-    return kept
+    return kept, ruled_out
 
 
 def _singular(reason: str) -> str:
@@ -202,9 +183,7 @@ def _pattern(pattern: Any, tile: tuple[int, int] | None, count: int) -> np.ndarr
         return None
     if isinstance(pattern, str):
         named = {"rows": row_order, "binary-tree": binary_tree}
-        require(
-            pattern in named, f"`pattern` {pattern}: give binary-tree, rows or each cell's slot"
-        )
+        require(pattern in named, f"`pattern` {pattern}: give binary-tree, rows or a layout")
         if (pattern := named[pattern](count, tile)) is None:
             raise InputError(
                 f"`pattern` binary-tree: one of {count} filters does not repeat on "

@@ -1,6 +1,7 @@
 """The evidence for a design: its finalists, order sheet, custom coating and tolerances."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,16 +12,12 @@ from jaxspec.design.conditions import Conditions
 from jaxspec.design.naming import catalogue_number
 from jaxspec.design.posterior import posterior_trace
 from jaxspec.design.problem import Problem
-from jaxspec.design.ranking import Ranked, root
-from jaxspec.design.space import Designs
-from jaxspec.design.tolerance import Tolerances, monte_carlo
-from jaxspec.reconstruct.methods import NETWORK, WIENER, Method
-from jaxspec.report.order import SUBSTITUTES
-from jaxspec.workflows.fitting import validate
+from jaxspec.design.space import Designs, root
+from jaxspec.design.tolerance import monte_carlo
+from jaxspec.specification import Tolerances
 
-FINALISTS = 4
-CLEAR_LEAD = 0.05
-"""In dB. A finalist displaces the objective's best only by this, and by two standard errors."""
+SUBSTITUTES = 3
+_CLEAR_LEAD = 0.05  # In dB.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,32 +74,65 @@ class Losses:
     recalibrated: list[float]
 
 
-def measure_finalists(
-    problem: Problem, ranked: Ranked, seed: int, method: Method = WIENER
-) -> list[Finalist]:
-    """Measure the best few designs on validation scenes, under their worst light, and choose.
+@dataclasses.dataclass(frozen=True)
+class CutFilter:
+    """What must lie over every cell, so that no light comes from outside the bands.
 
-    They are reconstructed by the network if that is the design's `method` and serves them all, and
-    else by Wiener.
+    Attributes:
+        name: The last of `parts`, if there are any.
+        parts: The fixed elements, and then any cut filter that is needed beside them.
+        leaks: Each chosen filter's highest measured transmittance outside the bands.
+        leakage: The share of each channel's signal that comes from there, if it can be computed.
     """
-    places, lights = range(min(FINALISTS, len(ranked.errors))), range(len(problem.gains))
-    cameras = {(n, k): problem.camera(ranked.designs[n], k) for n in places for k in lights}
-    network = method is NETWORK and all(
-        method in problem.priors.methods(c) for c in cameras.values()
-    )
-    entrants = {key: (each, NETWORK if network else WIENER) for key, each in cameras.items()}
-    measured = validate(entrants, problem.priors, problem.task, seed)
-    scores = np.array([min((measured[n, k] for k in lights), key=sum) for n in places])
-    if not scores.size:
-        return []
+
+    name: str | None
+    parts: tuple[str, ...]
+    leaks: np.ndarray
+    leakage: np.ndarray | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Tradeoff:
+    """The best design for one tile, count of filters and level of read noise.
+
+    Attributes:
+        tile: As its flag has it, or "shots" for a rig.
+        count: How many filters or shots.
+        noise: As a fraction of full scale.
+        estimated_rmse: The objective's estimate.
+        names: Those of its filters.
+        pattern: Each cell's index into them, if it has a tile.
+        score: Wiener's PSNR in dB on validation scenes, under the worst light; or a task's error.
+        measure: What that error is, if there is a task.
+    """
+
+    tile: str
+    count: int
+    noise: float
+    estimated_rmse: float
+    names: tuple[str, ...]
+    pattern: list[list[int]] | None
+    score: float
+    measure: str | None
+
+
+def clear_winner(scores: np.ndarray) -> int:
+    """Choose among finalists by their scores in dB, which are (finalists, scenes).
+
+    The first is the objective's best. Another must lead it by 0.05 dB and two standard errors.
+    """
     leads = scores - scores[0]
-    doubt = 2 * leads.std(axis=1) / max(leads.shape[1] - 1, 1e-9) ** 0.5
-    winner = np.argmax(leads.mean(axis=1) * (leads.mean(axis=1) > np.maximum(doubt, CLEAR_LEAD)))
-    rmses, psnrs = np.sqrt(ranked.errors).tolist(), scores.mean(axis=1).tolist()
-    names = [
-        problem.candidates.filters.take(np.sort(ranked.designs[n].filters)).names for n in places
-    ]
-    return [Finalist(names[n], rmses[n], psnrs[n], n == int(winner)) for n in places]
+    standard_errors = leads.std(axis=1) / max(leads.shape[1] - 1, 1e-9) ** 0.5
+    means = leads.mean(axis=1)
+    return int(np.argmax(means * (means > np.maximum(2 * standard_errors, _CLEAR_LEAD))))
+
+
+def cut_filter(problem: Problem, design: Designs) -> CutFilter:
+    """Find what must cover a design, and how much its filters leak."""
+    listed, (chosen, _) = problem.candidates, problem.arrange(design)
+    parts = problem.setup.covers(listed.leaks[chosen])
+    leakage = None if listed.leakage is None else listed.leakage[chosen]
+    return CutFilter(parts[-1] if parts else None, parts, listed.leaks[chosen], leakage)
 
 
 def order_sheet(problem: Problem, design: Designs) -> list[Channel]:
@@ -111,18 +141,18 @@ def order_sheet(problem: Problem, design: Designs) -> list[Channel]:
     They keep within a budget. A required filter has them too, to show what requiring it costs.
     """
     chosen, pattern = problem.arrange(design)
-    found, design = problem.candidates, Designs(chosen, pattern.ravel())
-    own, channels = problem.errors(chosen[pattern.ravel()][None])[0], []
-    budget = dataclasses.replace(found.constraints, required=None, pattern=None)
+    listed, design = problem.candidates, Designs(chosen, pattern.ravel())
+    best, channels = problem.errors(chosen[pattern.ravel()][None])[0], []
+    budget = dataclasses.replace(listed.constraints, required=None, pattern=None)
     for slot, index in enumerate(chosen):
         near, errors = problem.replacements(design, slot, budget)
-        costs = 10 * np.log10(np.maximum(1 + (errors - own) / max(abs(own), 1e-30), 1e-30))
+        costs = 10 * np.log10(np.maximum(1 + (errors - best) / max(abs(best), 1e-30), 1e-30))
         substitutes = [
-            Substitute(found.filters.names[near.filters[n, slot]], float(costs[n]))
+            Substitute(listed.filters.names[near.filters[n, slot]], float(costs[n]))
             for n in np.argsort(costs)[:SUBSTITUTES]
             if np.isfinite(costs[n])
         ]
-        parts = [Part(catalogue_number(n), n, found.prices.get(n)) for n in found.parts[index]]
+        parts = [Part(catalogue_number(n), n, listed.prices.get(n)) for n in listed.parts[index]]
         channels.append(Channel(parts, np.argwhere(pattern == slot).tolist(), substitutes))
     return channels
 
@@ -137,32 +167,39 @@ def custom_coating(problem: Problem, design: Designs) -> Coating:
     places = np.argsort(np.argsort(centres := centroids(problem, chosen)))
     starts = [BandPasses(grid[0] + width * (places + 0.5), np.full(len(chosen), 1.5 * width))]
     if problem.task:
-        own = np.asarray(problem.candidates.filters.values)[chosen]
-        starts.append(BandPasses(centres, own @ np.gradient(grid) / own.max(axis=1)))
+        curves = np.asarray(problem.candidates.filters.values)[chosen]
+        starts.append(BandPasses(centres, curves @ np.gradient(grid) / curves.max(axis=1)))
     slots, gains = problem.exposed(pattern)
-    fits = (fit_coating(problem.model, problem.conditions, gains, slots, s, grid) for s in starts)
+    conditions = jax.device_get(problem.objective.conditions)
+    fits = (fit_coating(problem.model, conditions, gains, slots, s, grid) for s in starts)
     best, mse = min(fits, key=lambda fit: fit[1])
-    curves = np.asarray(best.on(grid), float).round(4).tolist()
-    return Coating(best.centres.tolist(), best.widths.tolist(), curves, root(mse))
+    fitted = np.asarray(best.on(grid), float).round(4).tolist()
+    return Coating(best.centres.tolist(), best.widths.tolist(), fitted, root(mse))
 
 
 def tolerance_analysis(
-    problem: Problem, design: Designs, tolerances: Tolerances, samples: int, seed: int
+    problem: Problem, design: Designs, tolerances: Tolerances, seed: int
 ) -> dict[str, Losses]:
-    """Draw `samples` cameras for each cause and for all together, under the first light."""
-    (chosen, pattern), conditions = problem.arrange(design), problem.conditions
-    (pattern, [light, *_]), spread = problem.exposed(pattern), problem.acquisition.spread
+    """Draw real cameras for each cause and for all together, under the first light."""
+    chosen, pattern = problem.arrange(design)
+    pattern, [light, *_] = problem.exposed(pattern)
+    conditions, spread = jax.device_get(problem.objective.conditions), problem.setup.bare.spread
     prior = posterior_trace(problem.priors, problem.mosaic, problem.importance, spread)
     filters = np.asarray(problem.candidates.filters.values)[chosen]
     cells = (filters[pattern] * light).reshape(-1, len(problem.grid))
     variance = np.asarray(jax.jit(Conditions.variance)(conditions, conditions.levels(cells)))
 
-    def errors(**causes: float) -> np.ndarray:
-        arguments = Tolerances(**causes), filters, pattern, light, variance, problem.grid
-        return np.maximum(monte_carlo(seed, prior, *arguments, samples if causes else 1), 1e-30)
+    def errors(*causes: str) -> np.ndarray:
+        absent: Any = {
+            cause: 0.0 for cause in ("shift", "transmission", "crosstalk") if cause not in causes
+        }
+        drawn = dataclasses.replace(tolerances, **absent), filters, pattern, light, variance
+        samples = tolerances.samples if causes else 1
+        return np.maximum(monte_carlo(seed, prior, *drawn, problem.grid, samples), 1e-30)
 
-    names = Tolerances._fields if problem.mosaic else ("shift", "transmission")
-    levels, nominal = {name: float(getattr(tolerances, name)) for name in names}, errors()[1, 0]
-    causes = {name: {name: level} for name, level in levels.items()} | {"all": levels}
-    losses = {cause: 10 * np.log10(errors(**each) / nominal) for cause, each in causes.items()}
-    return {c: Losses(*np.percentile(db, [50, 95], axis=1).T.tolist()) for c, db in losses.items()}
+    def losses(*causes: str) -> Losses:
+        decibels = 10 * np.log10(errors(*causes) / errors()[1, 0])
+        return Losses(*np.percentile(decibels, [50, 95], axis=1).T.tolist())
+
+    causes = ["shift", "transmission"] + ["crosstalk"] * bool(problem.mosaic)
+    return {cause: losses(cause) for cause in causes} | {"all": losses(*causes)}

@@ -5,7 +5,6 @@ import fnmatch
 import re
 from collections.abc import Mapping, Sequence
 
-from jaxspec.console import say
 from jaxspec.datasets.catalogues import Catalogue
 from jaxspec.errors import InputError, require
 
@@ -27,14 +26,14 @@ def matching(wanted: str, names: Sequence[str]) -> list[int]:
         lambda name: catalogue_number(name.upper()).lower().lstrip("0") == text.lstrip("#0"),
         lambda name: fnmatch.fnmatchcase(name, text),
     ):
-        if found := [n for n, name in enumerate(names) if fits(name.lower())]:
-            return found
+        if places := [n for n, name in enumerate(names) if fits(name.lower())]:
+            return places
     return []
 
 
 def _in_catalogue(wanted: str, catalogue: Catalogue) -> list[int]:
-    own_names = [name for _, name in catalogue.origins]
-    return matching(wanted, catalogue.filters.names) or matching(wanted, own_names)
+    unqualified = [name for _, name in catalogue.origins]
+    return matching(wanted, catalogue.filters.names) or matching(wanted, unqualified)
 
 
 def left_out(wanted: str, catalogue: Catalogue) -> list[str]:
@@ -45,8 +44,8 @@ def left_out(wanted: str, catalogue: Catalogue) -> list[str]:
 
 def find_all(argument: str, wanted: str, catalogue: Catalogue) -> list[int]:
     """Find the filters that a name, number or pattern stands for, or refuse it."""
-    found, names = _in_catalogue(wanted, catalogue), catalogue.filters.names
-    if not found:
+    places, names = _in_catalogue(wanted, catalogue), catalogue.filters.names
+    if not places:
         for name in left_out(wanted, catalogue):
             raise InputError(
                 f"`{argument}` {wanted}: is left out, as {name}: {catalogue.left_out[name]}"
@@ -56,17 +55,17 @@ def find_all(argument: str, wanted: str, catalogue: Catalogue) -> list[int]:
         raise InputError(
             f"`{argument}` {wanted}: no such filter; the nearest are {', '.join(nearest)}"
         )
-    return found
+    return places
 
 
 def find_channel(argument: str, wanted: str, catalogue: Catalogue) -> tuple[int, int]:
     """Find one filter and -1, or the two filters of a stack that is written `A + B`."""
 
     def one(name: str) -> int:
-        found = find_all(argument, name, catalogue)
-        listed = ", ".join(catalogue.filters.names[n] for n in found[:4])
-        require(len(found) == 1, f"`{argument}` {name}: could be {listed}; give one whole name")
-        return found[0]
+        places = find_all(argument, name, catalogue)
+        listed = ", ".join(catalogue.filters.names[n] for n in places[:4])
+        require(len(places) == 1, f"`{argument}` {name}: could be {listed}; give one whole name")
+        return places[0]
 
     if not is_stack(wanted, catalogue):
         return one(wanted), -1
@@ -79,13 +78,16 @@ def is_stack(wanted: str, catalogue: Catalogue) -> bool:
     return wanted.count(" + ") == 1 and not _in_catalogue(wanted, catalogue)
 
 
-def find_prices(listed: Mapping[str, float], catalogue: Catalogue) -> dict[str, float]:
-    """Price each filter, by name: from its own table, unless the separate list prices it."""
+def find_prices(
+    listed: Mapping[str, float], catalogue: Catalogue
+) -> tuple[dict[str, float], list[str]]:
+    """Price each filter by name, from the list or else from its own table.
+
+    It also returns the list's entries that name no filter.
+    """
     names, prices = catalogue.filters.names, dict(catalogue.prices)
     matches = {entry: _in_catalogue(entry, catalogue) for entry in listed}
     # The narrower an entry, the later it applies: a name wins over a number or a pattern.
     for entry in sorted(listed, key=lambda entry: -len(matches[entry])):
         prices |= {names[n]: listed[entry] for n in matches[entry]}
-    if unknown := [entry for entry in listed if not (matches[entry] or left_out(entry, catalogue))]:
-        say(f"{len(unknown)} of the prices name no filter, such as {', '.join(unknown[:3])}.")
-    return prices
+    return prices, [entry for entry in listed if not (matches[entry] or left_out(entry, catalogue))]

@@ -1,50 +1,75 @@
-"""A design problem: the candidates, the conditions, the scenes, and the objective over them."""
+"""A design problem: the candidates, the setup, the scenes, and the objective over them."""
 
 import copy
 import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import numpy as np
 
 from jaxspec import devices
-from jaxspec.console import say_once
 from jaxspec.datasets.catalogues import Catalogue
 from jaxspec.defaults import MAX_TILE_SIDE
-from jaxspec.design.acquisition import Acquisition
-from jaxspec.design.candidates import Requirements, find_candidates
-from jaxspec.design.conditions import Conditions
+from jaxspec.design.candidates import find_candidates
 from jaxspec.design.constraints import Constraints, satisfy
 from jaxspec.design.objective import Model, Objective, PlainModel, make_objective, score
-from jaxspec.design.ranking import Ranked
-from jaxspec.design.rig import MOST_READINGS
-from jaxspec.design.space import Designs, random_designs
+from jaxspec.design.setup import Setup
+from jaxspec.design.space import Designs, Ranked, random_designs
 from jaxspec.digests import array_digest, fingerprint
 from jaxspec.errors import require, within
-from jaxspec.evaluation.tasks import library_behind
-from jaxspec.imaging import Camera
+from jaxspec.imaging import Camera, Signal
+from jaxspec.library import Library
 from jaxspec.names import OBJECTIVES, look_up
-from jaxspec.prose import listed
-from jaxspec.spectra import Curves, describe
-from jaxspec.tasks import Readout, Task
-from jaxspec.workflows.priors import ScenePriors
+from jaxspec.priors.source import PriorSource
+from jaxspec.specification import Acquisition, Requirements
+from jaxspec.spectra import Curves, Grid, Quantity, describe
+from jaxspec.tasks import Index, Readout, Task
 
 _BATCH = 1024
+_MOST_READINGS = 32  # Of a wheel's or a rig's tile: eight shots through a Bayer mosaic.
+_BLIND = 0.005  # Of the largest response.
+
+
+@runtime_checkable
+class SceneStatistics(PriorSource, Protocol):
+    """What a design needs to know of its scenes, beside their priors."""
+
+    @property
+    def wavelengths(self) -> Grid:
+        """Their band centres in nm."""
+
+    @property
+    def target(self) -> Quantity:
+        """Whether they hold reflectance or radiance."""
+
+    @property
+    def signal(self) -> Signal:
+        """How bright they are."""
+
+    @property
+    def spectra(self) -> Library:
+        """Some of their spectra, on which a task is fitted and linearised."""
 
 
 class Problem:
-    """Which filters, on which tile, for which scenes. Nothing is fitted until it is asked for.
+    """Which filters, on which tile, for which scenes. No prior is fitted until it is needed.
 
     The arguments are those of `design_camera`. Requirements are checked when it is made.
+
+    Attributes:
+        shape: That of a design's cells: its tile's, or (count,) for a wheel or a rig.
+        mosaic: The shape of the sensor's tile: the design's own, or that of a rig's camera.
+        task: The task's read-out, fitted on the scenes' spectra.
+        importance: The matrix under which the objective's mean is in the task's unit.
     """
 
     def __init__(
         self,
         catalogue: Catalogue,
-        priors: ScenePriors,
+        priors: SceneStatistics,
         tile: tuple[int, int] | None,
         count: int,
         acquisition: Acquisition = Acquisition(),
@@ -52,40 +77,46 @@ class Problem:
         objective: str | Model | Callable[..., Any] = "posterior",
         task: Task | None = None,
     ) -> None:
-        self.grid = priors.split.wavelengths
-        acquisition = dataclasses.replace(acquisition, lamps=catalogue.lamps)
-        self.rig = acquisition.rig(self.grid)
-        tile = None if self.rig else tile  # As on a wheel, a design's slots have no places.
-        self.catalogue, self.priors, self.tile, self.count = catalogue, priors, tile, count
-        self.acquisition, self.requirements, self.goal = acquisition, requirements, objective
-        self.shape: tuple[int, ...] = tile or (count,)
-        self.cells = math.prod(self.shape)
+        self.catalogue, self.priors, self.count = catalogue, priors, count
+        self.requirements, self.goal, self.grid = requirements, objective, priors.wavelengths
         require(
             catalogue.filters.wavelengths == self.grid,
             f"`filters` have {describe(catalogue.filters.wavelengths)}, but `scenes` have "
             f"{describe(self.grid)}; load both with the same wavelengths",
         )
-        require(
-            not (self.rig and objective == "sparse"), "`objective` sparse: Eq. 9 is for one shot"
+        self.setup = setup = Setup(
+            dataclasses.replace(acquisition, lamps=catalogue.lamps), self.grid
         )
+        require(
+            not (setup.is_rig and objective == "sparse"),
+            "`objective` sparse: Eq. 9 is for one shot",
+        )
+        self.tile = tile = None if setup.is_rig else tile
+        self.mosaic = tile if setup.bare.tile is None else setup.bare.tile_shape
+        self.shape: tuple[int, ...] = tile or (count,)
+        self.cells, self.gains = math.prod(self.shape), setup.gains
         for side in tile or ():
             within("tile", side, 1, MAX_TILE_SIDE)
-        each = math.prod(self.rig.cells.shape[:2]) if self.rig else 1
-        within("count", count, 1, self.cells if tile else max(MOST_READINGS // each, 1))
-        self.gains = acquisition.gains(self.grid)
-        self.candidates = find_candidates(catalogue, acquisition, requirements, tile, count)
-        if names := list(catalogue.left_out):
-            say_once(f"Left out, as they do not cover these wavelengths: {listed(names)}.")
+        most_shots = max(_MOST_READINGS // math.prod(setup.bare.tile_shape), 1)
+        within("count", count, 1, self.cells if tile else most_shots)
+        self.candidates = find_candidates(catalogue, setup, requirements, tile, count)
         self.task: Readout | None = None
         self.importance = np.asarray(1.0)
         if task:
-            self.task, self.importance = self._fitted(task)
+            self.task = task.fit(priors.spectra)
+            self.importance = self.task.matrix(priors.spectra) * len(self.grid) ** 0.5
+        if isinstance(self.task, Index):
+            self._check_seen(self.task)
 
-    def _fitted(self, task: Task) -> tuple[Readout, np.ndarray]:
-        """Give its read-out, and the matrix under which an objective's mean is in its unit."""
-        spectra = library_behind(self.priors.scenes) or self.priors.pixels
-        readout = task.fit(spectra)
-        return readout, readout.matrix(spectra) * len(self.grid) ** 0.5
+    def _check_seen(self, index: Index) -> None:
+        passed = np.max(self.candidates.filters.values, axis=0)
+        seen = passed * self.gains.max(axis=0) * self.setup.channels.max(axis=0)
+        for nm in (index.first, index.second):
+            require(
+                np.interp(nm, self.grid, seen) > _BLIND * seen.max(),
+                f"`task` {index.name}: with this camera and light, no candidate sees {nm:g} nm, so "
+                "the index would be a guess; give parts that reach it",
+            )
 
     def for_the_cube(self) -> "Problem":
         """Give the same problem without its task."""
@@ -97,58 +128,49 @@ class Problem:
 
     @property
     def digest(self) -> str:
-        """A hash of all that was read about the filters and the conditions."""
-        found = self.candidates
-        arrays = found.filters.values, self.gains, self.importance, found.leaks, found.leakage
-        arrays += (self.rig.cells,) if self.rig else ()  # type: ignore[assignment]
-        rounded = (np.float32(each) for each in arrays if each is not None)
-        return fingerprint([found.filters.names, found.prices, array_digest(rounded)])
-
-    @property
-    def mosaic(self) -> tuple[int, int] | None:
-        """The shape of the sensor's tile: the design's own, or that of a rig's camera."""
-        return self.rig.cells.shape[:2] if self.rig and self.rig.tile is not None else self.tile
+        """A hash of all that was read about the filters and the setup."""
+        listed = self.candidates
+        arrays = listed.filters.values, listed.leaks, listed.leakage, self.importance
+        arrays += self.gains, self.setup.shot_cells  # type: ignore[assignment]
+        rounded = (np.float32(array) for array in arrays if array is not None)
+        return fingerprint([listed.filters.names, listed.prices, array_digest(rounded)])
 
     def exposed(self, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give `slots` and `gains`, for the responses ``filters[slots] * gains[light]``."""
-        if not self.rig:
+        if (cells := self.setup.shot_cells) is None:
             return pattern, self.gains
-        return pattern[:, None, None], self.gains[:, None, None] * self.rig.cells
+        return pattern[:, None, None], self.gains[:, None, None] * cells
 
     @functools.cached_property
     def model(self) -> Model:
         """The objective, factorised for this tile."""
         if isinstance(self.goal, str):
             build = look_up(OBJECTIVES, self.goal, "objective")
-            return build(self.priors, self.mosaic, self.importance, self.acquisition.spread)
+            return build(self.priors, self.mosaic, self.importance, self.setup.bare.spread)
         return self.goal if isinstance(self.goal, Model) else PlainModel(self.goal, self._read)
 
     @property
     def _read(self) -> tuple[int, ...]:
         """The shape of the cells that a design reads."""
-        return self.shape + (self.rig.cells.shape[:2] if self.rig else ())
+        return self.shape + (self.setup.bare.tile_shape if self.setup.is_rig else ())
 
     @functools.cached_property
     def objective(self) -> Objective:
         """The objective, tabulated for every candidate."""
         return self.objective_over(len(self.candidates.parts))
 
-    @property
-    def conditions(self) -> Conditions:
-        """The exposure rule and the noise."""
-        return jax.device_get(self.objective.conditions)
-
     def objective_over(self, first: int) -> Objective:
         """Tabulate the objective for only so many of the candidates, from the first."""
+        setup, snr = self.setup, self.setup.acquisition.snr
         return make_objective(
             self.model,
             self.candidates.filters.values[:first] * self.gains[:, None],
             self.priors.signal,
-            self.acquisition.sensor_noise.plus(self.acquisition.encoding.rounding_variance),
-            snr=np.inf if self.acquisition.snr is None else self.acquisition.snr,
-            max_exposure=self.acquisition.longest_exposure,
+            setup.bare.reading_noise,
+            snr=np.inf if snr is None else snr,
+            max_exposure=setup.longest_exposure,
             constraints=self.candidates.constraints.among_first(first),
-            behind=self.rig.cells if self.rig else None,
+            behind=setup.shot_cells,
             float32_shape=None if devices.has_float64() else self._read,
         )
 
@@ -193,22 +215,28 @@ class Problem:
 
     def arrange(self, design: Designs) -> tuple[np.ndarray, np.ndarray]:
         """List the design's candidates in catalogue order, and each cell's index into them."""
-        cells = np.asarray(design.filters)[np.asarray(design.pattern)]
-        chosen, pattern = np.unique(cells, return_inverse=True)
-        if self.tile is None:
-            return chosen, np.arange(len(chosen))
-        return chosen, pattern.reshape(self.shape)
+        chosen, pattern = np.unique(np.take(design.filters, design.pattern), return_inverse=True)
+        return chosen, pattern.reshape(self.tile) if self.tile else np.arange(len(chosen))
 
     def camera(self, design: Designs, light: int = 0) -> Camera:
         """Build a design's camera, under one of the lights."""
         chosen, pattern = self.arrange(design)
         camera = self.camera_of(self.candidates.filters.take(chosen), pattern, light)
-        cut = self.acquisition.cut(self.grid, self.candidates.leaks[chosen])
-        each = chosen.repeat(len(camera.names) // len(chosen))
-        parts = tuple(self.candidates.parts[n] + cut for n in each)
-        return dataclasses.replace(camera, parts=parts)
+        covers = self.setup.covers(self.candidates.leaks[chosen])
+        parts = (self.candidates.parts[n] + covers for n in chosen.repeat(len(self.setup.channels)))
+        return dataclasses.replace(camera, parts=tuple(parts))
 
-    def camera_of(self, filters: Curves, pattern: np.ndarray, light: int = 0) -> Camera:
-        """Build the camera of any filters. A pattern with one axis is a wheel's or a rig's."""
+    def cameras(self, design: Designs) -> list[Camera]:
+        """Build a design's camera under each light."""
+        return [self.camera(design, light) for light in range(len(self.gains))]
+
+    def camera_of(
+        self, filters: Curves, pattern: np.ndarray, light: int = 0, **changes: Any
+    ) -> Camera:
+        """Build the camera of any filters, with these changes to the acquisition.
+
+        A pattern with one axis is a wheel's or a rig's.
+        """
+        setup = Setup(dataclasses.replace(self.setup.acquisition, **changes), self.grid)
         tile = pattern if pattern.ndim == 2 else None
-        return self.acquisition.camera(filters, tile, self.priors, light)
+        return setup.camera(filters, tile, self.priors.target, lambda: self.priors.signal, light)

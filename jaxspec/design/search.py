@@ -22,7 +22,16 @@ from jaxspec.arrays import AnyArray, pytree
 from jaxspec.defaults import MANY_CELLS
 from jaxspec.design.genetic import Rates, breed
 from jaxspec.design.objective import Objective, score
-from jaxspec.design.space import Designs, copy_cell, join, replace_filter, swap_cells, swap_filters
+from jaxspec.design.space import (
+    Designs,
+    Ranked,
+    copy_cell,
+    join,
+    rank,
+    replace_filter,
+    swap_cells,
+    swap_filters,
+)
 
 _STARTS = 16  # Distinct sets of filters that the local search descends from.
 _START_ENTRIES = 4096  # Fewer for large tiles, whose neighbours are many and slow to score.
@@ -122,14 +131,6 @@ def _advance(state: SearchState, population: Designs, errors: Array, scored: int
     return SearchState(population, errors, best, best_error, state.scored + scored)
 
 
-def best_distinct(designs: Designs, errors: AnyArray, most: int) -> Int[np.ndarray, " found"]:
-    """Index the best allowed design for each of the best few sets of filters, best first."""
-    errors = np.asarray(errors)
-    ranked = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
-    filter_sets = np.sort(np.asarray(designs.filters)[ranked], axis=1)
-    return ranked[np.sort(np.unique(filter_sets, axis=0, return_index=True)[1])[:most]]
-
-
 def polish(
     objective: Objective,
     state: SearchState,
@@ -142,14 +143,15 @@ def polish(
     filter may be replaced by any other, or by those in its row of `replacements`. If `brief`,
     only the first group of starts descends.
     """
-    population, errors = jax.device_get((state.population, state.errors))
+    population = state.population
     size = _starts(population, _GROUPS)
     least_gain = _LEAST_COMBINED_GAIN if population.pattern.shape[1] > MANY_CELLS else _LEAST_GAIN
-    starts = best_distinct(population, errors, size if brief else _starts(population, 1))
-    for group in itertools.batched(starts, size):
+    scored = Ranked(population, np.asarray(state.errors))
+    starts, errors = rank([scored], size if brief else _starts(population, 1))
+    for group in itertools.batched(range(len(errors)), size):
         rows = np.resize(group, size)
         host = dataclasses.replace(
-            jax.device_get(state), population=population[rows], errors=errors[rows]
+            jax.device_get(state), population=starts[rows], errors=errors[rows]
         )
         state, to_beat = _placed(host, objective), np.full(size, np.inf)
         while np.any((before := np.asarray(state.errors)) < to_beat):

@@ -1,5 +1,9 @@
 """Designs, in a form in which every move keeps the number of distinct filters."""
 
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +13,9 @@ from jaxtyping import Int
 
 from jaxspec.arrays import AnyArray, pytree
 from jaxspec.errors import require
+
+KEPT = 16
+"""How many of the best designs a search returns."""
 
 _FEWEST_DRAWN = 5000
 
@@ -29,6 +36,27 @@ class Designs:
 
     def __getitem__(self, index: int | slice | AnyArray) -> "Designs":
         return Designs(self.filters[index], self.pattern[index])
+
+
+class Ranked(NamedTuple):
+    """Designs and their errors. From `rank`, their filters differ and the best is first."""
+
+    designs: Designs
+    errors: np.ndarray
+
+
+def rank(parts: Sequence[Ranked], most: int = KEPT) -> Ranked:
+    """Keep the best allowed design for each of the best few sets of filters."""
+    designs, errors = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+    order = np.argsort(errors, kind="stable")[: np.isfinite(errors).sum()]
+    filter_sets = np.sort(designs.filters[order], axis=1)
+    best = order[np.sort(np.unique(filter_sets, axis=0, return_index=True)[1])[:most]]
+    return Ranked(designs[best], errors[best])
+
+
+def root(error: Any) -> float:
+    """Turn a mean squared error into an RMSE. A user's objective that is below zero stays so."""
+    return math.copysign(abs(float(error)) ** 0.5, float(error))
 
 
 def require_tile(responses: AnyArray, tile: tuple[int, int]) -> None:

@@ -1,28 +1,72 @@
-"""The genetic search of a whole problem, with its progress, its clock and its history."""
+"""The searches of a whole problem: what they return, and the genetic one."""
 
 import dataclasses
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxspec.console import progress, track
 from jaxspec.defaults import MANY_CELLS, usual_population
 from jaxspec.design.constraints import cheapest
 from jaxspec.design.genetic import NEIGHBOURS, PAPER_RATES, nearest_filters
 from jaxspec.design.objective import Objective, shard
 from jaxspec.design.problem import Problem
-from jaxspec.design.ranking import Ranked, SearchHistory, SearchResult, rank, root
 from jaxspec.design.search import SearchState, evolve, search
+from jaxspec.design.space import Ranked, rank, root
 from jaxspec.errors import require, within
 from jaxspec.threads import meanwhile
 
-type Steps = Iterator[tuple[str, SearchState]]
-"""Each state, with the name of its phase."""
+type Track = Callable[[Iterable[Any], str], Iterable[Any]]
+"""Passes on the steps of a job, given its description, and may show their progress."""
 
 _LARGE, _REPLACEMENTS = 600, 150  # In a large catalogue, a filter is replaced only by its nearest.
+
+
+def untracked(steps: Iterable[Any], description: str) -> Iterable[Any]:
+    """Show no progress."""
+    return steps
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchHistory:
+    """The work of a search. Its errors are estimated RMSEs.
+
+    Attributes:
+        candidates: How many designs were scored, repeats included.
+        seconds: How long that took, without compilation.
+        proved: Whether every design was scored.
+        best: The best error so far, at each generation.
+        median: That generation's median.
+        polish: The best error at each step of the last local search.
+        seeds: The error at the end of each start.
+        unstacked_rmse: The best error without stacks, if they were allowed.
+    """
+
+    candidates: int
+    seconds: float = 0.0
+    proved: bool = False
+    best: Sequence[float] | None = None
+    median: Sequence[float] | None = None
+    polish: Sequence[float] | None = None
+    seeds: Sequence[float] | None = None
+    unstacked_rmse: float | None = None
+
+    @property
+    def excesses(self) -> np.ndarray:
+        """How far each start ends above the best one, as a share of its mean squared error."""
+        rmses = np.array(self.seeds)
+        ends = rmses * np.abs(rmses)
+        return (ends - ends.min()) / max(abs(ends.min()), 1e-30)
+
+
+class SearchResult(NamedTuple):
+    """The best few designs, and how they were found."""
+
+    ranked: Ranked
+    history: SearchHistory
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,12 +94,12 @@ class GeneticSearch:
         within("generations", self.generations, 0, 100_000)
         within("seeds", self.seeds, 1, 100)
 
-    def __call__(self, problem: Problem, seed: int = 0) -> SearchResult:
+    def __call__(self, problem: Problem, seed: int = 0, track: Track = untracked) -> SearchResult:
         singles, plain = problem.candidates.singles, None
         if singles < len(problem.candidates.parts) and _singles_suffice(problem):
             # Stacks start from the best single filters, and so cannot end up worse.
-            plain = self._run(problem, problem.objective_over(singles), None, seed)
-        ranked, history = self._run(problem, problem.objective, plain and plain.ranked, seed)
+            plain = self._run(problem, problem.objective_over(singles), None, seed, track)
+        ranked, history = self._run(problem, problem.objective, plain and plain.ranked, seed, track)
         if self.runners_up:  # A converged population may have lost them.
             best, rules = ranked.designs[0], problem.candidates.constraints
             near = (problem.replacements(best, n, rules) for n in range(problem.count))
@@ -72,16 +116,16 @@ class GeneticSearch:
         return SearchResult(Ranked(ranked.designs[good], ranked.errors[good]), history)
 
     def _run(
-        self, problem: Problem, objective: Objective, start: Ranked | None, seed: int
+        self, problem: Problem, objective: Objective, start: Ranked | None, seed: int, track: Track
     ) -> SearchResult:
         size, objective = objective.catalogue, shard(objective)
         responses = problem.candidates.filters.values[:size] * problem.gains[0]
-        responses *= problem.acquisition.channels(problem.grid).max(axis=0)
+        responses *= problem.setup.channels.max(axis=0)
         near = nearest_filters(responses, _REPLACEMENTS if size > _LARGE else problem.count)
         mutations = near[:, : problem.count + NEIGHBOURS]
         replacements = near if size > _LARGE else None
 
-        def steps(seed: int, generations: int) -> Steps:
+        def steps(seed: int, generations: int) -> Iterator[tuple[str, SearchState]]:
             sparing = problem.tile and problem.cells > MANY_CELLS and not self.as_published
             population = self.population or usual_population(problem.tile if sparing else None)
             draw = problem.evenly_lit_designs if sparing else problem.random_designs
@@ -94,22 +138,23 @@ class GeneticSearch:
             states = evolve(key, objective, first, mutations, PAPER_RATES)
             return zip(itertools.repeat("evolve", generations + 1), states, strict=False)
 
-        with progress("Compiling the search"), meanwhile(*self.beside):
-            jax.block_until_ready(list(itertools.islice(steps(0, 0), 2)))
+        with meanwhile(*self.beside):
+            rehearsal = itertools.islice(steps(0, 0), 2)
+            jax.block_until_ready(list(track(rehearsal, "Compiling the search")))
         started = time.perf_counter()
         seeds = np.random.default_rng(seed).integers(2**31, size=self.seeds).tolist()
         results = [
-            _follow(steps(each, self.generations), f"Searching, {n} of {len(seeds)}")
-            for n, each in enumerate(seeds, 1)
+            _follow(track(steps(seed, self.generations), f"Searching, {n} of {len(seeds)}"))
+            for n, seed in enumerate(seeds, 1)
         ]
-        ends = [root(each.ranked.errors[0]) for each in results]
+        ends = [root(result.ranked.errors[0]) for result in results]
         history = dataclasses.replace(
             results[int(np.argmin(ends))].history,
-            candidates=sum(each.history.candidates for each in results),
+            candidates=sum(result.history.candidates for result in results),
             seconds=time.perf_counter() - started,
             seeds=ends,
         )
-        return SearchResult(rank([each.ranked for each in results]), history)
+        return SearchResult(rank([result.ranked for result in results]), history)
 
 
 def _singles_suffice(problem: Problem) -> bool:
@@ -122,18 +167,18 @@ def _singles_suffice(problem: Problem) -> bool:
     return bool(rules.prices[cheapest(rules, problem.count)].sum() <= rules.budget)
 
 
-def _follow(steps: Steps, doing: str) -> SearchResult:
+def _follow(steps: Iterable[tuple[str, SearchState]]) -> SearchResult:
     """Run one search to its end, noting its estimated RMSE on the way."""
     best, median, polish, descended = [], [], [], []
-    for phase, state in track(steps, doing):
+    for phase, state in steps:
         state = jax.device_get(state)
-        found = Ranked(state.population, np.asarray(state.errors))
+        scored = Ranked(state.population, np.asarray(state.errors))
         if phase != "evolve":
-            descended.append(found)
+            descended.append(scored)
         if phase == "polish":
             polish.append(root(state.best_error))
         elif phase == "evolve":
-            survivors, allowed = found, state.errors[np.isfinite(state.errors)]
+            survivors, allowed = scored, state.errors[np.isfinite(state.errors)]
             best.append(root(state.best_error))
             median.append(root(np.median(allowed) if len(allowed) else state.best_error))
     require(

@@ -4,28 +4,14 @@ Its systems are tiny and need float64, so it runs on the host, which also has no
 """
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import in_float64
 from jaxspec.design.posterior import RELATIVE_FLOOR, PeriodicPrior
+from jaxspec.specification import Tolerances
 from jaxspec.spectra import Grid
-
-
-class Tolerances(NamedTuple):
-    """How real cameras differ from their design."""
-
-    shift: float = 0.0
-    """The standard deviation of each filter's move along the spectrum, in nm."""
-    transmission: float = 0.0
-    """That of each filter's gain, as a fraction."""
-    crosstalk: float = 0.0
-    """The mean part of a reading that comes from the four neighbours: from none to twice this."""
-
-
-USUAL = Tolerances(shift=2.0, transmission=0.03, crosstalk=0.02)
 
 
 def perturb(
@@ -95,6 +81,6 @@ def monte_carlo(
         crosstalk = more if prior.crosstalk is None else np.add(more, prior.crosstalk)
         real = dataclasses.replace(prior, crosstalk=crosstalk) if prior.cells > 1 else prior
         actual = np.asarray(real.sense(light * moved[pattern]))
-        return [mismatched_mse(prior, each, actual, variance) for each in (assumed, actual)]
+        return [mismatched_mse(prior, belief, actual, variance) for belief in (assumed, actual)]
 
     return np.transpose([of_a_camera() for _ in range(samples)])

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -20,6 +21,40 @@ PATCH, MOST_SPECTRA = 16, 2048
 
 _ACROSS = 16  # Patches along a chart's side.
 _MOST_POINTS = 300
+
+
+class TaskScores(TypedDict):
+    """How a design and its baselines answer their task.
+
+    Attributes:
+        name: The task's.
+        measure: What its error is.
+        error: The design's.
+        baselines: Each baseline's error.
+        sensitivity: How much the task reads of each band.
+        ignores_brightness: Whether a learned read-out does.
+        spectra: How many held-out spectra it was measured on, if not on scenes.
+        samples: How many samples they are of.
+        library: Where they come from.
+        points: For some of the cameras, as in `SpectraScore`.
+        accuracy: For classes, the share of right answers.
+        classes: Their names.
+        confusion: As in `SpectraScore`.
+    """
+
+    name: str
+    measure: str
+    error: float
+    baselines: dict[str, float]
+    sensitivity: list[float]
+    ignores_brightness: NotRequired[bool]
+    spectra: NotRequired[int]
+    samples: NotRequired[int]
+    library: NotRequired[str]
+    points: NotRequired[dict[str, list[list[float]]]]
+    accuracy: NotRequired[float]
+    classes: NotRequired[Sequence[str]]
+    confusion: NotRequired[list[list[float]] | None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,13 +104,13 @@ def recovered(system: System, library: Library) -> Cube:
         cube = Cube(colours.repeat(PATCH, axis=0).repeat(PATCH, axis=1), grid, library.quantity)
         return Scene("chart", array_digest([colours]), lambda: cube)
 
-    middle, found = slice(PATCH // 4, -PATCH // 4), []
+    middle, recorded = slice(PATCH // 4, -PATCH // 4), []
     for trial in trials({"": system}, map(chart, patches)):
         cut = np.reshape(trial.estimate.values, (_ACROSS, PATCH, _ACROSS, PATCH, -1))
-        found.append(cut[:, middle, :, middle].swapaxes(1, 2).reshape(_ACROSS**2, -1, len(grid)))
-    require(len(found) == len(patches), "`library`: its spectra are black")
+        recorded.append(cut[:, middle, :, middle].swapaxes(1, 2).reshape(_ACROSS**2, -1, len(grid)))
+    require(len(recorded) == len(patches), "`library`: its spectra are black")
     # A small library fills a chart several times over, beside other neighbours each time.
-    pixels = np.concatenate(found)
+    pixels = np.concatenate(recorded)
     repeats = np.split(
         pixels[: len(pixels) - len(pixels) % len(spectra)], len(pixels) // len(spectra)
     )

@@ -1,144 +1,132 @@
-"""The figures of a report."""
+"""The figures of reports."""
 
-import textwrap
-from collections.abc import Mapping
+import base64
+import io
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 
 from jaxspec.datasets.standards import is_visible
-from jaxspec.report.colour import channel_colours
-from jaxspec.report.maps import ErrorMaps, error_maps, thinned
-from jaxspec.report.summary import Example
-from jaxspec.spectra import Cube, Curves, Grid
+from jaxspec.design.evidence import Coating, Tradeoff
+from jaxspec.design.strategies import SearchHistory
+from jaxspec.evaluation.comparison import Comparison, Example
+from jaxspec.evaluation.tasks import TaskScores
+from jaxspec.imaging import Camera
+from jaxspec.report.colour import channel_colours, picture
+from jaxspec.report.design import task_errors, tradeoff_axes
+from jaxspec.report.drawing import (
+    BARE,
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    WIDTH,
+    draw_box,
+    draw_curves,
+    draw_errors,
+    draw_maps,
+    sheet,
+)
+from jaxspec.report.maps import error_maps
+from jaxspec.report.summary import METRICS, RESULT, labels
+from jaxspec.spectra import Cube, Curves
 
-STYLE: dict[Any, Any] = {
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "font.size": 9,
-    "legend.frameon": False,
-    "text.parse_math": False,  # A name may hold dollar signs.
-}
-
-WIDTH = 9.0
-_SAMPLES = 4
-LINES = ("-", "--", ":", "-.")
-BARE: dict[str, Any] = {"xticks": [], "yticks": [], "frame_on": False}
-_ESTIMATES = ("#d55e00", "#0072b2", "#009e73")
-
-
-def draw_curves(axes: Axes, shown: Curves, quantity: str, first: int = 0) -> None:
-    """Draw each curve in its own hue, labelled with its number, from `first`, and its name."""
-    colours = channel_colours(shown.values, shown.wavelengths)
-    for n, (name, row) in enumerate(zip(shown.names, np.asarray(shown.values), strict=True)):
-        label = textwrap.fill(f"{first + n}  {name}", 32, max_lines=2)
-        axes.plot(shown.wavelengths, row, LINES[n % 4], c=colours[n], label=label)
-    axes.set(xlabel="Wavelength (nm)", ylabel=quantity)
-    axes.set_ylim(bottom=0)
+_SAMPLES = "ABCD"
 
 
-def curves(shown: Curves, quantity: str, first: int = 0) -> Figure:
+def embed(figure: Figure) -> str:
+    """Encode a figure as the address of an inline PNG."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=120, pil_kwargs={"compress_level": 2})
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def hues(camera: Camera) -> list[str]:
+    """Give each channel's hue as CSS writes it."""
+    return list(map(to_hex, channel_colours(camera.responses, camera.wavelengths)))
+
+
+def curves(shown: Curves | Camera, quantity: str = "Response", first: int = 0) -> Figure:
     """Draw a camera's responses, or its filters' transmittances, numbered from `first`."""
-    figure = Figure((WIDTH, 3.4), layout="constrained")
+    figure = sheet(3.4)
     draw_curves(figure.subplots(), shown, quantity, first)
     figure.legend(loc="outside right upper", ncols=(len(shown.names) + 15) // 16)
     return figure
 
 
-def coating(grid: Grid, catalogue: list, custom: list, colours: np.ndarray) -> Figure:
+def coating(filters: Curves, custom: Coating) -> Figure:
     """Draw custom band-passes over the catalogue's filters."""
-    figure = Figure((WIDTH, 2.6), layout="constrained")
+    figure, grid = sheet(2.6), filters.wavelengths
     axes = figure.subplots()
-    for own, better, colour in zip(catalogue, custom, colours, strict=True):
-        axes.fill_between(grid, own, color=colour, alpha=0.15, linewidth=0)
-        axes.plot(grid, better, color=colour)
+    for n, colour in enumerate(channel_colours(filters.values, grid)):
+        axes.fill_between(grid, filters.values[n], color=colour, alpha=0.15, linewidth=0)
+        axes.plot(grid, custom.transmittances[n], color=colour)
     axes.set(xlabel="Wavelength (nm)", ylabel="Transmittance", ylim=(0, 1))
-    axes.set_title("Lines: custom. Shaded: the catalogue's filters in the same cells.", size=9)
+    axes.set_title("Lines: custom. Shaded: the catalogue's filters in the same cells.")
     return figure
 
 
-def convergence(search: Mapping[str, Any]) -> Figure:
-    """Draw the search's error against its steps."""
-    figure = Figure((WIDTH, 2.8), layout="constrained")
+def convergence(search: SearchHistory) -> Figure:
+    """Draw a genetic search's error against its steps."""
+    figure, best, polish = sheet(2.8), search.best or [], search.polish
     axes = figure.subplots()
-    axes.plot(search["median"], color="0.6", marker=".", label="Median of the generation")
-    axes.plot(search["best"], color=_ESTIMATES[1], marker=".", label="Best so far")
-    if polish := search["polish"]:
-        steps = len(search["best"]) - 1 + np.arange(len(polish) + 1)
-        errors = [search["best"][-1], *polish]
-        axes.plot(steps, errors, color=_ESTIMATES[0], marker=".", label="Local search")
+    axes.plot(np.array(search.median), ".-", color=GREY, label="Median of the generation")
+    axes.plot(best, ".-", color=BLUE, label="Best so far")
+    if polish:
+        steps = len(best) - 1 + np.arange(len(polish) + 1)
+        axes.plot(steps, [best[-1], *polish], ".-", color=ORANGE, label="Local search")
     axes.set(xlabel="Generation, then move" if polish else "Generation", ylabel="Estimated RMSE")
     axes.locator_params("x", integer=True)
     axes.legend()
     return figure
 
 
-def learning_curve(training: Mapping[str, Any]) -> Figure:
-    """Draw the losses and the validation PSNR against the step."""
-    figure = Figure((WIDTH, 2.8), layout="constrained")
+def learning_curve(history: Any) -> Figure:
+    """Draw a training's losses and its validation PSNR against the step."""
+    figure = sheet(2.8)
     losses, quality = figure.subplots(1, 2, sharex=True)
-    held = {key: [row[key] for row in training["validation"]] for key in ("step", "loss", "psnr")}
-    losses.plot(training["step"], training["loss"], color=_ESTIMATES[1], label="Training batches")
-    losses.plot(held["step"], held["loss"], ".-", color=_ESTIMATES[0], label="Validation")
-    quality.plot(held["step"], held["psnr"], ".-", color=_ESTIMATES[0])
+    held = {key: [row[key] for row in history.validation] for key in ("step", "loss", "psnr")}
+    losses.plot(history.step, history.loss, color=BLUE, label="Training batches")
+    losses.plot(held["step"], held["loss"], ".-", color=ORANGE, label="Validation")
+    quality.plot(held["step"], held["psnr"], ".-", color=ORANGE)
     for axes, label in ((losses, "Loss"), (quality, "Validation PSNR (dB)")):
-        axes.axvline(training["best_step"], color="0.6", linestyle=":", label="Kept")
+        axes.axvline(history.best_step, color=GREY, linestyle=":", label="Kept")
         axes.set(xlabel="Step", ylabel=label)
         axes.locator_params("x", integer=True, nbins=6)
     losses.legend()
     return figure
 
 
-def scene(example: Example) -> Figure:
+def scene(example: Example, names: Mapping[str, str]) -> Figure:
     """Draw the scene, each estimate's error map, and spectra at a few pixels."""
-    cube = thinned(example.truth)
-    truth, grid = np.asarray(cube.values), cube.wavelengths
-    estimates = {name: thinned(each).values.clip(0, 1) for name, each in example.estimates.items()}
-    found = {name: error_maps(each, example.truth) for name, each in example.estimates.items()}
+    truth, grid = example.truth, example.truth.wavelengths
+    estimates = {names[name]: estimate for name, estimate in example.estimates.items()}
     # Placed by hand, because an automatic layout draws everything twice.
     figure = Figure((WIDTH, 5.0))
     above = {"left": 0.01, "right": 0.89, "bottom": 0.44, "top": 0.95, "wspace": 0.03}
     below = {"left": 0.05, "right": 0.98, "bottom": 0.15, "top": 0.37, "wspace": 0.12}
-    picture, *maps = figure.subplots(1, 1 + len(estimates), subplot_kw=BARE, gridspec_kw=above)
-    plots = figure.subplots(1, _SAMPLES, sharey=True, gridspec_kw=below)
+    view, *maps = figure.subplots(1, 1 + len(estimates), subplot_kw=BARE, gridspec_kw=above)
+    plots = figure.subplots(1, len(_SAMPLES), sharey=True, gridspec_kw=below)
 
-    picture.imshow(next(iter(found.values())).picture)
-    picture.set_title("Scene" if is_visible(grid) else "Scene, in false colour")
-    errors = {name: each.rmse for name, each in found.items()}
-    limit = max(float(np.nanpercentile(list(errors.values()), 99.5)), 1e-6)
-    for axes, (name, error) in zip(maps, errors.items(), strict=True):
-        image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
-        axes.set_title(f"Error of {name}", size=9)
-    scale = figure.add_axes((0.9, 0.46, 0.015, 0.47))
-    figure.colorbar(image, cax=scale, label="RMSE over bands", extend="max")
+    view.imshow(picture(truth))
+    view.set_title("Scene" if is_visible(grid) else "Scene, in false colour")
+    errors = {name: error_maps(estimate, truth).rmse for name, estimate in estimates.items()}
+    draw_errors(maps, errors, "RMSE over bands", cax=figure.add_axes((0.9, 0.46, 0.015, 0.47)))
 
-    for letter, axes, (row, col) in zip("ABCD", plots, _varied_pixels(cube), strict=True):
+    for letter, axes, (row, col) in zip(_SAMPLES, plots, _varied_pixels(truth), strict=True):
         box = {"boxstyle": "circle,pad=0.15", "facecolor": "white"}
-        picture.text(col, row, letter, ha="center", va="center", size=7, bbox=box)
-        axes.plot(grid, truth[row, col], color="black", linewidth=2, label="true")
-        for colour, (name, values) in zip(_ESTIMATES, estimates.items(), strict=False):
-            axes.plot(grid, values[row, col], color=colour, linewidth=1.2, label=name)
+        view.text(col, row, letter, ha="center", va="center", size=7, bbox=box)
+        axes.plot(grid, truth.values[row, col], color="black", linewidth=2, label="True")
+        for colour, (name, cube) in zip(COLOURS, estimates.items(), strict=False):
+            axes.plot(grid, cube.values[row, col].clip(0, 1), c=colour, linewidth=1.2, label=name)
         axes.set(title=letter, xlabel="nm")
         axes.locator_params(nbins=4)
     plots[0].set_ylim(bottom=0)
     figure.legend(*plots[0].get_legend_handles_labels(), loc="lower center", ncols=4)
     return figure
-
-
-def draw_maps(figure: Figure | SubFigure, by_model: Mapping[str, ErrorMaps]) -> None:
-    """Draw the scene, and a row of each error. A row has one colour scale."""
-    grid = figure.subplots(2, 1 + len(by_model), subplot_kw=BARE)
-    grid[0, 0].imshow(next(iter(by_model.values())).picture)
-    for axes, title in zip(grid[0], ["Scene", *by_model], strict=True):
-        axes.set_title(title, size=9)
-    for row, metric in zip(grid, ("rmse", "mrae"), strict=True):
-        errors = [getattr(each, metric) for each in by_model.values()]
-        limit = max(max(float(np.nanpercentile(error, 99)) for error in errors), 1e-6)
-        for axes, error in zip(row[1:], errors, strict=True):
-            image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
-        figure.colorbar(image, ax=row[-1], label=metric.upper(), extend="max")
 
 
 def _varied_pixels(cube: Cube) -> np.ndarray:
@@ -153,7 +141,86 @@ def _varied_pixels(cube: Cube) -> np.ndarray:
     spectra = spectra / (lengths + 0.3 * lengths.max() + 1e-12)
     distance = np.linalg.norm(spectra, axis=1)
     chosen = []
-    for _ in range(_SAMPLES):
+    for _ in _SAMPLES:
         chosen.append(distance.argmax())
         distance = np.minimum(distance, np.linalg.norm(spectra - spectra[chosen[-1]], axis=1))
     return where[chosen]
+
+
+def task_overview(task: TaskScores, chosen: Curves, quantity: str, first: int) -> Figure:
+    """Draw the chosen curves over the bands that the task reads, and each camera's error."""
+    figure, reads = sheet(3.4), np.divide(task["sensitivity"], max(task["sensitivity"]))
+    spectra, bars = figure.subplots(1, 2, width_ratios=(3, 2))
+    spectra.fill_between(chosen.wavelengths, reads, color="0.9", label="What the task reads")
+    draw_curves(spectra, chosen, quantity, first)
+    figure.legend(loc="outside lower center", ncols=min(len(chosen.names) + 1, 5), fontsize=8)
+    errors = task_errors(task, few=True)
+    colours = [BLUE] + [GREY] * (len(errors) - 1)
+    bars.bar_label(bars.barh(list(errors), list(errors.values()), color=colours), fmt=" %.3g")
+    bars.set(xlabel=f"{task['measure']}: lower is better", xmargin=0.2)
+    bars.invert_yaxis()
+    return figure
+
+
+def against_truth(task: TaskScores) -> Figure:
+    """Draw each camera's answer for held-out spectra against the true one."""
+    figure, names = sheet(2.6), labels("design", task["points"])
+    panels = figure.subplots(1, len(names), sharex=True, sharey=True)
+    for axes, (name, (true, estimated)) in zip(panels, task["points"].items(), strict=True):
+        axes.axline((true[0], true[0]), slope=1, color=GREY, linewidth=1)
+        axes.plot(true, estimated, ".", color=BLUE if name == RESULT else ORANGE, alpha=0.7)
+        axes.set(title=names[name], xlabel="True")
+    panels[0].set_ylabel("Estimated, at one pixel")
+    return figure
+
+
+def task_maps(example: Example, task: Any) -> Figure:
+    """Draw a scene, and the task's error at each pixel of each estimate."""
+    truth, names = task.answers(example.truth), labels("design", example.estimates)
+    errors = {names[name]: task.errors(cube, truth) for name, cube in example.estimates.items()}
+    figure = sheet(0.5 + 7.6 / (1 + len(errors)))
+    view, *panels = figure.subplots(1, 1 + len(errors), subplot_kw=BARE)
+    view.imshow(picture(example.truth))
+    view.set_title(example.name)
+    draw_errors(panels, errors, task.measure.removeprefix("Mean "))
+    return figure
+
+
+def tradeoff(points: Sequence[Tradeoff]) -> Figure:
+    """Draw the score against the count, with a line for each tile and a panel for each noise."""
+    figure, (counted, score) = sheet(3.4), tradeoff_axes(points)
+    noises = sorted({point.noise for point in points})
+    panels = figure.subplots(1, len(noises), sharey=True, squeeze=False)[0]
+    for axes, noise in zip(panels, noises, strict=True):
+        for tile in dict.fromkeys(point.tile for point in points):
+            line = sorted((p.count, p.score) for p in points if (p.tile, p.noise) == (tile, noise))
+            axes.plot(*zip(*line, strict=True), "o-", label="Wheel" if tile == "none" else tile)
+        axes.set(title=f"Noise {noise:g}", xlabel=counted, xticks=sorted({p.count for p in points}))
+        axes.grid(axis="y", color="0.9")
+    panels[0].set_ylabel(score)
+    panels[-1].legend()
+    return figure
+
+
+def box_plots(comparison: Comparison) -> Figure:
+    """Draw each metric over the scenes that no model was fitted on. Models count from 1."""
+    figure, shared = sheet(4.6), comparison.unseen_by_all
+    models = [[scores.scenes[name] for name in shared] for scores in comparison.values()]
+    shown = [metric for metric in METRICS if any(rows and metric in rows[0] for rows in models)]
+    for place, metric in enumerate(shown, 1):
+        axes = figure.add_subplot(2, 4, place, title=METRICS[metric][0], xlabel="Model")
+        for number, rows in enumerate(models, 1):
+            draw_box(axes, [row[metric] for row in rows if metric in row], number, 0.6, BLUE)
+    return figure
+
+
+def model_maps(example: Example, models: Sequence[str]) -> Figure:
+    """Draw each model's errors on a scene. Models count from 1."""
+    by_model = {
+        f"Model {models.index(name) + 1}": error_maps(estimate, example.truth)
+        for name, estimate in example.estimates.items()
+    }
+    rows, cols, _ = example.truth.values.shape
+    figure = sheet(2 * np.clip(rows / cols, 0.4, 1.5) * WIDTH / (len(by_model) + 1.5) + 0.5)
+    draw_maps(figure, by_model)
+    return figure

@@ -1,18 +1,19 @@
-"""The words and tables of a result, which the terminal and the page share."""
+"""Tables of scores, which the terminal and the pages share."""
 
-import dataclasses
 import re
-from collections.abc import Mapping
-from pathlib import PurePath
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from jaxspec.io.run import Run
-from jaxspec.metrics import PROTOCOLS
+from jaxspec.evaluation.comparison import Comparison, PairedTest, SystemScores
+from jaxspec.imaging import Camera
+from jaxspec.metrics import mean_scores
 from jaxspec.prose import counted
-from jaxspec.report.notice import PSNR, notice
 from jaxspec.report.table import Table
-from jaxspec.spectra import Cube, Curves
+
+RESULT = "result"
+"""The name of a result's own system among its baselines."""
 
 METRICS = {
     "rmse": ("RMSE", ".4f"),
@@ -24,9 +25,6 @@ METRICS = {
     "backprojection": ("Back-proj.", ".4f"),
     "task": ("Task error", ".4g"),
 }
-_HIGHER_IS_BETTER = ("psnr", "ssim")
-NO_FILTER = "No filter"
-SUBJECTS = {"design": "design", "train": "network", "calibrate": "camera"}
 BASELINES = {
     "bayer": "Bayer (Nikon 5100)",
     "cube": "Design for the cube",
@@ -46,201 +44,111 @@ BASELINES = {
     "peaks": "Bilinear, at the bands' peaks",
     "bilinear": "This design, bilinear",
 }
+_SUBJECTS = {"design": "This design", "train": "This network", "calibrate": "This camera"}
+_PER_PIXEL = "basis", "regression", "root_polynomial"
+_HIGHER_IS_BETTER = "psnr", "ssim"
 
 
-@dataclasses.dataclass(frozen=True)
-class Example:
-    """A scene, and what each system made of it, at a size fit for a page."""
+def labels(command: str, names: Iterable[str]) -> dict[str, str]:
+    """Spell out the names of a result's system and baselines."""
+    known = BASELINES | {RESULT: _SUBJECTS[command]}
 
-    name: str
-    truth: Cube
-    estimates: dict[str, Cube]
+    def spelled(name: str) -> str:
+        return re.sub("^under ", "This design under ", name).replace("random_", "Random design ")
+
+    return {name: known.get(name, spelled(name)) for name in names}
 
 
-def score_table(corner: str, scores: Mapping[str, Mapping[str, float]]) -> Table:
-    """Tabulate rows of metrics, with `corner` over their names."""
+def score_table(
+    corner: str, scores: Mapping[str, Mapping[str, float]], without: Iterable[str] = ()
+) -> Table:
+    """Tabulate rows of metrics, but for those `without`, with `corner` over the rows' names."""
     known = {"estimated_rmse": ("Est. RMSE", ".4f"), **METRICS}
-    columns = {key: known[key] for key in known if any(key in row for row in scores.values())}
+    present = {key for row in scores.values() for key in row}.difference(without)
+    keys = [key for key in known if key in present]
     rows = [
-        [
-            name,
-            *(format(row[key], form) if key in row else "" for key, (_, form) in columns.items()),
-        ]
+        [name, *(format(row[key], known[key][1]) if key in row else "" for key in keys)]
         for name, row in scores.items()
     ]
-    return Table([corner, *(title for title, _ in columns.values())], rows)
+    return Table([corner, *(known[key][0] for key in keys)], rows)
+
+
+def beside_baselines(
+    command: str, camera: Camera, scores: Mapping[str, Mapping[str, float]]
+) -> Table:
+    """Tabulate a result's errors beside its baselines'. A task's have a table of their own."""
+    names = labels(command, scores)
+    for name in names.keys() & (() if camera.tile is None else _PER_PIXEL):
+        names[name] += ", demosaiced"
+    without = ("task", "estimated_rmse") if "task" in scores[RESULT] else ()
+    return score_table("Test scenes", {names[name]: scores[name] for name in scores}, without)
+
+
+def channels(camera: Camera, corner: str = "Channel") -> Table:
+    """Tabulate each channel's white response, counting from 0 as camera.json does."""
+    whites = enumerate(zip(camera.names, np.sum(camera.responses, axis=1), strict=True))
+    rows = [[f"{number}  {name}", f"{white:.2f}"] for number, (name, white) in whites]
+    return Table([corner, "White response"], rows)
+
+
+def registration(pairs: Mapping[str, Any]) -> Table:
+    """Tabulate how each photo was registered, and how well the response explains it."""
+    forms = {
+        "matches": ",",
+        "match_residual": ".2f",
+        "used": ".0%",
+        "residual": ".1%",
+        "gain": ".3f",
+    }
+    rows = [
+        [name, *(format(getattr(pair, "__dict__", pair)[key], forms[key]) for key in forms)]
+        for name, pair in pairs.items()
+    ]
+    return Table(["Pair", "Matches", "Apart, px", "Pixels used", "Residual", "Gain"], rows)
 
 
 def gain(metric: str, difference: float) -> str:
     """Format a difference in a metric so that a plus sign means better."""
-    return format(
-        (difference if metric in _HIGHER_IS_BETTER else -difference) + 0, f"+{METRICS[metric][1]}"
-    )
+    signed = difference if metric in _HIGHER_IS_BETTER else -difference
+    return format(signed + 0, f"+{METRICS[metric][1]}")
 
 
-def run_notice(run: Run) -> str:
-    """Say whether a run's figures rest on simulation or on photos."""
-    return notice(1 if run.record["data"].get("photos") else 0, 1)
+def means(comparison: Comparison, numbered: bool = False) -> Table:
+    """Average over the scenes that no system was fitted on, or else over all of them."""
+    shared, rows = comparison.unseen_by_all, {}
+    for number, (name, scores) in enumerate(comparison.items(), 1):
+        mean = mean_scores([scores.scenes[scene] for scene in shared or scores.scenes])
+        rows[f"{number}  {name}" if numbered else name] = mean
+    unseen = f"Mean of {counted(len(shared), 'unseen scene')}"
+    return score_table(unseen if shared else "Scenes that were fitted on", rows)
 
 
-def protocol(name: str) -> str:
-    """Describe a protocol in a sentence."""
-    return f"{PROTOCOLS[name].description}, means over scenes. {PSNR}"
+def each_scene(name: str, scores: SystemScores) -> Table:
+    """Tabulate one system's scores on each scene."""
+    rows: dict[str, Mapping[str, float]] = {
+        f"{scene} (fitted on)" if scene in scores.fitted_on else scene: row
+        for scene, row in scores.scenes.items()
+    }
+    return score_table(name, rows | ({"Mean of unseen scenes": scores} if scores else {}))
 
 
-def is_design(run: Run) -> bool:
-    """Check whether a run chose filters."""
-    return run.record["command"] == "design"
+def paired(later: str, first: str, tests: Mapping[str, PairedTest]) -> Table:
+    """Tabulate the paired tests of one system against another."""
+    rows = []
+    for metric in filter(tests.get, METRICS):
+        scenes, difference, t, p = tests[metric]
+        verdict = ["n/a", "n/a"]
+        if t is not None and p is not None:
+            verdict = [f"{abs(t):.2f}", f"{p:.3g} *" if p < 0.05 else f"{p:.3g}"]
+        rows.append([METRICS[metric][0], gain(metric, difference), str(scenes), *verdict])
+    return Table([f"{later} over {first}", "Mean gain", "Scenes", "|t|", "p"], rows)
 
 
-def is_rig(run: Run) -> bool:
-    """Check whether a run chose a filter or a lamp for each shot with an existing camera."""
-    return any(map(run.record["settings"].get, ("behind", "lights")))
-
-
-def chosen(run: Run) -> tuple[str, ...]:
-    """Name a design's filters, stacks or lamps, or else a camera's channels."""
-    lines = run.metrics.get("order", ())
-    return tuple(" + ".join(p["name"] for p in line["parts"]) for line in lines) or run.camera.names
-
-
-def part_kind(run: Run) -> str:
-    """Say what a design chose."""
-    return "lamp" if run.record["settings"].get("lights") else "filter"
-
-
-def curves(run: Run) -> tuple[Curves, str]:
-    """Give the curves of a design's parts, or else a camera's responses, and what they are of."""
-    parts, grid = run.metrics.get("transmittances"), run.camera.wavelengths
-    quantity = "Relative power" if part_kind(run) == "lamp" else "Transmittance"
-    shown = Curves(np.asarray(parts or run.camera.responses), grid, chosen(run))
-    return shown, quantity if parts else "Response"
-
-
-def baseline_label(name: str) -> str:
-    """Spell out a key of `baselines` in metrics.json."""
-    spelled = re.sub("^under ", "This design under ", name).replace("random_", "Random design ")
-    return (BASELINES | {"result": "This design"}).get(name, spelled)
-
-
-def task_errors(run: Run, few: bool = False) -> dict[str, float]:
-    """Give the task's error for the design and its baselines, or the main `few`, by label."""
-    errors = {"result": run.metrics["task"]["error"], **run.metrics["task"]["baselines"]}
-    main = ["result", "cube", "unfiltered", "evenly_spaced", "bayer", "spectrometer"]
-    names = [name for name in main if name in errors]
-    names[-1:-1] = [] if few else [name for name in errors if name not in main]
-    return {baseline_label(name): errors[name] for name in names}
-
-
-def task_table(run: Run) -> Table | None:
-    """Tabulate the task's own score, if there is a task."""
-    if not (task := run.metrics.get("task")):
-        return None
-    errors, held = task_errors(run), "Held-out spectra" if "spectra" in task else "Test scenes"
-    if "accuracy" in task:
-        return Table([held, "Accuracy"], [[name, f"{1 - e:.1%}"] for name, e in errors.items()])
-    return Table([held, task["measure"]], [[name, f"{e:#.3g}"] for name, e in errors.items()])
-
-
-def confusion(run: Run) -> Table | None:
-    """Tabulate what each class's held-out spectra were taken for, if the task classifies."""
-    if not (counts := (task := run.metrics.get("task", {})).get("confusion")):
-        return None
-    rows = [
-        [f"{name} ({sum(row):.0f})", *(f"{count / sum(row):.0%}" for count in row)]
-        for name, row in zip(task["classes"], counts, strict=True)
-        if sum(row)
-    ]
-    return Table(["True class (spectra), taken for", *task["classes"]], rows)
-
-
-def change(run: Run, loss: float) -> str:
-    """Format a loss in dB as the change in PSNR, or as the share that a task's error grows by."""
-    if "task" in run.metrics:
-        return f"{round(10 ** (loss / 20) - 1, 3) + 0:+.1%}"
-    return f"{round(-loss, 2) + 0:+.2f}"
-
-
-def validated(run: Run, decibels: float) -> str:
-    """Format a figure from validation: PSNR, or a task's own error."""
-    return f"{10 ** (-decibels / 20):#.3g}" if "task" in run.metrics else f"{decibels:.2f}"
-
-
-def comparison(run: Run) -> Table:
-    """Tabulate the run's measured errors, beside its estimate and its baselines."""
-    own = run.metrics["test"]
-    if is_design(run):
-        own = own | {"estimated_rmse": run.metrics["estimated_rmse"]}
-    scores = {f"This {SUBJECTS[run.record['command']]}": own}
-    for name, row in run.metrics["baselines"].items():
-        label = baseline_label(name)
-        interpolated = (
-            not is_design(run)
-            and run.camera.tile is not None
-            and name not in ("wiener", "front", "untuned", "vendor", "peaks")
-        )
-        scores[f"{label}, demosaiced" if interpolated else label] = row
-    if "task" in run.metrics:  # Its figures have a table of their own.
-        scores = {name: _of_the_cube(row) for name, row in scores.items()}
-    return score_table("Test scenes", scores)
-
-
-def per_scene(run: Run) -> Table:
-    """Tabulate the run's errors on each test scene."""
-    rows = run.metrics["scenes"]
-    on_spectra = "spectra" in run.metrics.get("task", ())
-    return score_table("Scene", {n: _of_the_cube(r) if on_spectra else r for n, r in rows.items()})
-
-
-def _of_the_cube(row: Mapping[str, float]) -> dict[str, float]:
-    return {key: value for key, value in row.items() if key not in ("task", "estimated_rmse")}
-
-
-def channels(run: Run) -> Table:
-    """Tabulate white responses: by channel from 0 as in camera.json, or by a rig's shot from 1."""
-    camera = run.camera
-    white = np.asarray(camera.responses).sum(axis=1)
-    if is_rig(run):
-        by_shot = zip(chosen(run), white.reshape(camera.shots, -1), strict=True)
-        shots = [
-            [f"{n}  {name}", " ".join(f"{each:.2f}" for each in own)]
-            for n, (name, own) in enumerate(by_shot, 1)
-        ]
-        return Table(["Shot", "White response"], shots)
-    rows = [[f"{n}  {name}", f"{white[n]:.2f}"] for n, name in enumerate(camera.names)]
-    return Table(["Filter" if is_design(run) else "Channel", "White response"], rows)
-
-
-def title(run: Run) -> str:
-    """Name a run's result."""
-    settings = run.record["settings"]
-    if run.record["command"] == "train":
-        return f"A network for {settings['camera']}"
-    if not is_design(run):
-        return f"A calibrated camera of {len(run.camera.names)} channels"
-    filters = counted(settings["count"], part_kind(run))
-    where = "on a wheel" if run.camera.tile is None else f"on a {settings['tile']} tile"
-    if is_rig(run):
-        where = f"with {PurePath(settings['behind'] or 'a monochrome camera').stem}"
-    purpose = f", for {run.metrics['task']['name']}" if "task" in run.metrics else ""
-    sources = ", ".join(PurePath(name).stem for name in settings["filters"])
-    return f"{filters} from {sources} {where}{purpose}"
-
-
-def pairs(run: Run) -> Table | None:
-    """Tabulate how each photo was registered, and how well the response explains it."""
-    found = run.metrics.get("calibration", {}).get("pairs")
-    if not found:
-        return None
-    rows = [
-        [
-            name,
-            f"{p['matches']:,}",
-            f"{p['match_residual']:.2f}",
-            f"{p['used']:.0%}",
-            f"{p['residual']:.1%}",
-            f"{p['gain']:.3f}",
-        ]
-        for name, p in found.items()
-    ]
-    return Table(["Pair", "Matches", "Apart, px", "Pixels used", "Residual", "Gain"], rows)
+def spreadsheet(comparison: Comparison) -> list[list[str | float]]:
+    """Give a header, then a row for each model and scene."""
+    rows: list[list[str | float]] = [["model", "scene", "fitted_on", "protocol", *METRICS]]
+    for model, scores in comparison.items():
+        for scene, row in scores.scenes.items():
+            names = [model, scene, str(scene in scores.fitted_on).lower(), comparison.protocol]
+            rows.append([*names, *(row.get(metric, "") for metric in METRICS)])
+    return rows

@@ -1,17 +1,15 @@
 """A table of text, which prints in a terminal and shows in a notebook."""
 
 import dataclasses
+import io
 from collections.abc import Sequence
+from typing import Any
 
-import jinja2
 import rich.box
 import rich.table
 
-from jaxspec.console import as_text, output
-
-TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("jaxspec.report"), autoescape=True, undefined=jinja2.StrictUndefined
-)
+from jaxspec.console import WIDE, PlainConsole
+from jaxspec.report.templating import PAGES
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,8 +19,8 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
-    def drawn(self) -> rich.table.Table:
-        """Lay it out for a terminal."""
+    def text(self, width: int = WIDE) -> str:
+        """Lay it out in so many columns of a terminal."""
         table = rich.table.Table(
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
         )
@@ -32,11 +30,12 @@ class Table:
             )
         for row in self.rows:
             table.add_row(*row)
-        return table
+        text = io.StringIO()
+        PlainConsole(file=text, width=width, force_jupyter=False, color_system=None).print(table)
+        return "\n".join(map(str.rstrip, text.getvalue().splitlines()))
 
-    def __str__(self) -> str:
-        return as_text(lambda: output().print(self.drawn()))
+    __str__ = text
 
     def _repr_html_(self) -> str:
-        shown = '{% from "parts.html" import table %}{{ table(own) }}'
-        return TEMPLATES.from_string(shown).render(own=self)
+        macros: Any = PAGES.get_template("html.jinja").module
+        return macros.table(self)

@@ -6,8 +6,6 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
-
 from jaxspec.datasets.scenes import names_of
 from jaxspec.digests import fingerprint
 from jaxspec.errors import blame, require
@@ -16,13 +14,14 @@ from jaxspec.io.folder import produce
 from jaxspec.io.options import refuse_options
 from jaxspec.io.run import REPORT, STUDY, STUDY_FIGURE, STUDY_TABLE, new_record
 from jaxspec.io.spreadsheet import write_csv
-from jaxspec.report import figures, summary
-from jaxspec.report.notice import SIMULATED
-from jaxspec.report.page import embed, render
+from jaxspec.report import drawing, page, terminal
+from jaxspec.report.templating import TEXTS
 from jaxspec.scene import digests
 from jaxspec.settings.study import FILTERS, STUDIES, StudySettings
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
+
+_PROSE: Any = TEXTS.get_template("prose.jinja").module
 
 
 def run_study(
@@ -50,9 +49,9 @@ def run_study(
         notes = [lab.summary]
         if getattr(study, "SCORES_SCENES", True):
             tested = f"Tested on {len(lab.test)} held out: {names_of(lab.test)}."
-            notes += [tested, summary.protocol(settings.protocol)]
+            notes += [tested, _PROSE.protocol(settings.protocol)]
         lab.open_journal(folder)
-        with mpl.rc_context(figures.STYLE):
+        with drawing.styled():
             _write(folder, name, study.run(lab), notes, any(s.photos for s in lab.split.test))
 
     record = new_record(f"study {name}", dataclasses.asdict(lab.settings), data)
@@ -62,9 +61,8 @@ def run_study(
 def _write(folder: Path, name: str, findings: Findings, notes: list[str], photos: bool) -> None:
     study: dict[str, Any] = {
         "title": STUDIES[name],
-        "notice": f"{SIMULATED} Where a scene came with a camera's photo, that is used."
-        if photos
-        else SIMULATED,
+        "notice": _PROSE.simulated()
+        + " Where a scene came with a camera's photo, that is used." * photos,
         "claims": [claim._asdict() for claim in findings.claims],
         "tables": [dataclasses.asdict(table) for table in findings.tables],
         "notes": [*findings.notes, *notes],
@@ -75,7 +73,7 @@ def _write(folder: Path, name: str, findings: Findings, notes: list[str], photos
     cells = ([row.get(key, "") for key in columns] for row in findings.rows)
     write_csv(folder / STUDY_TABLE, [columns, *cells])
     findings.figure.savefig(folder / STUDY_FIGURE, dpi=120)
+    write_text(folder / REPORT, page.illustrated("study.html", study=study, findings=findings))
     write_text(
-        folder / REPORT,
-        render("study.html", notice=study["notice"], study=study, figure=embed(findings.figure)),
+        folder / terminal.SUMMARY, terminal.text("study.txt", study=study, findings=findings)
     )

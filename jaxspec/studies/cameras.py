@@ -3,7 +3,6 @@
 import numpy as np
 
 from jaxspec.design import Designs
-from jaxspec.design.problem import Problem
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import BAYER
@@ -30,13 +29,13 @@ def run(lab: Lab) -> Findings:
     def on_bayer(seed: int) -> Designs:
         return lab.best(seed, paper=True, pattern="bayer", snr=designs.SNR)
 
-    def by_network(step: str, seed: int, problem: Problem, camera: Camera) -> System:
+    def by_network(step: str, seed: int, camera: Camera) -> System:
         dense, schedule = lab.size.networks[1], lab.size.converged
         train = trainer(lab, camera, lab.split)
         return train.network(step, dense, _DEMOSAICED, schedule, seed)
 
     baselines = {"The best single camera": single_camera, "The best channels on Bayer": on_bayer}
-    methods = {"sparse": designs.fitted("sparse"), "HSCNN-D": by_network}
+    methods = {"sparse": designs.fitted(lab, "sparse"), "HSCNN-D": by_network}
     notes = [
         "Fu's and Arad's designs cannot be rebuilt from the paper. The best single camera and the "
         "best three channels, both on Bayer's pattern and by Eq. 9, stand in for them. The network "

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from jaxspec.design import Designs
-from jaxspec.design.problem import Problem
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct import System
 from jaxspec.report.table import Table
@@ -22,13 +21,13 @@ SNR = 30.0
 type Chooser = Callable[[int], Designs]
 """From a seed to a design."""
 
-type Method = Callable[[str, int, Problem, Camera], System]
+type Method = Callable[[str, int, Camera], System]
 """From a step's name and a seed to a camera with its reconstructor."""
 
 
-def fitted(reconstructor: str) -> Method:
+def fitted(lab: Lab, reconstructor: str) -> Method:
     """Reconstruct by a method that needs no training."""
-    return lambda step, seed, problem, camera: build_system(problem.priors, camera, reconstructor)
+    return lambda step, seed, camera: build_system(lab.priors(seed), camera, reconstructor)
 
 
 def compare(
@@ -52,9 +51,7 @@ def compare(
 
     def measure(step: str, design: Designs, labels: Row) -> list[Row]:
         problem = lab.problem(labels["seed"], **shape, **noises[labels["noise"]])
-        system = methods[labels["reconstruction"]](
-            step, labels["seed"], problem, problem.camera(design)
-        )
+        system = methods[labels["reconstruction"]](step, labels["seed"], problem.camera(design))
         return lab.measure(system, labels)
 
     rows, cameras = list[Row](), dict[str, Camera]()

@@ -28,7 +28,7 @@ def run(lab: Lab) -> Findings:
         found = []
         for pair, problem in problems.items():
             camera = problem.camera(designs[number])
-            system = build_system(problem.priors, camera, _PAIRS[pair][1])
+            system = build_system(lab.priors(lab.settings.seed), camera, _PAIRS[pair][1])
             estimate = problem.errors(np.asarray(designs[number].tiles)[None])[0]
             measured = np.mean([row["rmse"] ** 2 for row in lab.measure(system, {})])
             labels = {"pair": pair, "design": number, "filters": "; ".join(camera.names)}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxspec import console
-from jaxspec.datasets.scenes import split_scenes
+from jaxspec.datasets.scenes import Split, split_scenes
 from jaxspec.design.problem import Problem
 from jaxspec.design.space import Designs
 from jaxspec.design.strategies import GeneticSearch
@@ -24,9 +24,8 @@ from jaxspec.settings.study import StudySettings
 from jaxspec.spectra import describe
 from jaxspec.studies.findings import Row
 from jaxspec.studies.sizes import SIZES
-from jaxspec.workflows.design import problem_of
+from jaxspec.workflows.design.command import design_of
 from jaxspec.workflows.evaluate import compare
-from jaxspec.workflows.fit_prior import find_priors
 from jaxspec.workflows.priors import ScenePriors
 
 _MOST_HELD = 4  # Test scenes that stay in memory between measurements.
@@ -39,16 +38,21 @@ class Lab:
         self.settings, self.size = settings, SIZES[settings.size]
         self.grid = parse_wavelengths(settings.wavelengths or DEFAULT_WAVELENGTHS)
         self.seeds = range(settings.seed, settings.seed + self.size.seeds)
-        self.split = split_scenes(
+        self._split = functools.partial(
+            split_scenes,
             settings.scenes,
             self.grid,
             settings.test,
-            validation=(),
-            mix=False,
             files=settings.files,
             assume_grid=settings.wavelengths is not None,
         )
+        self.split = self._split(validation=(), mix=False)
         self._priors: dict[int, ScenePriors] = {}
+
+    @functools.cached_property
+    def _mixed(self) -> Split:
+        """The scenes of a design's priors, with painted ones beside them."""
+        return self._split()
 
     @functools.cached_property
     def shared(self) -> Problem:
@@ -58,26 +62,32 @@ class Lab:
     @property
     def summary(self) -> str:
         """What the study was fitted on, for its notes."""
-        own = self.settings
+        given = self.settings
         text = (
-            f"The {own.size} size, on {describe(self.grid)}. "
-            f"Fitted on {len(self.split.own)} scenes from {own.scenes}."
+            f"The {given.size} size, on {describe(self.grid)}. "
+            f"Fitted on {len(self.split.own)} scenes from {given.scenes}."
         )
-        if own.filters:
+        if given.filters:
             count = len(self.shared.candidates.parts)
-            text += f" It chooses among {count:,} filters from {', '.join(own.filters)}."
+            text += f" It chooses among {count:,} filters from {', '.join(given.filters)}."
         return text
 
     @property
     def prior_note(self) -> str:
         """For the studies that use the Gaussian prior."""
-        count = len(self.shared.priors.split.synthetic)
+        count = len(self._mixed.synthetic)
         return f"Wiener and the posterior trace are also fitted on {count} synthetic scenes."
 
     @functools.cached_property
     def test(self) -> Sequence[Scene]:
         """Those that are not black. They are checked when they are first asked for."""
         return check_test_scenes(held(self.split.test), self.settings.protocol)
+
+    def priors(self, seed: int) -> ScenePriors:
+        """Give the priors of the study's scenes, with the dictionary of this seed."""
+        if seed not in self._priors:
+            self._priors[seed] = ScenePriors(self._mixed, None, self.size.dictionary, seed)
+        return self._priors[seed]
 
     def open_journal(self, folder: Path) -> None:
         """Keep finished steps where a run keeps its checkpoints, until the study is done."""
@@ -106,8 +116,8 @@ class Lab:
         """Score a system, with a row for each test scene."""
         seeded = {"": dataclasses.replace(system, origin=Origin(seed=self.settings.seed))}
         tested, protocol = scenes or self.test, self.settings.protocol
-        [found] = compare(seeded, lambda _: tested, protocol, by_camera=False).values()
-        return [{**labels, "scene": scene, **scores} for scene, scores in found.scenes.items()]
+        [scores] = compare(seeded, lambda _: tested, protocol, by_camera=False).values()
+        return [{**labels, "scene": scene, **row} for scene, row in scores.scenes.items()]
 
     def best(self, seed: int, paper: bool = False, **changes: Any) -> Designs:
         """Search a `problem` once: as Wu et al. do, or else by our default."""
@@ -116,20 +126,14 @@ class Lab:
 
     def problem(self, seed: int | None = None, **changes: Any) -> Problem:
         """Pose a design problem on the study's scenes and filters. Those of a seed share priors."""
-        own = self.settings
-        seed = own.seed if seed is None else seed
-        settings = DesignSettings(
-            filters=own.filters or DesignSettings.filters,
-            **{
-                key: getattr(own, key)
-                for key in ("scenes", "test", "wavelengths", "files", "tables")
-            },
-            dictionary=self.size.dictionary,
+        given = self.settings
+        priors = self.priors(given.seed if seed is None else seed)
+        filters = given.filters or DesignSettings.filters
+        flags = DesignSettings(
+            filters=filters, wavelengths=given.wavelengths, tables=given.tables, **changes
         )
         with console.silenced():
-            if seed not in self._priors:
-                self._priors[seed] = find_priors(settings, seed=seed)
-            return problem_of(dataclasses.replace(settings, **changes), self._priors[seed])
+            return design_of(flags, prior=priors).problem
 
 
 def held(scenes: Sequence[Scene]) -> Sequence[Scene]:

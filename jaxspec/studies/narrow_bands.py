@@ -4,11 +4,11 @@ import jax
 import numpy as np
 
 from jaxspec.design import Designs
-from jaxspec.design.annealing import anneal
 from jaxspec.design.baselines import evenly_spaced
 from jaxspec.design.genetic import nearest_filters
 from jaxspec.design.problem import Problem
 from jaxspec.studies import designs
+from jaxspec.studies.annealing import anneal
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
 
@@ -37,7 +37,7 @@ def run(lab: Lab) -> Findings:
         return ends[int(errors.argmin())]
 
     baselines = {"Evenly spaced bands": even, "Annealing on Wiener's error": annealed}
-    methods = {name: designs.fitted(name.lower()) for name in ("sparse", "Wiener")}
+    methods = {name: designs.fitted(lab, name.lower()) for name in ("sparse", "Wiener")}
     note = (
         "Yanagi's design cannot be rebuilt from the paper. Simulated annealing on the posterior "
         "trace stands in for it. The evenly spaced bands lie in row order."

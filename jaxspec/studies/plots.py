@@ -9,17 +9,10 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
 from jaxspec.imaging import Camera
-from jaxspec.report.colour import channel_colours
-from jaxspec.report.figures import WIDTH, draw_maps
+from jaxspec.report.drawing import COLOURS, draw_box, draw_curves, draw_maps, draw_tile, sheet
 from jaxspec.report.maps import ErrorMaps
 from jaxspec.report.summary import METRICS
 from jaxspec.studies.findings import SHOWN, Row, by_scene, groups, levels, where
-
-_COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
-
-
-def _figure(height: float) -> Figure:
-    return Figure((WIDTH, height), layout="constrained")
 
 
 def _rows(figure: Figure, heights: list[float]) -> list[SubFigure]:
@@ -28,7 +21,7 @@ def _rows(figure: Figure, heights: list[float]) -> list[SubFigure]:
 
 def _legend(figure: Figure | SubFigure, names: Sequence[str]) -> None:
     patches = [
-        Patch(color=colour, label=name) for name, colour in zip(names, _COLOURS, strict=False)
+        Patch(color=colour, label=name) for name, colour in zip(names, COLOURS, strict=False)
     ]
     figure.legend(handles=patches, loc="outside lower center", ncols=len(names))
 
@@ -36,16 +29,11 @@ def _legend(figure: Figure | SubFigure, names: Sequence[str]) -> None:
 def _boxes(axes: Axes, rows: Sequence[Row], metric: str, series: str, *keys: str) -> None:
     """Draw a cluster for each combination of `keys`. Each point is a scene."""
     clusters, names = groups(rows, *keys), levels(rows, series)
-    for place, own in enumerate(clusters.values()):
-        for number, (name, colour) in enumerate(zip(names, _COLOURS, strict=False)):
-            values = by_scene(where(own, **{series: name}), metric)
-            at, line = place + (number - (len(names) - 1) / 2) * 0.8 / len(names), {"color": colour}
-            styles: dict = dict.fromkeys(("boxprops", "medianprops", "whiskerprops"), line)
-            width = 0.65 / len(names)
-            axes.boxplot(
-                values, positions=[at], widths=width, showfliers=False, showcaps=False, **styles
-            )
-            axes.plot([at] * len(values), values, ".", color=colour, markersize=3)
+    for place, members in enumerate(clusters.values()):
+        for number, (name, colour) in enumerate(zip(names, COLOURS, strict=False)):
+            values = by_scene(where(members, **{series: name}), metric)
+            offset = (number - (len(names) - 1) / 2) * 0.8 / len(names)
+            draw_box(axes, values, place + offset, 0.65 / len(names), colour)
     axes.set_xticks(range(len(clusters)), ["\n".join(labels) for labels in clusters], size=7)
     axes.set(ylabel=METRICS[metric][0], xlim=(-0.5, len(clusters) - 0.5))
 
@@ -55,15 +43,15 @@ def stages(
 ) -> Figure:
     """Draw each network's scores behind each input stage, with error maps."""
     heights = [7.0, *[3.0] * len(maps)]
-    figure = _figure(sum(heights))
+    figure = sheet(sum(heights))
     top, *below = _rows(figure, heights)
     schedules = levels(rows, "schedule")
     grid = top.subplots(len(SHOWN), len(schedules), sharex=True)
     for panels, metric in zip(grid, SHOWN, strict=True):
         for axes, schedule in zip(panels, schedules, strict=True):
-            own = where(rows, schedule=schedule)
-            _boxes(axes, own, metric, "input", "track", "network")
-            for place, (track, _) in enumerate(groups(own, "track", "network")):
+            members = where(rows, schedule=schedule)
+            _boxes(axes, members, metric, "input", "track", "network")
+            for place, (track, _) in enumerate(groups(members, "track", "network")):
                 level = np.median(by_scene(where(linear, track=track), metric))
                 axes.hlines(level, place - 0.45, place + 0.45, "0.4", ":")
     for axes, schedule in zip(grid[0], schedules, strict=True):
@@ -78,11 +66,11 @@ def stages(
 
 def trends(rows: Sequence[Row], across: str, series: str) -> Figure:
     """Draw scores against a quantity, with a line for each method."""
-    figure = _figure(2.8)
+    figure = sheet(2.8)
     for axes, metric in zip(figure.subplots(1, len(SHOWN)), SHOWN, strict=True):
-        for own, colour in zip(groups(rows, series).values(), _COLOURS, strict=False):
-            means = [by_scene(each, metric).mean() for each in groups(own, across).values()]
-            axes.plot(levels(own, across), means, ".-", color=colour)
+        for members, colour in zip(groups(rows, series).values(), COLOURS, strict=False):
+            means = [by_scene(each, metric).mean() for each in groups(members, across).values()]
+            axes.plot(levels(members, across), means, ".-", color=colour)
         axes.set(title=METRICS[metric][0], xlabel=across.capitalize())
         axes.locator_params("x", integer=True)
     _legend(figure, levels(rows, series))
@@ -91,7 +79,7 @@ def trends(rows: Sequence[Row], across: str, series: str) -> Figure:
 
 def bars(values: Mapping[str, float], label: str) -> Figure:
     """Draw labelled values as bars."""
-    figure = _figure(2.0)
+    figure = sheet(2.0)
     axes = figure.subplots()
     axes.bar_label(axes.barh(list(values), list(values.values()), log=True), fmt=" {:,.2f}")
     axes.set(xlabel=label)
@@ -103,9 +91,9 @@ def bars(values: Mapping[str, float], label: str) -> Figure:
 
 def scatters(points: Mapping[str, np.ndarray]) -> Figure:
     """Draw estimated against measured errors."""
-    figure = _figure(3.6)
+    figure = sheet(3.6)
     for axes, (title, each) in zip(figure.subplots(1, len(points)), points.items(), strict=True):
-        axes.plot(*each, "o", color=_COLOURS[0], alpha=0.7, markersize=4)
+        axes.plot(*each, "o", color=COLOURS[0], alpha=0.7, markersize=4)
         axes.ticklabel_format(scilimits=(0, 0))
         axes.set(title=title, xlabel="Estimated MSE", ylabel="Measured MSE")
     return figure
@@ -113,11 +101,11 @@ def scatters(points: Mapping[str, np.ndarray]) -> Figure:
 
 def convergence(rows: Sequence[Row]) -> Figure:
     """Draw each search's median error over seeds, within their range."""
-    figure, tiles = _figure(3.2), groups(rows, "tile")
-    for axes, ((tile,), own) in zip(
+    figure, tiles = sheet(3.2), groups(rows, "tile")
+    for axes, ((tile,), members) in zip(
         figure.subplots(1, len(tiles), squeeze=False)[0], tiles.items(), strict=True
     ):
-        for method, colour in zip(groups(own, "method").values(), _COLOURS, strict=False):
+        for method, colour in zip(groups(members, "method").values(), COLOURS, strict=False):
             curves = [
                 [r["best_mse"] ** 0.5 for r in each] for each in groups(method, "seed").values()
             ]
@@ -131,17 +119,14 @@ def convergence(rows: Sequence[Row]) -> Figure:
 
 def designs(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Figure:
     """Draw each design's scores and its filters."""
-    figure = _figure(5.8)
+    figure = sheet(5.8)
     top, bottom = _rows(figure, [2.3, 3.5])
     panels = top.subplots(1, len(cameras), sharey=True)
     for axes, (name, camera) in zip(panels, cameras.items(), strict=True):
-        colours = channel_colours(camera.responses, camera.wavelengths)
-        for response, colour in zip(np.asarray(camera.responses), colours, strict=True):
-            axes.plot(camera.wavelengths, response, color=colour, linewidth=1)
-        tile = axes.inset_axes((0.76, 0.76, 0.24, 0.24), xticks=[], yticks=[], frame_on=False)
-        tile.imshow(colours[camera.tile])
+        draw_curves(axes, camera, "")
+        draw_tile(axes.inset_axes((0.76, 0.76, 0.24, 0.24)), camera)
         axes.set(title=textwrap.fill(name, 20), xlabel="nm")
-    panels[0].set(ylabel="Response", ylim=(0, 1.35 * panels[0].get_ylim()[1]))
+    panels[0].set(ylabel="Response", ylim=(0, 1.4))
     _boxes(bottom.subplots(), rows, "psnr", "design", "reconstruction", "noise")
     _legend(bottom, list(cameras))
     return figure
@@ -150,13 +135,13 @@ def designs(rows: Sequence[Row], cameras: Mapping[str, Camera]) -> Figure:
 def scenes(rows: Sequence[Row], series: str) -> Figure:
     """Draw each scene's PSNR, with a point for each seed."""
     names = levels(rows, "scene")
-    figure = _figure(1.2 + 0.3 * len(names))
+    figure = sheet(1.2 + 0.3 * len(names))
     axes = figure.subplots()
-    for number, (own, colour) in enumerate(
-        zip(groups(rows, series).values(), _COLOURS, strict=False)
+    for number, (members, colour) in enumerate(
+        zip(groups(rows, series).values(), COLOURS, strict=False)
     ):
-        places = [names.index(row["scene"]) + 0.2 * number - 0.1 for row in own]
-        axes.plot([row["psnr"] for row in own], places, "o", color=colour, alpha=0.6)
+        places = [names.index(row["scene"]) + 0.2 * number - 0.1 for row in members]
+        axes.plot([row["psnr"] for row in members], places, "o", color=colour, alpha=0.6)
     axes.set_yticks(range(len(names)), [textwrap.fill(name, 40, max_lines=2) for name in names])
     axes.set(xlabel=METRICS["psnr"][0], ylim=(len(names) - 0.5, -0.5))
     _legend(figure, levels(rows, series))

@@ -1,13 +1,14 @@
 """Choosing among cameras and reconstructors, on scenes that their prior has not seen."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
 
 from jaxspec.console import track
 from jaxspec.datasets.network import objection
+from jaxspec.datasets.options import DictionarySettings
 from jaxspec.datasets.priors import packaged_priors
 from jaxspec.datasets.scenes import Scenes, split_scenes, training_scenes
 from jaxspec.errors import require
@@ -55,12 +56,17 @@ def fit_reconstructor(
     return build_system(priors, camera, choose_method(priors, camera, method)[0])
 
 
-def find_priors(scenes: Scenes | None, grid: Grid, prior: Prior | None = None) -> ScenePriors:
+def find_priors(
+    scenes: Scenes | None,
+    grid: Grid,
+    prior: Prior | None = None,
+    dictionary: DictionarySettings = DictionarySettings(),
+) -> ScenePriors:
     """Gather the priors of these scenes, or else the packaged ones if they cover the grid."""
     if scenes is None:
         packaged = packaged_priors(grid) if covers(VISIBLE, grid) and not prior else None
-        return ScenePriors(split_scenes("synthetic", grid), prior or packaged)
-    return ScenePriors(training_scenes(scenes, grid), prior)
+        return ScenePriors(split_scenes("synthetic", grid), prior or packaged, dictionary)
+    return ScenePriors(training_scenes(scenes, grid), prior, dictionary)
 
 
 def build_system(priors: ScenePriors, camera: Camera, method: MethodLike, seed: int = 0) -> System:
@@ -84,12 +90,12 @@ def choose_method(
         require(not reason, f"the network cannot be used here, as {reason}; choose another method")
     if len(offered) == 1:
         return offered[0], {}
-    found = validate({each: (camera, each) for each in offered}, priors, task, seed)
-    scores = {each: float(np.mean(psnrs)) for each, psnrs in found.items() if psnrs}
+    by_scene = validate({entrant: (camera, entrant) for entrant in offered}, priors, task, seed)
+    scores = {entrant: float(np.mean(psnrs)) for entrant, psnrs in by_scene.items() if psnrs}
     # With nothing to validate on, there is one scene, or only scenes that the network knows well.
     unproven = NETWORK if NETWORK in offered and len(priors.split.train) > 1 else WIENER
     best = max(scores, key=scores.__getitem__, default=unproven)
-    return best, {each.name: psnr for each, psnr in scores.items()}
+    return best, {entrant.name: psnr for entrant, psnr in scores.items()}
 
 
 def validate[K](
@@ -118,6 +124,20 @@ def validate[K](
             results[name].append(float((task.error if task else _rmse)(estimate, truth)))
     about_mean = bool(task and task.layers)
     return {name: _decibels(errors, about_mean) for name, errors in results.items()}
+
+
+def validate_under_worst_light(
+    cameras: Sequence[Sequence[Camera]],
+    method: Method,
+    priors: ScenePriors,
+    task: Readout | None,
+    seed: int,
+) -> np.ndarray:
+    """Validate designs, each given as its camera under each light. Returns (designs, scenes)."""
+    entrants = {(n, k): (c, method) for n, lit in enumerate(cameras) for k, c in enumerate(lit)}
+    scores = validate(entrants, priors, task, seed)
+    lights = range(len(cameras[0]))
+    return np.array([min((scores[n, k] for k in lights), key=sum) for n in range(len(cameras))])
 
 
 @jax.jit

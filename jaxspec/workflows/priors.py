@@ -17,6 +17,7 @@ from jaxspec.datasets.reflectances import MODELLED
 from jaxspec.datasets.scenes import Split
 from jaxspec.datasets.synthetic import VALIDATION_SEEDS, painted_signal, synthetic_scenes
 from jaxspec.errors import require
+from jaxspec.evaluation.tasks import library_behind
 from jaxspec.imaging import Camera, Signal
 from jaxspec.io.cache import cached
 from jaxspec.library import Library
@@ -40,7 +41,7 @@ from jaxspec.priors.pooling import (
 from jaxspec.priors.reflectance import with_spectra
 from jaxspec.reconstruct.methods import MIXTURE, NETWORK, SPARSE, WIENER, Method
 from jaxspec.scene import Scene, digests, keys
-from jaxspec.spectra import VISIBLE, Curves, covers, describe
+from jaxspec.spectra import VISIBLE, Curves, Grid, Quantity, covers, describe
 from jaxspec.threads import ahead
 from jaxspec.workflows.dictionary import fit_dictionary, patch_shape
 
@@ -113,7 +114,7 @@ class ScenePriors:
 
     def network(self) -> NetworkPrior:
         """Give the pretrained network. Beyond its own bands, it works behind the Gaussian prior."""
-        network, grid = self._given.get(NetworkPrior) or packaged_network(), self.split.wavelengths
+        network, grid = self._given.get(NetworkPrior) or packaged_network(), self.wavelengths
         if covers(VISIBLE, grid) or not covers(MODELLED, grid) or len(grid) < _NETWORK_BANDS:
             return network
         return network.behind(self.gaussian(), grid)
@@ -124,7 +125,7 @@ class ScenePriors:
             return self._given[DictionaryPrior]
         if (shape := patch_shape(tile)) not in self._fitted:
             self._fitted[shape] = fit_dictionary(
-                self._scenes, self.split.wavelengths, shape, self._size, seed=self._seed
+                self._scenes, self.wavelengths, shape, self._size, seed=self._seed
             )
         return self._fitted[shape]
 
@@ -140,7 +141,7 @@ class ScenePriors:
     def signal(self) -> Signal:
         """How bright the scenes are."""
         scenes = self._unseen or self._scenes
-        inputs = ["signal", self.split.wavelengths, keys(scenes)]
+        inputs = ["signal", self.wavelengths, keys(scenes)]
         return cached(inputs, [Signal], lambda: average(_each(self._signal_of, scenes)))
 
     @property
@@ -148,13 +149,25 @@ class ScenePriors:
         """The training scenes that it is fitted on."""
         return self._scenes
 
+    @property
+    def wavelengths(self) -> Grid:
+        """The scenes' band centres in nm."""
+        return self.split.wavelengths
+
+    @property
+    def target(self) -> Quantity:
+        """Whether the scenes hold reflectance or radiance."""
+        return self.split.target
+
     @functools.cached_property
-    def pixels(self) -> Library:
-        """Some pixels of some training scenes, about which a task is linearised."""
+    def spectra(self) -> Library:
+        """The library that the training scenes were painted from, or else some of their pixels."""
+        if library := library_behind(self._scenes):
+            return library
         scenes = self._unseen or self._scenes[:: math.ceil(len(self._scenes) / _SAMPLED_SCENES)]
-        cubes, grid = (scene.load() for scene in scenes), self.split.wavelengths
-        found = [spread_patches(c.values, (1, 1), _SAMPLED_PIXELS, mask=c.mask) for c in cubes]
-        spectra = np.reshape(found, (-1, len(grid)))
+        cubes, grid = (scene.load() for scene in scenes), self.wavelengths
+        pixels = [spread_patches(c.values, (1, 1), _SAMPLED_PIXELS, mask=c.mask) for c in cubes]
+        spectra = np.reshape(pixels, (-1, len(grid)))
         curves, samples = Curves(spectra, grid, ("",) * len(spectra)), np.arange(len(spectra))
         return Library(curves, samples, self.split.source, quantity=self.split.target)
 
@@ -204,7 +217,7 @@ class ScenePriors:
     def _unseen(self) -> Sequence[Scene]:
         """The packaged priors are not fitted on the split's scenes, so a few others validate."""
         packaged = isinstance(self.given, Priors) and self.split.source == "synthetic"
-        return synthetic_scenes(VALIDATION_SEEDS, self.split.wavelengths) if packaged else ()
+        return synthetic_scenes(VALIDATION_SEEDS, self.wavelengths) if packaged else ()
 
     def _once(self, kind: type, fit: Any) -> Any:
         def shown() -> Any:
@@ -213,7 +226,7 @@ class ScenePriors:
 
         if kind not in self._given | self._fitted:
             scenes = keys(self._scenes), keys(self.split.synthetic)
-            inputs = [kind.__name__, self.split.wavelengths, self.split.synthetic_share, *scenes]
+            inputs = [kind.__name__, self.wavelengths, self.split.synthetic_share, *scenes]
             self._fitted[kind] = cached(inputs, [kind], shown)
         return (self._given | self._fitted)[kind]
 

@@ -3,11 +3,13 @@
 import abc
 import dataclasses
 import html
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from jaxspec.console import as_text
+import numpy as np
+
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.io import hdf5
@@ -16,19 +18,18 @@ from jaxspec.io.run import METRICS, RECORD, RELIGHTING, REPORT, Run, write_syste
 from jaxspec.io.tasks import write_task
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import Relighting
-from jaxspec.report import summary, terminal
+from jaxspec.report import page, summary, terminal
+from jaxspec.report.summary import RESULT
 from jaxspec.scene import Scene
 from jaxspec.spectra import Cube
 from jaxspec.workflows.evaluate import Evaluation, compare
-
-_OWN = "result"
 
 
 class Result(abc.ABC):
     """A system with the evidence for it, which is measured when it is first shown or saved."""
 
     command: ClassVar[str]
-    """The command that makes such a result."""
+    """The command that makes such a result, and the name of its templates."""
 
     system: System
 
@@ -52,13 +53,18 @@ class Result(abc.ABC):
     def evaluation(self) -> Evaluation:
         """The scores on the test scenes: of "result", and of each baseline."""
 
+    @property
+    def scores(self) -> dict[str, dict[str, float]]:
+        """The same as means over the scenes."""
+        return {name: dict(scores) for name, scores in self.evaluation.items()}
+
     @abc.abstractmethod
     def settings(self) -> dict[str, Any]:
         """Describe how it was made, under the keys that its command stores in run.json."""
 
     @abc.abstractmethod
     def facts(self) -> dict[str, Any]:
-        """Give all that metrics.json holds besides the scores."""
+        """Give all that metrics.json holds besides the scores. Values may be dataclasses."""
 
     def recover(self, stored: Any, **options: Any) -> Cube:
         """Estimate the cube behind a frame or image of this camera, as `System.recover` does."""
@@ -68,7 +74,7 @@ class Result(abc.ABC):
         return f"{type(self).__name__}({self.system!r})"
 
     def __str__(self) -> str:
-        return as_text(lambda: terminal.print_result(self.run()))
+        return terminal.text(f"{self.command}.jinja", result=self, settings=self.settings())
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
@@ -77,36 +83,33 @@ class Result(abc.ABC):
         """Draw the first test scene, its error maps and a few spectra. Returns the figure."""
         from jaxspec.report import figures
 
-        return figures.scene(self._examples()[0])
+        return figures.scene(self.evaluation.examples[0], summary.labels(self.command, self.scores))
 
-    def write_report(self, path: str | Path, record: Mapping[str, Any] | None = None) -> None:
+    def write_report(self, path: str | Path) -> None:
         """Write the report: one HTML file that needs no network."""
-        from jaxspec.report.page import render_report
+        write_text(Path(path), page.render_report(self, self.settings()))
 
-        write_text(Path(path), render_report(self.run(record), self._examples(), self.system.task))
-
-    def run(self, record: Mapping[str, Any] | None = None) -> Run:
-        """Give it in the form that a run folder stores. A command has its own `record`."""
-        facts, scores = self.facts(), dict(self.evaluation.scores)
-        own, estimates = scores.pop(_OWN), facts.pop("estimates", {})
-        metrics = {
-            "protocol": self.evaluation.protocol,
-            "test": dict(own),
-            "scenes": own.scenes,
-            "baselines": {
-                name: dict(each)
-                | ({"estimated_rmse": estimates[name]} if name in estimates else {})
-                for name, each in scores.items()
-            },
-        }
-        data = {"photos": own.photos, "validation": facts.pop("validation_scenes", ())}
-        made = {"command": self.command, "settings": self.settings(), "data": data}
-        return Run(dict(record or made), self.camera, metrics | facts)
+    def run(self) -> Run:
+        """Give what a record says of the scenes that it was measured and validated on."""
+        validation = self.facts().get("validation_scenes", ())
+        data = {"photos": self.evaluation[RESULT].photos, "validation": validation}
+        return Run({"data": data}, self.camera, {})
 
     def write(self, folder: Path, record: Mapping[str, Any]) -> None:
         """Write a run's files into a folder that has been claimed for them."""
-        self.write_report(folder / REPORT, record)
-        write_json(folder / METRICS, self.run(record).metrics)
+        settings, baselines, facts = record["settings"], self.scores, self.facts()
+        del baselines[RESULT]
+        facts.pop("validation_scenes", None)
+        metrics = {
+            "protocol": self.evaluation.protocol,
+            "test": dict(self.evaluation[RESULT]),
+            "scenes": self.evaluation[RESULT].scenes,
+            "baselines": baselines,
+        }
+        write_text(folder / REPORT, page.render_report(self, settings))
+        printed = terminal.text(f"{self.command}.jinja", result=self, settings=settings)
+        write_text(folder / terminal.SUMMARY, printed)
+        write_json(folder / METRICS, json.loads(json.dumps(metrics | facts, default=_as_json)))
         write_json(folder / RECORD, record)
         write_system(folder, self.system)
         write_task(folder, self.system.task)
@@ -114,19 +117,20 @@ class Result(abc.ABC):
             hdf5.save(folder / RELIGHTING, self.relighting)
 
     def _evaluate(
-        self,
-        baselines: Mapping[str, System],
-        scenes: Sequence[Scene],
-        shown: Sequence[str] = (),
+        self, baselines: Mapping[str, System], scenes: Sequence[Scene], shown: Sequence[str] = ()
     ) -> Evaluation:
         require(scenes, "there are no test scenes to report on; give scenes from load_scenes")
-        systems = {_OWN: self.system, **baselines}
+        systems = {RESULT: self.system, **baselines}
         protocol = self.system.origin.protocol
-        return compare(systems, lambda _: scenes, protocol, shown=[_OWN, *shown], by_camera=False)
+        return compare(systems, lambda _: scenes, protocol, shown=[RESULT, *shown], by_camera=False)
 
-    def _examples(self) -> list[summary.Example]:
-        names = summary.BASELINES | {_OWN: f"this {summary.SUBJECTS[self.command]}"}
-        return [
-            dataclasses.replace(each, estimates={names[n]: e for n, e in each.estimates.items()})
-            for each in self.evaluation.examples
-        ]
+
+def _as_json(value: Any) -> Any:
+    """Convert an array, or a dataclass less its optional fields that were not given."""
+    if not dataclasses.is_dataclass(value):
+        return np.asarray(value).tolist()
+    return {
+        field.name: getattr(value, field.name)
+        for field in dataclasses.fields(value)
+        if not (field.default is getattr(value, field.name) is None)
+    }

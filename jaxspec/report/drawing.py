@@ -1,0 +1,85 @@
+"""The one set of drawing functions, for reports, studies and `jaxspec.plot`."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+
+from jaxspec.arrays import AnyArray
+from jaxspec.imaging import Camera
+from jaxspec.report.colour import channel_colours
+from jaxspec.report.maps import ErrorMaps
+from jaxspec.spectra import Curves
+
+WIDTH = 9.0
+LINES = "-", "--", ":", "-."
+COLOURS = BLUE, ORANGE, *_ = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+GREY = "0.62"
+BARE: dict[str, Any] = {"xticks": [], "yticks": [], "frame_on": False}
+
+_STYLE: dict[Any, Any] = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9,
+    "font.size": 9,
+    "legend.frameon": False,
+    "text.parse_math": False,  # A name may hold dollar signs.
+}
+
+
+def styled() -> AbstractContextManager[None]:
+    """Give the context in which a page's figures are made and saved."""
+    return mpl.rc_context(_STYLE)
+
+
+def sheet(height: float) -> Figure:
+    """Make an empty figure as wide as a page."""
+    return Figure((WIDTH, height), layout="constrained")
+
+
+def draw_curves(axes: Axes, shown: Curves | Camera, quantity: str, first: int = 0) -> None:
+    """Draw each curve in its own hue, labelled with its number, from `first`, and its name."""
+    rows = np.asarray(shown.responses if isinstance(shown, Camera) else shown.values)
+    colours = channel_colours(rows, shown.wavelengths)
+    for n, name in enumerate(shown.names):
+        label = textwrap.fill(f"{first + n}  {name}", 32, max_lines=2)
+        axes.plot(shown.wavelengths, rows[n], LINES[n % 4], c=colours[n], label=label)
+    axes.set(xlabel="Wavelength (nm)", ylabel=quantity, ylim=(0, None))
+
+
+def draw_tile(axes: Axes, camera: Camera) -> None:
+    """Draw a camera's tile, with each cell in its channel's hue."""
+    axes.imshow(channel_colours(camera.responses, camera.wavelengths)[np.asarray(camera.tile)])
+    axes.set_axis_off()
+
+
+def draw_errors(
+    panels: Sequence[Axes], errors: Mapping[str, AnyArray], measure: str, **bar: Any
+) -> None:
+    """Draw maps of errors under their titles, on one scale, with a colour `bar` after the last."""
+    limit = max(1e-6, *(np.nanpercentile(error, 99) for error in errors.values()))
+    for axes, (title, error) in zip(panels, errors.items(), strict=True):
+        image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
+        axes.set(title=title, **BARE)
+    axes.figure.colorbar(image, ax=axes, label=measure, extend="max", **bar)
+
+
+def draw_maps(figure: Figure | SubFigure, by_model: Mapping[str, ErrorMaps]) -> None:
+    """Draw the scene, and a row of each model's RMSE and one of its MRAE."""
+    (scene, *above), (_, *below) = figure.subplots(2, 1 + len(by_model), subplot_kw=BARE)
+    scene.imshow(next(iter(by_model.values())).picture)
+    scene.set_title("Scene")
+    draw_errors(above, {name: maps.rmse for name, maps in by_model.items()}, "RMSE")
+    draw_errors(below, {name: maps.mrae for name, maps in by_model.items()}, "MRAE")
+
+
+def draw_box(axes: Axes, values: Any, place: float, width: float, colour: str) -> None:
+    """Draw a box plot with each value as a point."""
+    lines: Any = {f"{part}props": {"color": colour} for part in ("box", "median", "whisker")}
+    axes.boxplot(values, positions=[place], widths=width, showfliers=False, showcaps=False, **lines)
+    axes.plot([place] * len(values), values, ".", color=colour, markersize=3)
