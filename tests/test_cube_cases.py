@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import h5py
 import hypothesis
@@ -23,6 +24,7 @@ from jaxspec.errors import InputError
 from jaxspec.imaging import Operator, build_camera
 from jaxspec.io import ondisk
 from jaxspec.io.cubes import contents, read_cube, variables, write_cube
+from jaxspec.io.cubes.read import CubeReader
 from jaxspec.settings import CubeSettings
 from jaxspec.spectra import VISIBLE, Cube, Curves, even_grid
 from tests.commands import CASES, inspected, refused, run
@@ -99,6 +101,14 @@ def test_a_large_factor_is_asked_about_unless_it_is_neons(capsys):
     assert "if it is a divisor, give --scale 10000" in refused(capsys, "convert", "True.h5", "x.h5")
     for cube in (converted("True.h5", "--scale", 10000), converted("False.h5")):
         np.testing.assert_allclose(cube.values, VALUES, atol=1e-4)
+
+
+def test_neons_factor_divides_each_band_by_its_own():
+    factors = np.array([10000, 10000, 20000, 20000, 30000])
+    with h5py.File("x.h5", "w") as file:
+        file.create_dataset("cube", data=np.int16(factors * VALUES)).attrs["Scale_Factor"] = factors
+        file["wavelengths"] = GRID
+    np.testing.assert_allclose(converted("x.h5").values, VALUES, atol=1e-4)
 
 
 def test_netcdfs_dimensions_and_valid_range_are_applied():
@@ -269,14 +279,25 @@ def forward_slices(draw, size):
     return slice(start, draw(st.integers(start + 1, size)), draw(st.integers(1, 4)))
 
 
-@hypothesis.given(st.tuples(*map(forward_slices, (5, 3, 3000))))
-def test_any_box_of_a_file_is_numpys(tmp_path_factory, box):
+@pytest.mark.parametrize("largest_map", [2000, 2**26])
+@hypothesis.given(st.tuples(*map(forward_slices, (5, 3, 3000))), st.integers(0, 3))
+def test_any_box_of_a_file_is_numpys(tmp_path_factory, largest_map, box, axes):
+    box = box[:axes]
     values = np.arange(45_000, dtype=">u4").reshape(5, 3, 3000)
     values.tofile(path := tmp_path_factory.mktemp("box") / "values")
     array = ondisk.DiskArray(path, values.shape, values.dtype)
-    np.testing.assert_array_equal(array[box], values[box])
-    array[box] = values[box] = 2 * values[box]
+    with mock.patch.object(ondisk, "_LARGEST_MAP", largest_map):
+        np.testing.assert_array_equal(array[box], values[box])
+        array[box] = values[box] = 2 * values[box]
     np.testing.assert_array_equal(np.fromfile(path, ">u4"), values.ravel())
+
+
+def test_a_file_that_is_cut_short_after_it_was_opened_is_refused():
+    save_envi("x.hdr")
+    reader = CubeReader(Path("x.hdr"), CubeSettings(), None, assume_grid=False)
+    Path("x.img").write_bytes(bytes(100))
+    with pytest.raises(InputError, match="x.hdr: .*cut short"):
+        reader.cube()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory, and sparse files")

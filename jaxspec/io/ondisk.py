@@ -1,6 +1,7 @@
 """Arrays that stay in their files, of which a box at a time is mapped into memory.
 
-A map of a whole file would count against a limit on address space, as clusters set.
+A map of a whole file would count against a limit on address space, which clusters set. Each short
+map also checks the file's length anew, so one that was cut short meanwhile gives an error.
 """
 
 import dataclasses

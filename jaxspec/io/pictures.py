@@ -151,7 +151,7 @@ def _picture(
     profile: bytes | None,
     space: ColourSpace = ColourSpace(),
 ) -> Picture:
-    """Make a picture. An embedded profile overrules the `space` that it names, and that EXIF."""
+    """Make a picture. Its colour space is its embedded `profile`, or else `space`, or EXIF's."""
     space = ColourSpace(profile=profile) if profile else space
     orientation = int(exif.get(ExifTags.Base.Orientation, 1))
     return Picture(values, alpha, orientation, space if any(space) else profiles.from_exif(exif))

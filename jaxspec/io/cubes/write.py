@@ -13,12 +13,10 @@ import imagecodecs
 import numpy as np
 import scipy.io
 
-from jaxspec.console import progress
 from jaxspec.errors import require
 from jaxspec.io import envi, gdal, maps, npy
 from jaxspec.io.cubes.masks import mask_beside
 from jaxspec.io.cubes.opening import is_cube
-from jaxspec.io.cubes.read import CubeReader
 from jaxspec.io.files import reserve, together
 from jaxspec.io.limits import STRIP_VALUES
 from jaxspec.spectra import Cube, Georeference, Grid, Quantity
@@ -27,7 +25,6 @@ type Store = Callable[[slice, np.ndarray], object]
 """Takes some rows and their strip (rows, width, bands). Strips come in order, from the top."""
 
 _LARGEST_V5 = 2**28  # Bytes. Version 5 is read by more programs, but is written from memory.
-_WORTH_A_BAR = 2**28  # Values.
 _ENVI_LINE = 10  # Numbers. GDAL ignores a header from the first line that is very long.
 _MATLAB_HEADER = b"MATLAB 7.3 MAT-file, HDF5 schema 1.00 .".ljust(116) + bytes(8) + b"\x00\x02IM"
 
@@ -139,7 +136,7 @@ def replacing(path: Path, check: Callable[[list[Path]], object] = len) -> Iterat
 
 @contextmanager
 def cube_writer(path: Path, layout: Layout) -> Iterator[Callable[[int, np.ndarray], object]]:
-    """Open a path from `replacing`, and yield what takes each strip after its first row's index."""
+    """Open a path from `replacing`, and yield ``put(top, strip)`` for its strips in order."""
     reserve(written_files(path)[0], layout.nbytes + layout.mask.size)
     with WRITABLE[path.suffix.lower()](path, layout) as store:
         yield lambda top, strip: store(slice(top, top + len(strip)), strip)
@@ -159,22 +156,6 @@ def write_cube(path: Path | str, cube: Cube) -> None:
     layout = Layout(mask, cube.wavelengths, cube.quantity, cube.fwhm, cube.georeference)
     with replacing(Path(path)) as staged, cube_writer(staged, layout) as put:
         put(0, np.asarray(cube.values, np.float32))
-
-
-def write_strips(path: Path, source: CubeReader) -> int:
-    """Write a cube that need not fit in memory, and return how many of its pixels are masked."""
-    contents = source.contents
-    mask = np.ones(contents.size, bool)
-    layout = Layout(mask, source.wavelengths, contents.quantity, source.fwhm, contents.georeference)
-    with (
-        cube_writer(path, layout) as put,
-        progress(path.name, len(mask), shown=math.prod(contents.array.shape) > _WORTH_A_BAR) as bar,
-    ):
-        for rows, strip, known in source.strips():
-            mask[rows] = known
-            put(rows.start, strip)
-            bar.advance(len(strip))
-    return mask.size - int(np.count_nonzero(mask))
 
 
 @contextmanager
