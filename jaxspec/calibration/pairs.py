@@ -116,5 +116,6 @@ def fit_pairs(pairs: Sequence[Pair], positive: bool) -> tuple[np.ndarray, float,
 
 
 def _folds(mask: np.ndarray) -> np.ndarray:
-    blocks = np.indices(mask.shape) // min(_BLOCK, min(mask.shape) // 4)
-    return (2 * blocks[0] + blocks[1]) % _FOLDS
+    side = min(_BLOCK, min(mask.shape) // 4)
+    rows, cols = np.ogrid[: mask.shape[0], : mask.shape[1]]
+    return (2 * (rows // side) + cols // side) % _FOLDS

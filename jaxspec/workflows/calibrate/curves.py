@@ -32,11 +32,11 @@ class CurveFacts:
     """
 
     outside: list[float]
-    modelled: list[float] | None
-    fixed: list[str] | None
-    unused: list[str] | None
-    filter_set: str | None
-    filter_sets: list[str] | None
+    modelled: list[float] | None = None
+    fixed: list[str] | None = None
+    unused: list[str] | None = None
+    filter_set: str | None = None
+    filter_sets: list[str] | None = None
 
 
 def calibrate_camera(

@@ -78,7 +78,7 @@ class PairsResult(Result):
         """Give how it was calibrated."""
         return {
             "reconstructor": "regression",
-            "calibration": dataclasses.asdict(self.calibration),
+            "calibration": self.calibration,
             "summary": f"Fitted on three quarters of the pixels of {len(self.test)} registered "
             "pairs, and tested on the real photos in the blocks that were held out.",
         }

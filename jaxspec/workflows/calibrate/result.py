@@ -41,7 +41,7 @@ class CalibrationResult(Result):
         illuminant: The light's name, unless it is flat.
         wanted: The bands to put out, which are among them.
         priors: On the bands that are modelled.
-        calibration: What metrics.json says of how the responses were found.
+        calibration: A dataclass that says how the responses were found, for metrics.json.
         method: The name of the reconstructor that was asked for, or "best".
         seed: The seed of the simulated noise.
         sensor: The camera's curves as they were measured, if they were.
@@ -104,7 +104,7 @@ class CalibrationResult(Result):
         return {
             "reconstructor": method.name,
             "validation": validation,
-            "calibration": {k: v for k, v in vars(self.calibration).items() if v is not None},
+            "calibration": self.calibration,
             "summary": self.priors.summary,
         }
 
