@@ -2,17 +2,20 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any, dataclass_transform
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from jaxspec.errors import InputError, require
 
 AnyArray = jax.Array | np.ndarray
+Floats = Float[AnyArray, " *shape"]
+"""Any shape, which is the same wherever one function names this type."""
 Numbers = Any
 """Real numbers in any form: an array of any real type, nested lists or tuples, or one alone."""
 
@@ -51,8 +54,13 @@ def as_floats(numbers: Numbers, argument: str) -> AnyArray:
         array.dtype.kind in "biu" or jnp.issubdtype(array.dtype, jnp.floating),
         f"`{argument}`: must be real numbers, not {array.dtype.name}",
     )
-    wide = array.dtype.itemsize > 4
-    return array.astype(np.float64 if wide else np.float32, copy=False)
+    return array.astype(np.float64 if array.dtype.itemsize > 4 else np.float32, copy=False)
+
+
+def as_mask(mask: Numbers) -> AnyArray:
+    """Make a boolean array, which is False where this is zero."""
+    is_boolean = isinstance(mask, AnyArray) and mask.dtype == bool
+    return mask if is_boolean else as_floats(mask, "mask") != 0
 
 
 def in_float64[T](tree: T) -> T:
@@ -84,6 +92,7 @@ def pytree[T](cls: type[T]) -> type[T]:
 
     JAX rebuilds it without calling its constructor, so the constructor may convert and check its
     arguments: it never meets JAX's placeholders, or the extra axis of a `vmap`.
+
     Unless it has a `__repr__`, it prints its arrays by their shapes.
     """
     fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls))  # type: ignore[arg-type]
@@ -91,15 +100,15 @@ def pytree[T](cls: type[T]) -> type[T]:
     fixed = [field.name for field in fields if field.metadata.get("static")]
     data = [field.name for field in fields if field.name not in fixed]
 
-    def flatten(node: T) -> tuple[list[Any], tuple[Any, ...]]:
+    def flatten(node: T) -> tuple:
         values = vars(node)
         return [values[name] for name in data], tuple(values[name] for name in fixed)
 
-    def with_keys(node: T) -> tuple[Iterable[Any], tuple[Any, ...]]:
+    def with_keys(node: T) -> tuple:
         children, structure = flatten(node)
         return zip(map(jax.tree_util.GetAttrKey, data), children, strict=True), structure
 
-    def unflatten(structure: tuple[Any, ...], children: Iterable[Any]) -> T:
+    def unflatten(structure: tuple, children: Iterable) -> T:
         node = object.__new__(cls)
         vars(node).update(zip(fixed + data, (*structure, *children), strict=True))
         return node
@@ -124,6 +133,12 @@ def chunks(rows: AnyArray, size: int) -> jax.Array:
     return jnp.pad(rows, padding, mode="edge").reshape(-1, size, *rows.shape[1:])
 
 
-def unchunk(chunked: jax.Array, count: int) -> jax.Array:
-    """Undo `chunks` for an array that had `count` rows."""
-    return chunked.reshape(-1, *chunked.shape[2:])[:count]
+def map_chunks(function: Callable[[jax.Array], Any], rows: AnyArray, size: int) -> Any:
+    """Apply a function of rows to `size` of them at a time, in one compiled loop."""
+    results = jax.lax.map(function, chunks(rows, size))
+    return jax.tree.map(lambda part: jax.lax.collapse(part, 0, 2)[: len(rows)], results)
+
+
+def round_up(value: Any, multiple: Any) -> Any:
+    """Give the least multiple that is at least this value."""
+    return value + -value % multiple

@@ -12,7 +12,7 @@ from jaxspec.errors import require
 
 __all__ = ["Pairs", "compress", "estimate_response", "recover_coefficients", "regress", "svd_basis"]
 
-_RANK_TOLERANCE = 1e-5  # Of the largest singular value: float32 cannot resolve much less.
+RANK_TOLERANCE = 1e-5  # Of the largest singular value: float32 cannot resolve much less.
 
 
 class Pairs(NamedTuple):
@@ -89,7 +89,7 @@ def estimate_response(pairs: Pairs) -> tuple[Float[Array, "channels bands"], Int
         >>> print(np.asarray(responses).round(2), rank)
         [[0.2 0.5 0.3]] 3
     """
-    solution, _, rank, _ = jnp.linalg.lstsq(pairs.spectra, pairs.readings, rcond=_RANK_TOLERANCE)
+    solution, _, rank, _ = jnp.linalg.lstsq(pairs.spectra, pairs.readings, rcond=RANK_TOLERANCE)
     return solution.T, rank
 
 
@@ -107,7 +107,7 @@ def regress(pairs: Pairs) -> Float[Array, "channels bands"]:
         >>> print(np.asarray(basis.regress(basis.Pairs(readings * [0.2, 0.4], readings))).round(2))
         [[0.2 0.4]]
     """
-    return jnp.linalg.lstsq(pairs.readings, pairs.spectra, rcond=_RANK_TOLERANCE)[0]
+    return jnp.linalg.lstsq(pairs.readings, pairs.spectra, rcond=RANK_TOLERANCE)[0]
 
 
 def recover_coefficients(
@@ -130,7 +130,7 @@ def recover_coefficients(
         >>> print(np.asarray(basis.recover_coefficients(responses, flat, np.array([0.3]))).round(2))
         [0.3]
     """
-    return matmul(readings, jnp.linalg.pinv(matmul(responses, basis), rtol=_RANK_TOLERANCE).T)
+    return matmul(readings, jnp.linalg.pinv(matmul(responses, basis), rtol=RANK_TOLERANCE).T)
 
 
 def wiener_matrix(

@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jax.sharding import AxisType, Mesh, NamedSharding
 
-from jaxspec.arrays import AnyArray
+from jaxspec.arrays import AnyArray, chunks
 
 _AXIS = "batch"
+_WHOLE, _BY_ROWS = jax.P(), jax.P(_AXIS)
 _SHARE = 32  # One chunk may fill this part of a device's memory, as sizes are only estimates.
 _LARGEST_CHUNK = 2**16  # It fills any accelerator, and more would only be padding.
 
@@ -40,12 +41,12 @@ def batch_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
 
 def by_rows(mesh: Mesh) -> NamedSharding:
     """Make the sharding in which each device holds a part of the first axis."""
-    return NamedSharding(mesh, PartitionSpec(_AXIS))
+    return NamedSharding(mesh, _BY_ROWS)
 
 
 def replicate[T](tree: T, mesh: Mesh) -> T:
     """Put a new copy on each device. Every process must give the same values."""
-    everywhere = NamedSharding(mesh, PartitionSpec())
+    everywhere = NamedSharding(mesh, _WHOLE)
 
     def place(leaf: AnyArray) -> Array:
         return jax.make_array_from_process_local_data(everywhere, np.array(leaf))
@@ -57,7 +58,7 @@ def keep_whole[T](tree: T, mesh: Mesh | None) -> T:
     """Under `jit`, have every device hold all of these results."""
     if mesh is None:
         return tree
-    return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh, PartitionSpec()))
+    return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh, _WHOLE))
 
 
 def local_copy[T](tree: T) -> T:
@@ -75,14 +76,8 @@ def map_rows[T](
     if mesh is None or mesh.size == 1:
         return function(shared, jnp.asarray(rows))
 
-    @jax.shard_map(
-        mesh=mesh,
-        in_specs=(PartitionSpec(), PartitionSpec(_AXIS)),
-        out_specs=PartitionSpec(),
-        check_vma=False,
-    )
-    def on_each(shared: T, own: Array) -> Array:
-        return jax.lax.all_gather(function(shared, own), _AXIS, tiled=True)
+    @jax.shard_map(mesh=mesh, in_specs=(_WHOLE, _BY_ROWS), out_specs=_WHOLE, check_vma=False)
+    def on_each_device(shared: T, part: Array) -> Array:
+        return jax.lax.all_gather(function(shared, part), _AXIS, tiled=True)
 
-    padded = jnp.pad(rows, [(0, -len(rows) % mesh.size)] + [(0, 0)] * (rows.ndim - 1), "edge")
-    return on_each(shared, padded)[: len(rows)]
+    return on_each_device(shared, jax.lax.collapse(chunks(rows, mesh.size), 0, 2))[: len(rows)]

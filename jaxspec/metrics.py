@@ -16,7 +16,7 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 from jaxspec import devices
-from jaxspec.arrays import AnyArray, Numbers, as_floats, matmul, safe_sqrt
+from jaxspec.arrays import AnyArray, Numbers, as_floats, as_mask, matmul, safe_sqrt
 from jaxspec.errors import require
 
 __all__ = [
@@ -40,6 +40,7 @@ NAMES = ("psnr", "rmse", "mrae", "ssim", "sam")
 MRAE_FLOOR = 0.01
 SSIM_WINDOW = 7
 
+_SSIM_C1, _SSIM_C2 = 0.01**2, 0.03**2  # They keep dark and flat windows from dividing by zero.
 _STRIP_VALUES = 200_000
 
 
@@ -93,15 +94,21 @@ class _Terms(NamedTuple):
     """What each pixel adds to a mean: a sum, and how many values are in it."""
 
     sums: Array
-    counts: Array | float = 1.0
+    counts: Array
 
     def mean(self, mask: AnyArray | None) -> Array:
         """Give the mean over the pixels that are not masked, or zero if there are none."""
-        counts = jnp.broadcast_to(self.counts, self.sums.shape).astype(self.sums.dtype)
-        return jnp.sum(self.sums, where=mask) / jnp.maximum(jnp.sum(counts, where=mask), 1)
+        count = self.counts.sum(dtype=self.sums.dtype, where=mask)
+        return self.sums.sum(where=mask) / count.clip(1)
 
 
-def _comparing[F: Callable[..., Any]](metric: F) -> F:
+def _means(errors: Array) -> _Terms:
+    """Count each pixel once, by its mean over the last axis."""
+    means = errors.mean(axis=-1)
+    return _Terms(means, jnp.ones_like(means))
+
+
+def _comparing[F: Callable](metric: F) -> F:
     """Give a metric floats of one shape, as integers would wrap and other shapes broadcast."""
 
     @functools.wraps(metric)
@@ -109,7 +116,7 @@ def _comparing[F: Callable[..., Any]](metric: F) -> F:
         estimate: Numbers, truth: Numbers, mask: Any = None, *rest: Any, **options: Any
     ) -> Any:
         estimate, truth = as_floats(estimate, "estimate"), as_floats(truth, "truth")
-        mask = None if mask is None else as_floats(mask, "mask") != 0
+        mask = None if mask is None else as_mask(mask)
         require(
             estimate.shape == truth.shape,
             f"`estimate` has shape {estimate.shape}, but `truth` has {truth.shape}",
@@ -135,7 +142,7 @@ def l1(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
         >>> print(metrics.l1([[0.25, 1.0]], [[0.5, 0.5]]))
         0.375
     """
-    return _Terms(jnp.abs(estimate - truth).mean(axis=-1)).mean(mask)
+    return _means(jnp.abs(estimate - truth)).mean(mask)
 
 
 @_comparing
@@ -242,7 +249,7 @@ def ssim(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
         mask = jax.lax.reduce_window(
             mask, True, jax.lax.bitwise_and, (SSIM_WINDOW,) * 2, (1, 1), "VALID"
         )
-    return _Terms(similarities).mean(mask)
+    return _Terms(similarities, jnp.ones_like(similarities)).mean(mask)
 
 
 @_comparing
@@ -278,16 +285,17 @@ def score(
     def prepared(values: AnyArray, name: str) -> AnyArray:
         return jnp.clip(values, 0, 1) if name in protocol.clipped else values
 
-    def terms(own: Array, true: Array) -> dict[str, _Terms]:
-        found = {name: _squares(prepared(own, name), true) for name in ("psnr", "rmse")}
-        found["sam"] = _angles(prepared(own, "sam"), true)
-        found["mrae"] = _relative_errors(prepared(own, "mrae"), true, protocol.floor)
+    def of_strip(strip: Array, true: Array) -> dict[str, _Terms]:
+        terms = {name: _squares(prepared(strip, name), true) for name in ("psnr", "rmse")}
+        terms["sam"] = _angles(prepared(strip, "sam"), true)
+        terms["mrae"] = _relative_errors(prepared(strip, "mrae"), true, protocol.floor)
         if responses is not None:
-            seen, read = (matmul(x, responses.T) for x in (prepared(own, "backprojection"), true))
-            found["backprojection"] = _relative_errors(seen, read, protocol.floor)
-        return jax.tree.map(lambda term: jnp.broadcast_to(term, true.shape[:2]), found)
+            seen, read = (matmul(x, responses.T) for x in (prepared(strip, "backprojection"), true))
+            terms["backprojection"] = _relative_errors(seen, read, protocol.floor)
+        return terms
 
-    means = {name: each.mean(mask) for name, each in _in_strips(terms, estimate, truth).items()}
+    by_pixel = _in_strips(of_strip, estimate, truth)
+    means = {name: terms.mean(mask) for name, terms in by_pixel.items()}
     return means | {
         "psnr": _decibels(safe_sqrt(means["psnr"])),
         "rmse": safe_sqrt(means["rmse"]),
@@ -300,14 +308,13 @@ def _decibels(error: Array) -> Array:
 
 
 def _squares(estimate: AnyArray, truth: AnyArray) -> _Terms:
-    return _Terms(jnp.square(estimate - truth).mean(axis=-1))
+    return _means(jnp.square(estimate - truth))
 
 
 def _relative_errors(estimate: AnyArray, truth: AnyArray, floor: float) -> _Terms:
     scale = jnp.maximum(truth, floor)
     errors = jnp.abs(estimate - truth) / jnp.where(scale > 0, scale, jnp.inf)
-    counts = float(truth.shape[-1]) if floor > 0 else jnp.sum(scale > 0, axis=-1)
-    return _Terms(errors.sum(axis=-1), counts)
+    return _means(errors) if floor > 0 else _Terms(errors.sum(axis=-1), (scale > 0).sum(axis=-1))
 
 
 def _angles(estimate: AnyArray, truth: AnyArray) -> _Terms:
@@ -325,7 +332,8 @@ def _angles(estimate: AnyArray, truth: AnyArray) -> _Terms:
 
 def _similarities(estimate: Array, truth: Array) -> Array:
     """Give each whole window's SSIM. XLA vectorises these sums only on flat arrays, kept apart."""
-    (height, width, bands), spare, kept = truth.shape, SSIM_WINDOW - 1, jax.lax.optimization_barrier
+    height, width, bands = truth.shape
+    spare, kept = SSIM_WINDOW - 1, jax.lax.optimization_barrier
 
     def means(values: Array, step: int) -> Array:
         length = len(values) - spare * step
@@ -335,19 +343,19 @@ def _similarities(estimate: Array, truth: Array) -> Array:
     x, y = kept((estimate.ravel(), truth.ravel()))
     moments = [x, y, *kept((x**2 + y**2, x * y))]
     for step in (width * bands, bands):
-        moments = kept([means(each, step) for each in moments])
+        moments = kept([means(moment, step) for moment in moments])
     mean_x, mean_y, mean_squares, mean_product = moments
     squares, product = mean_x**2 + mean_y**2, mean_x * mean_y
     unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
     variances, covariance = unbiased * (mean_squares - squares), unbiased * (mean_product - product)
-    luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
-    flat = kept(luminance * (2 * covariance + 0.03**2) / (variances + 0.03**2))
+    luminance = (2 * product + _SSIM_C1) / (squares + _SSIM_C1)
+    flat = kept(luminance * (2 * covariance + _SSIM_C2) / (variances + _SSIM_C2))
     by_pixel = jnp.pad(flat.reshape(-1, bands).mean(axis=-1), (0, spare))
     return by_pixel.reshape(height - spare, width)[:, :-spare]
 
 
 def _in_strips[T](
-    function: Callable[[Array, Array], T], estimate: AnyArray, truth: AnyArray, overlap: int = 0
+    function: Callable[..., T], estimate: AnyArray, truth: AnyArray, overlap: int = 0
 ) -> T:
     """Apply a function to strips that fit a cache. It gives a row for each but `overlap`."""
     height, row = len(truth) - overlap, truth[0].size
@@ -356,11 +364,11 @@ def _in_strips[T](
 
     def of_strip(start: Array) -> T:
         # XLA vectorises the copy only if it is flat.
-        own, true = (
-            jax.lax.dynamic_slice(x.ravel(), [start * row], [(size + overlap) * row])
+        strips = (
+            jax.lax.dynamic_slice_in_dim(x.ravel(), start * row, (size + overlap) * row)
             for x in (estimate, truth)
         )
-        return function(*(x.reshape(-1, *truth.shape[1:]) for x in (own, true)))
+        return function(*(strip.reshape(-1, *truth.shape[1:]) for strip in strips))
 
     strip = np.arange(height) // size
     places = strip, np.arange(height) - starts[strip]

@@ -8,7 +8,17 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, brief, product, pytree, static
+from jaxspec.arrays import (
+    AnyArray,
+    Numbers,
+    as_floats,
+    as_mask,
+    assign,
+    brief,
+    product,
+    pytree,
+    static,
+)
 from jaxspec.errors import require
 
 Grid = tuple[float, ...]
@@ -133,10 +143,6 @@ def check_bands(values: AnyArray, wavelengths: Grid) -> None:
     )
 
 
-def _is_boolean(mask: Numbers) -> bool:
-    return isinstance(mask, AnyArray) and mask.dtype.kind == "b"
-
-
 def _resample(values: AnyArray, source: Grid, target: Grid) -> AnyArray:
     if source == target:
         return values
@@ -205,7 +211,7 @@ class Cube:
         require(values.ndim >= 3, f"a cube has height, width and bands, not shape {values.shape}")
         check_bands(values, grid)
         if mask is not None:
-            mask = mask if _is_boolean(mask) else as_floats(mask, "mask") != 0
+            mask = as_mask(mask)
             require(
                 mask.shape[-2:] == values.shape[-3:-1],
                 f"a mask of shape {mask.shape} does not fit values of shape {values.shape}",
@@ -245,15 +251,12 @@ class NamedRows:
     """A matrix whose rows have names: `len` counts them, and ``rows["name"]`` gives one."""
 
     names: tuple[str, ...]
-
-    @property
-    def _rows(self) -> Any:
-        raise NotImplementedError
+    _ROWS: str  # The name of the field that holds the matrix.
 
     @property
     def shape(self) -> tuple[int, ...]:
         """How many curves and bands it has."""
-        return self._rows.shape
+        return getattr(self, self._ROWS).shape
 
     def __len__(self) -> int:
         return self.shape[-2]
@@ -264,7 +267,7 @@ class NamedRows:
     def __getitem__(self, name: object) -> AnyArray:
         if name not in self.names:
             raise KeyError(name)
-        return self._rows[..., self.names.index(name), :]
+        return getattr(self, self._ROWS)[..., self.names.index(name), :]
 
 
 @pytree
@@ -282,6 +285,7 @@ class Curves(NamedRows):
     values: Float[AnyArray, "curves bands"]
     wavelengths: Grid = static()
     names: tuple[str, ...] = static()
+    _ROWS = "values"
 
     def __init__(self, values: Numbers, wavelengths: Numbers, names: Iterable[Any]) -> None:
         values, grid = as_floats(values, "values"), as_grid(wavelengths)
@@ -293,10 +297,6 @@ class Curves(NamedRows):
 
     def __repr__(self) -> str:
         return f"Curves({brief(self.names)}; {describe(self.wavelengths)})"
-
-    @property
-    def _rows(self) -> AnyArray:
-        return self.values
 
     def resample(self, grid: Numbers) -> "Curves":
         """Average or interpolate to other band centres in nm, as `resampling_matrix` does."""

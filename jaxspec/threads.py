@@ -13,8 +13,8 @@ _MOST = 8  # More would wait on the GIL, and each holds its work in memory.
 
 def workers() -> int:
     """Count the threads that are worth starting."""
-    own = psutil.Process()
-    cores = len(own.cpu_affinity()) if hasattr(own, "cpu_affinity") else psutil.cpu_count()
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
     return min(cores or 1, _MOST)
 
 

@@ -59,3 +59,13 @@ def test_eq5_recovers_the_coefficients_of_spectra_in_the_basis(pairs, size):
     np.testing.assert_allclose(
         basis.recover_coefficients(response, vectors, readings), coefficients, atol=1e-4
     )
+
+
+def test_wieners_matrix_is_least_squares_on_noisy_readings(pairs):
+    (spectra, readings), response = pairs
+    deviations = np.array([0.1, 0.5, 1.0])
+    # Rows of noise alone add its covariance to that of the readings, and explain no spectrum.
+    noisy = np.vstack([readings / len(spectra) ** 0.5, np.diag(deviations)])
+    wanted = np.vstack([spectra / len(spectra) ** 0.5, np.zeros((3, 31))])
+    actual = basis.wiener_matrix(spectra.T @ spectra / len(spectra), response, deviations**2)
+    np.testing.assert_allclose(actual, np.linalg.lstsq(noisy, wanted)[0], atol=1e-8)

@@ -41,7 +41,7 @@ NETWORKS = {
     "mst++": Architecture("mst++", 4, 1),
 }
 METHODS = ["linear", "polynomial", "demosaiced", "wiener", "mixture", "sparse", "mosaic network"]
-METHODS += ["ppid", "pretrained", "blurred wiener", "blurred pretrained"]
+METHODS += ["ppid", "pretrained", "blurred wiener", "blurred mixture", "blurred pretrained"]
 
 
 def random(*shape):
@@ -66,6 +66,7 @@ def systems(catalogue, gaussian_prior, mixture_prior, dictionary_for):
     return {
         "blurred wiener": System(blurred, build_wiener(gaussian_prior, blurred)),
         "blurred pretrained": System(blurred, build_pretrained(packaged_network(), blurred)),
+        "blurred mixture": System(blurred, build_mixture(mixture_prior, blurred)),
         "linear": System(wheel, linear),
         "polynomial": System(wheel, RootPolynomial(random(10, 16))),
         "demosaiced": System(mosaic, Demosaiced(TILE, 4, linear)),

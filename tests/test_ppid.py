@@ -54,3 +54,9 @@ def test_it_keeps_a_grey_edge_sharper_than_bilinear_whatever_the_channels_gains(
         np.abs(each - truth).mean() for each in (ppid(frame, whites), demosaic(frame, TILE, 16))
     ]
     assert errors[0] < errors[1] / 2
+
+
+def test_a_channel_on_no_cell_changes_no_other():
+    frame = jnp.asarray(np.random.default_rng(0).random((12, 12)))
+    spare = PPID(TILE, np.ones(17, np.float32), Linear(np.eye(17, 16)))
+    np.testing.assert_allclose(spare(frame[..., None]), ppid(frame), atol=1e-6)

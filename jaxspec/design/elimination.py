@@ -5,8 +5,6 @@ as it was and splits off one term of it. Done with the batch on the last axes, t
 is many times faster than a LAPACK call for each system.
 """
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -47,32 +45,24 @@ def _unrolled(matrix: Array, other: AnyArray, size: int) -> Array:
     return trace
 
 
-class _Pivot(NamedTuple):
-    row: Array
-    factors: Array
-    halves: Array
-
-
 def _looped(matrix: Array, other: AnyArray, size: int) -> Array:
-    type State = tuple[Array, Array, _Pivot, Array]
-
-    def step(k: Array, state: State) -> State:
+    def step(k: Array, state: tuple) -> tuple:
         # Applying each pivot one step late lets XLA update the matrices in place.
         m, h, (row, factors, halves), trace = state
         m -= factors[:, None] * row
         h -= factors[:, None] * halves + halves[:, None] * factors
         inverse = 1 / m[k, k]
         factors = m[k] * inverse
-        pivot = _Pivot(m[k], factors, h[k] - factors * (h[k, k] / 2))
+        pivot = [m[k], factors, h[k] - factors * (h[k, k] / 2)]
         return m, h, pivot, trace + h[k, k] * inverse
 
     position = np.zeros((size, size), int)
     position[np.tril_indices(size)] = np.arange(len(matrix))
     position = np.maximum(position, position.T)
     m, h = matrix[position], jnp.broadcast_to(other, matrix.shape)[position]
-    pivot, trace = _Pivot(*jnp.zeros_like(m[:3])), jnp.zeros_like(m[0, 0])
+    pivot, trace = list(jnp.zeros_like(m[:3])), jnp.zeros_like(m[0, 0])
     for stage in np.array_split(np.arange(size), _STAGES):
         done = len(stage)
         m, h, pivot, trace = jax.lax.fori_loop(0, done, step, (m, h, pivot, trace))
-        m, h, pivot = m[done:, done:], h[done:, done:], _Pivot(*(part[done:] for part in pivot))
+        m, h, pivot = m[done:, done:], h[done:, done:], [part[done:] for part in pivot]
     return trace

@@ -16,14 +16,13 @@ from jax.typing import ArrayLike
 from jaxtyping import Bool, Float, Int
 
 from jaxspec import devices
-from jaxspec.arrays import AnyArray, chunks, is_traced, pytree, static, unchunk
+from jaxspec.arrays import AnyArray, is_traced, map_chunks, pytree, static
 from jaxspec.design.conditions import Conditions, Levels
 from jaxspec.design.constraints import Constraints
 from jaxspec.errors import require
 from jaxspec.imaging import MAX_EXPOSURE, Noise, Signal
 
 _CHUNK, _CHUNK_ENTRIES = 128, 2**15  # Designs scored together: their systems should fit in cache.
-_UNCONSTRAINED = Constraints()
 
 
 @runtime_checkable
@@ -56,30 +55,36 @@ class Model(Protocol):
         ...
 
 
-@pytree
-class PlainModel:
-    """A model made of one JAX function, ``mse(responses, variance)``, with no faster tables."""
+class TileModel:
+    """What a model knows from the shape of its tile alone."""
 
-    function: Callable[..., Array] = static()
-    shape: tuple[int, ...] = static()
-    """The tile's, (shots, rows, cols) for a rig, or (channels,) for a wheel."""
+    tile: tuple[int, ...]
 
     @property
     def cells(self) -> int:
-        """How many readings its tile has."""
-        return math.prod(self.shape)
+        """How many cells its tile has."""
+        return math.prod(self.tile)
+
+    def symmetries(self) -> np.ndarray:
+        """Give the identity alone, unless the model knows of more."""
+        return np.arange(self.cells)[None]
+
+
+@pytree
+class PlainModel(TileModel):
+    """A model made of one JAX function, ``mse(responses, variance)``, with no faster tables."""
+
+    function: Callable[..., Array] = static()
+    tile: tuple[int, ...] = static()
+    """Its rows and columns, (shots, rows, cols) for a rig, or (channels,) for a wheel."""
 
     def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
         """Score one camera."""
         return self.function(responses, variance)
 
-    def tabulate(self, responses: np.ndarray) -> "_PlainTables":
+    def tabulate(self, responses: AnyArray) -> "_PlainTables":
         """Prepare to score a catalogue's designs, one by one under `vmap`."""
         return _PlainTables(self, responses)
-
-    def symmetries(self) -> np.ndarray:
-        """Give the identity alone, as nothing is known of the function."""
-        return np.arange(self.cells)[None]
 
 
 @pytree
@@ -88,7 +93,7 @@ class _PlainTables:
     responses: AnyArray
 
     def mse(self, cells: Array, variance: Array) -> Array:
-        cells, variance = (each.T.reshape(-1, *self.model.shape) for each in (cells, variance))
+        cells, variance = (x.T.reshape(-1, *self.model.tile) for x in (cells, variance))
         return jax.vmap(self.model.function)(self.responses[cells], variance)
 
     def design_bytes(self, cells: int) -> int:
@@ -147,7 +152,7 @@ def make_objective(
     *,
     snr: float = np.inf,
     max_exposure: float = MAX_EXPOSURE,
-    constraints: Constraints = _UNCONSTRAINED,
+    constraints: Constraints = Constraints(),
     behind: Float[AnyArray, "rows cols bands"] | None = None,
     float32_shape: tuple[int, ...] | None = None,
 ) -> Objective:
@@ -184,13 +189,18 @@ def make_objective(
         by_light = (by_light[:, :, None] * channels).reshape(len(by_light), -1, channels.shape[1])
         shot, cells = index.ravel().tolist(), index.size
     conditions = Conditions(signal, noise, np.float64(snr), np.float64(max_exposure), cells)
-    tables, levels = (tuple(map(each, by_light)) for each in (model.tabulate, conditions.levels))
-    tile = getattr(model, "cells", 1)
-    fixed = tile if tile > 1 and behind is None else None
-    options: dict[str, Any] = {"shot": tuple(shot), "float64": not float32_shape, "cells": fixed}
-    made = Objective(tables, levels, conditions, constraints, **options)  # type: ignore[arg-type]
-    with made.precision():
-        return jax.device_put(made)
+    tile_cells = getattr(model, "cells", 1)
+    objective = Objective(
+        tuple(map(model.tabulate, by_light)),
+        tuple(map(conditions.levels, by_light)),
+        conditions,
+        constraints,
+        tuple(shot),
+        float64=not float32_shape,
+        cells=tile_cells if tile_cells > 1 and behind is None else None,
+    )
+    with objective.precision():
+        return jax.device_put(objective)
 
 
 def shard(objective: Objective, mesh: Mesh | None = None) -> Objective:
@@ -259,8 +269,9 @@ def _score(objective: Objective, tiles: Array) -> Array:
 
 def _score_on_one_device(objective: Objective, tiles: Array) -> Array:
     def score_chunk(chunk: Array) -> Array:
+        rows = objective.rows(chunk.T)
+
         def under(tables: Tables, levels: Levels) -> Array:
-            rows = objective.rows(chunk.T)
             of_cells = jax.tree.map(lambda level: level[rows], levels)
             # Without the barrier, XLA computes it again for each entry of a design's systems.
             variance = jax.lax.optimization_barrier(objective.conditions.variance(of_cells))
@@ -274,8 +285,7 @@ def _score_on_one_device(objective: Objective, tiles: Array) -> Array:
     in_cache = min(_CHUNK, math.ceil(_CHUNK_ENTRIES / cells**2))
     fitting = devices.chunk_size(in_cache, objective.tables[0].design_bytes(cells))
     size = math.ceil(len(tiles) / math.ceil(len(tiles) / fitting)) if fitting > _CHUNK else fitting
-    errors = unchunk(jax.lax.map(score_chunk, chunks(tiles, size)), len(tiles))
-    return errors.astype(jnp.float32)
+    return map_chunks(score_chunk, tiles, size).astype(jnp.float32)
 
 
 def camera_mse(

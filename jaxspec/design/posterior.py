@@ -20,20 +20,23 @@ from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, einsum, in_float64, product, pytree, static
 from jaxspec.design.elimination import trace_of_solve
+from jaxspec.design.objective import TileModel
 from jaxspec.design.space import error_weights, require_tile
-from jaxspec.imaging.spread import LEAK, SHARP, Spread, transfer
+from jaxspec.imaging.spread import SHARP, Spread
 from jaxspec.priors import gaussian
 from jaxspec.priors.source import PriorSource
 
 # Added to each reading's variance, so that noiseless twin or opaque channels stay solvable.
 RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 1e-10, 1e-20
 
+_ALL_CROSSTALK = Spread(crosstalk=1.0).on(False)  # Each reading comes from its neighbours alone.
+
 MOST_PAIR_ENTRIES = 2**24
 """Past this, tables stay factored: slower to score, but linear in the catalogue."""
 
 
 @pytree
-class PeriodicPrior:
+class PeriodicPrior(TileModel):
     """A Gaussian prior, factorised for one shape of tile. `periodic_prior` makes one.
 
     It has a small linear system for each set of frequencies that alias onto each other.
@@ -47,28 +50,25 @@ class PeriodicPrior:
         weights: What a system's squared error adds to the mean squared error.
         leaks: What a unit of crosstalk adds to each cell's reading, from each cell's photosite.
         crosstalk: The share of a reading that comes from its neighbours, or None.
+        tile: The tile's rows and columns.
         isotropic: Whether the lens treats rows and columns alike.
     """
 
     roots: Float[AnyArray, "kinds bands bands"]
     powers: Float[AnyArray, "kinds bands"]
     kinds: Int[AnyArray, "systems aliases"]
-    patterns: Float[AnyArray, "systems rows cols aliases"]
+    patterns: Float[AnyArray, "systems cells aliases"]
     weights: Float[AnyArray, " systems"]
     leaks: Float[AnyArray, "systems cells cells"]
     crosstalk: ArrayLike | None
+    tile: tuple[int, int] = static()
     isotropic: bool = static()
-
-    @property
-    def cells(self) -> int:
-        """How many cells its tile has."""
-        return self.leaks.shape[1]
 
     @property
     def mixing(self) -> Float[AnyArray, "systems cells cells"]:
         """From what the photosites collect to the readings."""
         share = 0.0 if self.crosstalk is None else self.crosstalk
-        return np.eye(self.leaks.shape[1]) + self.leaks * share
+        return np.eye(self.cells) + self.leaks * share
 
     @property
     def source_powers(self) -> Float[AnyArray, "systems sources"]:
@@ -79,14 +79,12 @@ class PeriodicPrior:
         self, responses: Float[AnyArray, "*cells bands"]
     ) -> Float[AnyArray, "systems readings _"]:
         """Compute what each reading takes from each source."""
-        systems, rows, cols, aliases = self.patterns.shape
-        require_tile(responses, (rows, cols))
-        patterns = self.patterns.reshape(systems, 1, -1, aliases, 1)
+        require_tile(responses, self.tile)
+        systems, cells, aliases = self.patterns.shape
         flat = responses.reshape(-1, responses.shape[-1])
-        cells, shots = rows * cols, len(flat) // (rows * cols)
-        by_kind = product(flat, self.roots)
-        by_shot = by_kind[self.kinds].swapaxes(1, 2).reshape(systems, shots, cells, aliases, -1)
-        sensed = (patterns * by_shot).reshape(systems, shots, cells, -1)
+        by_alias = product(flat, self.roots)[self.kinds].swapaxes(1, 2)
+        by_shot = by_alias.reshape(systems, -1, cells, aliases, flat.shape[1])
+        sensed = (self.patterns[:, None, ..., None] * by_shot).reshape(*by_shot.shape[:3], -1)
         mixed = sensed if self.crosstalk is None else product(self.mixing[:, None], sensed)
         return mixed.reshape(systems, len(flat), -1)
 
@@ -96,32 +94,29 @@ class PeriodicPrior:
 
     def symmetries(self) -> np.ndarray:
         """List the shifts, flips and transposition that a stationary, isotropic prior ignores."""
-        _, rows, cols, _ = self.patterns.shape
-        cells = np.arange(rows * cols).reshape(rows, cols)
+        cells = np.arange(self.cells).reshape(self.tile)
         views = [cells[::down, ::across] for down in (1, -1) for across in (1, -1)]
-        views += [view.T for view in views if rows == cols and self.isotropic]
+        views += [view.T for view in views if view.T.shape == self.tile and self.isotropic]
         shifted = [
-            np.roll(view, by, (0, 1)).ravel() for view in views for by in np.ndindex(rows, cols)
+            np.roll(view, by, (0, 1)).ravel() for view in views for by in np.ndindex(self.tile)
         ]
         return np.unique(shifted, axis=0)
 
     def tabulate(self, responses: Float[np.ndarray, "filters bands"]) -> "PosteriorTables":
         """Precompute every pair of a catalogue's filters or, if they are many, half of each."""
-        powers, kinds = np.asarray(self.powers, float), np.asarray(self.kinds)
-        roots = np.asarray(self.roots, float)
-        moments = np.stack([roots @ roots.mT, roots * powers[:, None] @ roots.mT])
-        applied = np.einsum("fa,tkab->ftkb", responses, moments, optimize=True)
-        paired = applied[..., 0].size * len(responses) <= MOST_PAIR_ENTRIES
+        prior = in_float64(self)
+        roots = prior.roots
+        moments = np.stack([roots @ roots.mT, roots * prior.powers[:, None] @ roots.mT])
+        entries = np.einsum("fa,tkab->ftkb", responses, moments, optimize=True)
+        if paired := entries[..., 0].size * len(responses) <= MOST_PAIR_ENTRIES:
+            entries = np.einsum("ftkb,gb->fgtk", entries, responses, optimize=True)
         return PosteriorTables(
-            entries=np.einsum("ftkb,gb->fgtk", applied, responses, optimize=True)
-            if paired
-            else applied,
+            prior,
+            entries,
             responses=None if paired else responses,
-            kinds=np.eye(len(powers))[kinds],
-            patterns=np.reshape(self.patterns, (len(kinds), -1, kinds.shape[1])),
-            weights=self.weights,
-            unmixing=None if self.crosstalk is None else np.linalg.inv(self.mixing),
-            total=np.asarray(powers[kinds].sum(axis=(1, 2)) @ self.weights),
+            kinds=np.eye(len(roots))[prior.kinds],
+            unmixing=None if self.crosstalk is None else np.linalg.inv(prior.mixing),
+            total=np.asarray(prior.weights @ prior.source_powers.sum(axis=1)),
         )
 
 
@@ -180,7 +175,8 @@ def periodic_prior(
         >>> model.cells, len(model.symmetries())
         (4, 8)
     """
-    (rows, cols), spread = tile or (1, 1), in_float64(spread.on(tile is not None))
+    rows, cols = tile or (1, 1)
+    spread = in_float64(spread.on(tile is not None))
     height, width = period(rows), period(cols)
     density = periodic_density(prior, height, width)
     members, patterns, copies = [], [], []
@@ -196,16 +192,17 @@ def periodic_prior(
     variances, directions = np.linalg.eigh(density[distinct[:, 0], distinct[:, 1]])
     roots = directions * np.sqrt(variances.clip(0))[:, None]
     _, sizes, turns = np.linalg.svd(error_weights(importance, len(prior.mean)) @ roots)
-    psf = np.ones((1, 1)) if spread.psf is None else spread.psf
     return PeriodicPrior(
         roots=roots @ turns.mT,
         powers=sizes**2,
         kinds=kinds.reshape(len(copies), -1),
-        patterns=(waves * spread.gain(*cycles)).reshape(len(waves), rows, cols, -1),
+        patterns=waves * spread.gain(*cycles),
         weights=np.array(copies) / (height * width * len(prior.mean)),
-        leaks=waves * transfer(LEAK, *cycles) @ waves.mT,
+        leaks=waves * (_ALL_CROSSTALK.gain(*cycles) - 1) @ waves.mT,
         crosstalk=spread.crosstalk,
-        isotropic=psf.shape == psf.T.shape and bool(np.allclose(psf, psf.T)),
+        tile=(rows, cols),
+        isotropic=spread.lens.shape == spread.lens.T.shape
+        and np.allclose(spread.lens, spread.lens.T),
     )
 
 
@@ -216,13 +213,13 @@ def _aliases(cells: int) -> list[tuple[np.ndarray, np.ndarray, int]]:
     sets = []
     for base in range(spacing // 2 + 1):
         frequencies = base + spacing * np.arange(cells)
-        own_mirror = 2 * base % spacing == 0
+        self_mirrored = 2 * base % spacing == 0
         # A set that is its own mirror has the real Hartley basis. Any other has at most two
         # members, and is real once the phase of its base frequency is taken out.
-        waves = frequencies if own_mirror else frequencies - base
+        waves = frequencies if self_mirrored else frequencies - base
         angles = 2 * np.pi * np.outer(np.arange(cells), waves) / side
         basis = (np.cos(angles) + np.sin(angles)) / np.sqrt(cells)
-        sets.append((np.minimum(frequencies, side - frequencies), basis, 1 if own_mirror else 2))
+        sets.append((np.minimum(frequencies, side - frequencies), basis, 1 if self_mirrored else 2))
     return sets
 
 
@@ -267,24 +264,25 @@ def posterior_mse(
 class PosteriorTables:
     """`posterior_mse` for the filters of one catalogue. It needs float64."""
 
+    prior: PeriodicPrior
     entries: Float[AnyArray, "filters filters 2 kinds"] | Float[AnyArray, "filters 2 kinds bands"]
     """``f S g'`` and ``f S S g'``, for filters f and g and each kind of frequency; or, if
     `responses` are given, those products without their last factor."""
     responses: Float[AnyArray, "filters bands"] | None
     kinds: Float[AnyArray, "systems aliases kinds"]
-    patterns: Float[AnyArray, "systems cells aliases"]
-    weights: Float[AnyArray, " systems"]
+    """Marks the kind of each frequency."""
     unmixing: Float[AnyArray, "systems cells cells"] | None
     """Undoing crosstalk loses nothing, and leaves the sharp camera with correlated noise."""
     total: Float[AnyArray, ""]
+    """The error of a blind camera."""
 
     def mse(
         self, cells: Int[Array, "cells designs"], variance: Float[Array, "cells designs"]
     ) -> Float[Array, " designs"]:
         """Score designs, given each cell's filter and its noise variance."""
         rows, cols = np.tril_indices(len(cells))
-        shots = len(cells) // self.patterns.shape[1]  # A wheel's channels are shots of one cell.
-        patterns = jnp.tile(self.patterns, (1, shots, 1))
+        shots = len(cells) // self.prior.cells  # A wheel's channels are shots of one cell.
+        patterns = jnp.tile(self.prior.patterns, (1, shots, 1))
         mixing = einsum("spa,sak->psk", patterns[:, rows] * patterns[:, cols], self.kinds)
         if self.responses is None:
             pairs = self.entries[cells[rows], cells[cols]]
@@ -299,7 +297,7 @@ class PosteriorTables:
             unmixing = jnp.kron(np.eye(shots), self.unmixing)
             noise = einsum("spc,cd->psd", unmixing[:, rows] * unmixing[:, cols], variance)
             sensed += noise + jnp.where(diagonal, RELATIVE_FLOOR * sensed, 0)
-        gained = einsum("s,sd->d", self.weights, trace_of_solve(sensed, explained))
+        gained = einsum("s,sd->d", self.prior.weights, trace_of_solve(sensed, explained))
         return jnp.maximum(self.total - gained, 0)
 
     def design_bytes(self, cells: int) -> int:

@@ -19,19 +19,20 @@ from jax.typing import ArrayLike
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, einsum, in_float64, matmul, product, pytree, static
+from jaxspec.basis import RANK_TOLERANCE
 from jaxspec.design.elimination import trace_of_solve
+from jaxspec.design.objective import PlainModel, TileModel
 from jaxspec.design.space import error_weights, require_tile
 from jaxspec.errors import require
 from jaxspec.imaging.spread import SHARP, Spread
 from jaxspec.priors import DictionaryPrior
 from jaxspec.priors.source import PriorSource
 
-_RANK_TOLERANCE = 1e-5  # Of the largest singular value: float32 cannot resolve much less.
 _TINY = 1e-32  # Stands in for a variance of zero, which readings cannot be weighted by.
 
 
 @pytree
-class SupportPrior:
+class SupportPrior(TileModel):
     """A dictionary's frequent supports, split by the cells of a tile. `support_prior` makes one.
 
     Attributes:
@@ -49,18 +50,9 @@ class SupportPrior:
     weights: Float[AnyArray, " supports"]
     tile: tuple[int, int] = static()
 
-    @property
-    def cells(self) -> int:
-        """How many cells its tile has."""
-        return self.tile[0] * self.tile[1]
-
     def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
         """Compute `sparse_mse`."""
         return sparse_mse(self, responses, variance)
-
-    def symmetries(self) -> np.ndarray:
-        """Give the identity alone: a dictionary's atoms are neither stationary nor isotropic."""
-        return np.arange(self.cells)[None]
 
     def tabulate(self, responses: Float[np.ndarray, "filters bands"]) -> "SparseTables":
         """Precompute what every filter of a catalogue reads on every cell."""
@@ -110,7 +102,8 @@ def support_prior(
         height % rows == width % cols == 0,
         f"a {rows}x{cols} tile does not divide the dictionary's {height}x{width} patches",
     )
-    spread, scale = in_float64(spread.on(tile is not None)), error_weights(importance, bands, 1e-6)
+    spread = in_float64(spread.on(tile is not None))
+    scale = error_weights(importance, bands, 1e-6)
     patches = np.moveaxis(np.asarray(prior.atoms, float)[..., prior.supports], 3, 0)
     bases, triangles = np.linalg.qr((scale @ patches).reshape(len(patches), -1, patches.shape[-1]))
     images = np.moveaxis(np.linalg.inv(scale) @ bases.reshape(patches.shape), 0, 2)
@@ -158,7 +151,7 @@ def sparse_mse(
     tapped = jnp.reshape(responses, (cells, -1, bands))[prior.tap_cells]
     weighted = tapped * jnp.sqrt(scale / variance).reshape(cells, -1, 1)
     sensed = einsum("tscpbk,tcrb->scprk", prior.bases, weighted).reshape(supports, -1, sparsity)
-    inverse = jnp.linalg.pinv(sensed, rtol=_RANK_TOLERANCE)
+    inverse = jnp.linalg.pinv(sensed, rtol=RANK_TOLERANCE)
     blind = jnp.eye(sparsity) - matmul(inverse, sensed)
     # At full rank `blind` is rounding error alone, which would outweigh a small noise term.
     blind *= jnp.trace(blind, axis1=1, axis2=2)[:, None, None] > 0.5
@@ -196,12 +189,11 @@ class SparseTables:
 
         # This bounds the condition number. Past the tolerance, Eq. 9's second term may count.
         condition = noise * gram[:, diagonal].sum(axis=1)
-        full_rank = jnp.all((condition > 0) & (condition < _RANK_TOLERANCE**-2))
+        full_rank = jnp.all((condition > 0) & (condition < RANK_TOLERANCE**-2))
 
         def in_full() -> Array:
-            shape = (-1, *self.prior.tile) if places > 1 else cells.T.shape
-            responses, variances = self.responses[cells.T.reshape(shape)], variance.T.reshape(shape)
-            return jax.vmap(sparse_mse, (None, 0, 0))(self.prior, responses, variances)
+            plain = PlainModel(self.prior.mse, self.prior.tile if places > 1 else cells.shape[:1])
+            return plain.tabulate(self.responses).mse(cells, variance)
 
         return jax.lax.cond(full_rank, lambda: matmul(noise, self.prior.weights), in_full)
 

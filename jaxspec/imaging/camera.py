@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, brief, namespace, pytree, static
 from jaxspec.errors import require
 from jaxspec.imaging.encoding import Encoding, compress, decode, encode
 from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses, responsivity
 from jaxspec.imaging.isp import Pipeline, run_isp
-from jaxspec.imaging.mosaic import ActiveArea, as_tile, check_tile
+from jaxspec.imaging.mosaic import ActiveArea, Tile, as_tile, check_tile
 from jaxspec.imaging.noise import Noise, add_noise
 from jaxspec.imaging.operator import Operator
 from jaxspec.imaging.spread import SHARP, Spread
@@ -70,7 +70,7 @@ class Camera(NamedRows):
     responses: Float[AnyArray, "channels bands"]
     wavelengths: Grid = static()
     names: tuple[str, ...] = static()
-    tile: Int[AnyArray, "rows cols"] | None = None
+    tile: Tile | None = None
     noise: Noise = NOISELESS
     encoding: Encoding = FLOATS
     exposure: ArrayLike = 1.0
@@ -84,6 +84,7 @@ class Camera(NamedRows):
     active_area: ActiveArea | None = None
     shots: int = static(default=1)
     unused: tuple[int, ...] = static(default=())
+    _ROWS = "responses"
 
     def __post_init__(self) -> None:
         assign(
@@ -96,15 +97,11 @@ class Camera(NamedRows):
             target=as_quantity(self.target, "target"),
         )
         check_bands(self.responses, self.wavelengths)
-        check_tile(self.tile, self.responses.shape[-2] // self.shots)
+        check_tile(self.tile, len(self) // self.shots)
 
     def __repr__(self) -> str:
         tile = "no mosaic" if self.tile is None else "{}x{} tile".format(*self.tile_shape)
         return f"Camera({brief(self.names)}; {tile}; {describe(self.wavelengths)})"
-
-    @property
-    def _rows(self) -> AnyArray:
-        return self.responses
 
     @property
     def operator(self) -> Operator:
@@ -122,8 +119,7 @@ class Camera(NamedRows):
     @property
     def used(self) -> Bool[np.ndarray, " channels"]:
         """False for each channel whose readings are ignored."""
-        channels = np.arange(len(self.responses))
-        return ~np.isin(channels % (len(channels) // self.shots), self.unused)
+        return ~np.isin(np.arange(len(self)) % (len(self) // self.shots), self.unused)
 
     @property
     def used_cells(self) -> Bool[np.ndarray, "rows cols readings"]:
@@ -141,18 +137,18 @@ class Camera(NamedRows):
     @property
     def planes(self) -> int | None:
         """The length of the last axis of what it stores, or None for one mosaic frame (H, W)."""
-        return len(self.responses) if self.tile is None else self.shots if self.shots > 1 else None
+        return len(self) if self.tile is None else self.shots if self.shots > 1 else None
 
     def shot(self, number: int) -> "Camera":
         """Give the camera that takes one of a rig's shots, counted from 0."""
-        count = len(self.responses) // self.shots
-        own, grey = slice(number * count, (number + 1) * count), np.zeros((1, 1), int)
+        count = len(self) // self.shots
+        channels = slice(number * count, (number + 1) * count)
         return dataclasses.replace(
             self,
-            responses=self.responses[own],
-            names=self.names[own],
-            parts=self.parts[own],
-            tile=grey if self.tile is None and count == 1 else self.tile,
+            responses=self.responses[channels],
+            names=self.names[channels],
+            parts=self.parts[channels],
+            tile=np.zeros((1, 1), int) if self.tile is None and count == 1 else self.tile,
             exposure=np.broadcast_to(self.exposure, self.shots)[number],
             shots=1,
         )
@@ -223,7 +219,7 @@ def build_camera(
     responses, exposure = _exposed(filters.values, light, response, max_exposure)
     return Camera(
         responses=responses,
-        wavelengths=filters.wavelengths,
+        wavelengths=grid,
         names=filters.names,
         tile=None if tile is None else as_tile(tile),
         noise=noise if isinstance(noise, Noise) else Noise(noise),
@@ -287,7 +283,8 @@ def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height widt
 
 @jax.jit
 def _capture(camera: Camera, values: Array, key: Array) -> Array:
-    clean, noise, isp = jnp.asarray(camera.operator(values)), camera.noise, camera.pipeline
+    noise, isp = camera.noise, camera.pipeline
+    clean = jnp.asarray(camera.operator(values))
     clean = clean if camera.planes else clean[..., 0]
     noisy = run_isp(isp, noise, clean, key) if isp else add_noise(key, noise, clean)
     clipped = camera.clips and not camera.encoding.bits  # Codes have a ceiling of their own.

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, is_traced
+from jaxspec.arrays import AnyArray, Floats, is_traced
 from jaxspec.errors import require
 
 SATURATED = 0.99
@@ -55,20 +55,20 @@ class Encoding:
         return ((2**self.bits - 1) * (self.white - self.black)) ** -2 / 12
 
 
-def srgb_from_linear(linear: Float[AnyArray, " *shape"]) -> Float[AnyArray, " *shape"]:
+def srgb_from_linear(linear: Floats) -> Floats:
     """Apply the transfer function of IEC 61966-2-1. A NumPy array stays on the host."""
     xp = linear.__array_namespace__()
     curved = 1.055 * xp.maximum(linear, 0.0031308) ** (1 / 2.4) - 0.055
     return xp.where(linear > 0.0031308, curved, 12.92 * linear)
 
 
-def linear_from_srgb(stored: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
+def linear_from_srgb(stored: Floats) -> Array:
     """Undo the transfer function of IEC 61966-2-1."""
     curved = ((jnp.maximum(stored, 0.04045) + 0.055) / 1.055) ** 2.4
     return jnp.where(stored > 0.04045, curved, stored / 12.92)
 
 
-def encode(encoding: Encoding, readings: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
+def encode(encoding: Encoding, readings: Floats) -> Float[Array, " *shape"]:
     """Turn readings into stored values: ``round(black + (white - black) * transfer(readings))``.
 
     Gradients pass through the rounding.
@@ -111,7 +111,7 @@ def compress(stored: Float[Array, "h w channels"], quality: int) -> Float[Array,
     return jax.pure_callback(through_jpeg, like, fixed, vmap_method="sequential") + (stored - fixed)
 
 
-def decode(encoding: Encoding, stored: Float[AnyArray, " *shape"]) -> Float[Array, " *shape"]:
+def decode(encoding: Encoding, stored: Floats) -> Float[Array, " *shape"]:
     """Undo `encode`: ``inverse_transfer((stored - black) / (white - black))``.
 
     Args:

@@ -14,18 +14,22 @@ from jaxspec.spectra import Georeference
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
-    """What a camera stored, with how to decode it."""
+    """What a camera stored, with how to decode it.
+
+    Attributes:
+        values: As stored: (height, width) for a mosaic, else (height, width, channels).
+        encoding: How to decode them, with its levels in the unit of those values.
+        clipped: True at each value that may have been more than the camera could store.
+        phase: The tile's cell at the top left pixel, if the file or the user states it.
+        mask: False where it is transparent, or holds its file's no-data value.
+        georeference: Its place on the earth, if it has one.
+    """
 
     values: np.ndarray
-    """As stored: (height, width) for a mosaic, else (height, width, channels)."""
     encoding: Encoding
-    """With its levels in the unit of those values."""
     clipped: np.ndarray
-    """True at each of those values that may have been more than the camera could store."""
     phase: tuple[int, int] | None = None
-    """If the file or the user states it."""
     mask: np.ndarray | None = None
-    """False where it is transparent, or holds its file's no-data value."""
     georeference: Georeference | None = None
 
     def readings(self, camera: Camera) -> np.ndarray:
@@ -114,7 +118,7 @@ def with_levels(
     if values.dtype.kind == "f" and not camera.encoding.bits:
         # Floats may pass full scale unharmed. Clipped ones are told by being equal.
         plateaus = (clipped & (values == level) for level in (white, values.max()))
-        clipped = np.any([each & (each.sum() > 1) for each in plateaus], axis=0)
+        clipped = np.any([equal & (equal.sum() > 1) for equal in plateaus], axis=0)
     return Frame(values, encoding, clipped, settings.phase)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxspec.imaging.mosaic import apply_tile, channel_map, demosaic
+from jaxspec.imaging.mosaic import apply_tile, demosaic, tiled
 from jaxspec.imaging.noise import Noise, add_noise
 
 
@@ -37,7 +37,7 @@ def run_isp(
     if pipeline.tile:
         tile = np.array(pipeline.tile)
         frame = apply_tile(image, tile)
-        level = jnp.mean(frame, where=channel_map(tile, *frame.shape) == pipeline.metered)
+        level = jnp.mean(frame, where=tiled(tile, frame.shape) == pipeline.metered)
         noisy = add_noise(key, Noise(level * noise.read, level * noise.shot), frame)
         image = demosaic(jnp.maximum(noisy, 0), tile, image.shape[-1])
     else:

@@ -1,7 +1,8 @@
 """Periodic filter arrays."""
 
 import dataclasses
-import functools
+from collections.abc import Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,9 @@ from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, Numbers, as_floats, is_traced
 from jaxspec.errors import require
+
+Tile = Int[AnyArray, "rows cols"]
+"""The channel at each cell of a mosaic's period."""
 
 BAYER = np.array([[0, 1], [1, 2]])
 """RGGB, for channels in the order red, green, blue."""
@@ -29,13 +33,13 @@ class ActiveArea:
     width: int
 
     def box(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
-        """Give the rows and columns to keep: its own of a whole sensor's frame, and else all."""
+        """Give the rows and columns to keep: the area of a whole sensor's frame, and else all."""
         if shape[:2] != (self.sensor_height, self.sensor_width):
             return slice(None), slice(None)
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
 
-def as_tile(tile: Numbers) -> Int[AnyArray, "rows cols"]:
+def as_tile(tile: Numbers) -> Tile:
     """Make an array of indices from rows of whole numbers of any type."""
     cells = as_floats(tile, "tile")
     require(
@@ -55,22 +59,19 @@ def check_tile(tile: AnyArray | None, channels: int) -> None:
         )
 
 
-def channel_map(
-    tile: Int[AnyArray, "rows cols"], height: int, width: int
-) -> Int[AnyArray, "height width"]:
+def channel_map(tile: Tile, height: int, width: int) -> Int[AnyArray, "height width"]:
     """Give the channel at each pixel, with the tile repeated from the top left."""
-    rows, cols = tile.shape
-    return tile[np.arange(height) % rows][:, np.arange(width) % cols]
+    return tiled(tile, (height, width))
 
 
-def tiled(cells: AnyArray, shape: tuple[int, ...], phase: tuple[int, int] | None) -> np.ndarray:
-    """Repeat a tile's values over a frame, whose top left pixel is the cell at `phase`."""
+def tiled(cells: Any, shape: tuple[int, ...], phase: tuple[int, int] | None = None) -> Any:
+    """Repeat an array's first two axes over a frame, whose top left is the cell at `phase`."""
     rows, cols = ((np.arange(shape[n]) + (phase or (0, 0))[n]) % cells.shape[n] for n in (0, 1))
-    return np.asarray(cells)[rows][:, cols]
+    return cells[rows][:, cols]
 
 
 def apply_tile(
-    image: Float[AnyArray, "height width channels"], tile: Int[AnyArray, "rows cols"]
+    image: Float[AnyArray, "height width channels"], tile: Tile
 ) -> Float[Array, "height width"]:
     """Keep at each pixel the channel that the tile puts there: m in Eq. 1 of Wu et al. (2019).
 
@@ -88,12 +89,25 @@ def apply_tile(
          [20. 30. 20. 30.]]
     """
     check_tile(tile, image.shape[-1])
-    channel = channel_map(tile, *image.shape[:2])
-    return jnp.take_along_axis(image, channel[..., None], axis=-1)[..., 0]
+    return jnp.take_along_axis(image, tiled(tile, image.shape)[..., None], axis=-1)[..., 0]
+
+
+def triangle(side: int) -> np.ndarray:
+    """Give the weights of linear interpolation between pixels `side` apart, times `side`."""
+    return side - np.abs(np.arange(1 - side, side))
+
+
+def smooth(image: Array, kernels: Iterable[np.ndarray]) -> Array:
+    """Correlate images (H, W, ...) with one kernel down and one across. Past an edge is zero."""
+    for kernel in kernels:
+        padded = jnp.pad(image, [(len(kernel) // 2,) * 2] + [(0, 0)] * (image.ndim - 1))
+        terms = (float(w) * padded[n : n + len(image)] for n, w in enumerate(kernel) if w)
+        image = sum(terms, jnp.zeros_like(image)).swapaxes(0, 1)
+    return image
 
 
 def demosaic(
-    frame: Float[AnyArray, "height width"], tile: Int[AnyArray, "rows cols"], channels: int
+    frame: Float[AnyArray, "height width"], tile: Tile, channels: int
 ) -> Float[Array, "height width channels"]:
     """Demosaic by weighted bilinear interpolation (Brauers and Aach, 2006).
 
@@ -113,22 +127,13 @@ def demosaic(
         >>> print(imaging.demosaic(frame, np.array([[0, 1]]), 2)[0, :, 0])
         [1. 2. 3. 3.]
     """
-    read = channel_map(tile, *frame.shape)[..., None] == jnp.arange(channels)
-
-    def smooth(image: Array) -> Array:
-        for side in tile.shape:
-            padded = jnp.pad(image, [(side - 1, side - 1), (0, 0), (0, 0)])
-            weights = side - np.abs(np.arange(1.0 - side, side))
-            shifted = [float(w) * padded[n : n + len(image)] for n, w in enumerate(weights)]
-            image = functools.reduce(jnp.add, shifted).swapaxes(0, 1)
-        return image
-
-    sparse = jnp.where(read, frame[..., None], 0)
-    return jnp.where(read, sparse, smooth(sparse) / jnp.maximum(smooth(1.0 * read), 1))
+    read = tiled(tile, frame.shape)[..., None] == jnp.arange(channels)
+    known, kernels = jnp.where(read, frame[..., None], 0), list(map(triangle, tile.shape))
+    return jnp.where(read, known, smooth(known, kernels) / smooth(1.0 * read, kernels).clip(1))
 
 
 def demosaic_shots(
-    readings: Float[AnyArray, "height width shots"], tile: Int[AnyArray, "rows cols"], channels: int
+    readings: Float[AnyArray, "height width shots"], tile: Tile, channels: int
 ) -> Float[Array, "height width channels"]:
     """Demosaic each shot, and list all their `channels` shot by shot."""
     shots = readings.shape[-1]

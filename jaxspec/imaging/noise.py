@@ -6,7 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, namespace, product, pytree, safe_sqrt
+from jaxspec.arrays import AnyArray, Floats, namespace, product, pytree, safe_sqrt
 
 
 @pytree
@@ -21,7 +21,7 @@ class Noise:
     read: ArrayLike = 0.0
     shot: ArrayLike = 0.0
 
-    def variance(self, signal: Float[AnyArray, " *shape"]) -> Float[AnyArray, " *shape"]:
+    def variance(self, signal: Floats) -> Floats:
         """Compute the variance of readings whose noiseless values are `signal`."""
         return self.read**2 + namespace(self, signal).maximum(signal, 0) * self.shot
 
@@ -47,9 +47,7 @@ class Signal:
         return (product(responses, self.moment) * responses).sum(axis=1)
 
 
-def add_noise(
-    key: Array, noise: Noise, signal: Float[AnyArray, " *shape"]
-) -> Float[Array, " *shape"]:
+def add_noise(key: Array, noise: Noise, signal: Floats) -> Float[Array, " *shape"]:
     """Add Gaussian noise: ``signal + sqrt(read^2 + shot * signal) * normal``.
 
     For shot noise that is Poisson's limit, which has a gradient.

@@ -7,7 +7,7 @@ from jax import Array
 from jaxtyping import Float, Int
 
 from jaxspec.arrays import AnyArray, namespace, product, pytree
-from jaxspec.imaging.mosaic import channel_map, check_tile
+from jaxspec.imaging.mosaic import Tile, check_tile, tiled
 from jaxspec.imaging.spread import SHARP, Spread
 
 
@@ -33,7 +33,7 @@ class Operator:
     """
 
     responses: Float[AnyArray, "*shots channels bands"]
-    tile: Int[AnyArray, "rows cols"] | None = None
+    tile: Tile | None = None
     spread: Spread = SHARP
 
     @property
@@ -48,6 +48,11 @@ class Operator:
         return self.spread.on(self.tile is not None)
 
     @property
+    def depth(self) -> int:
+        """How many readings each pixel has."""
+        return self.curve_map(1, 1).size
+
+    @property
     def curves(self) -> Float[AnyArray, "curves bands"]:
         """The responses of all the shots, as one list."""
         return self.responses.reshape(-1, self.responses.shape[-1])
@@ -60,32 +65,30 @@ class Operator:
         if self.tile is None:
             return np.broadcast_to(np.arange(count), (height, width, count))
         check_tile(self.tile, channels)
-        tile = namespace(self.tile).roll(self.tile, (-corner[0], -corner[1]), (0, 1))
-        return channel_map(tile, height, width)[..., None] + np.arange(0, count, channels)
+        return tiled(self.tile, (height, width), corner)[..., None] + np.arange(0, count, channels)
+
+    def photosites(self, height: int, width: int, top: int = 0, left: int = 0) -> AnyArray:
+        """Give the `curve_map` of all the photosites that a rectangle's readings draw on."""
+        edge = self.optics.margin
+        return self.curve_map(height + 2 * edge, width + 2 * edge, (top - edge, left - edge))
 
     def cell_responses(self) -> Float[AnyArray, "rows cols readings bands"]:
         """Give what each reading of a tile takes from each band of an even scene.
 
         The lens changes nothing there, but crosstalk mixes in the neighbours' responses.
         """
-        first, *others = (
-            weight * self.curves[self.curve_map(*self.tile_shape, (row, col))]
-            for weight, row, col in self.optics.taps
-        )
-        return sum(others, first)
+        return self.optics.mix(self.curves[self.photosites(*self.tile_shape)])
 
     def __call__(
         self, values: Float[AnyArray, "height width *batch bands"]
     ) -> Float[AnyArray, "height width *batch readings"]:
         """Read a scene. If all its arrays are NumPy's, so is the result, in their precision."""
-        spread = self.optics
-        light = spread.at_photosites(product(values, self.curves.T))
+        light = self.optics.at_photosites(product(values, self.curves.T))
         if self.tile is not None:
-            height, width, *_ = light.shape
-            kept = self.curve_map(height, width, (-spread.margin, -spread.margin))
-            kept = kept.reshape(height, width, *[1] * (light.ndim - 3), -1)
+            kept = self.photosites(*values.shape[:2])
+            kept = kept.reshape(*light.shape[:2], *[1] * (light.ndim - 3), -1)
             light = namespace(light, kept).take_along_axis(light, kept, axis=-1)
-        return spread.mix(light)
+        return self.optics.mix(light)
 
     def adjoint(
         self, readings: Float[AnyArray, "height width readings"]

@@ -1,6 +1,12 @@
-"""How light spreads in the lens, and charge among neighbouring pixels."""
+"""The optics: how light spreads in the lens, and charge among neighbouring pixels.
 
+Each is defined once, the lens by `Spread.lens` and crosstalk by `Spread.taps`. `Spread.gain` is the
+transfer function that estimators and objectives take from them.
+"""
+
+import functools
 import math
+import operator
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +21,7 @@ from jaxspec.errors import require, within
 MOST_BLUR, MOST_CROSSTALK = 4.0, 0.4
 """A standard deviation in pixels; and a share, short of the half that would erase a frequency."""
 
-LEAK = np.array([[0, 0.25, 0], [0.25, -1, 0.25], [0, 0.25, 0]])
-"""What a unit of crosstalk adds to a reading, from its own photosite and those around it."""
-
+_NEIGHBOURS = (-1, 0), (0, -1), (0, 1), (1, 0)
 _WIDEST_PSF = 65  # Pixels.
 _RUN = 16  # Pixels that fill a vector register.
 
@@ -38,18 +42,9 @@ def gaussian_psf(sigma: ArrayLike) -> Float[AnyArray, "side side"]:
     """
     widest = MOST_BLUR if is_traced(sigma) else np.asarray(sigma).item()
     within("blur", widest, 0, MOST_BLUR)
-    xp, offsets = namespace(sigma), np.arange(-math.ceil(4 * widest), math.ceil(4 * widest) + 1)
-    line = xp.exp(-0.5 * (offsets / xp.maximum(sigma, 1e-3)) ** 2)
+    xp, radius = namespace(sigma), math.ceil(4 * widest)
+    line = xp.exp(-0.5 * (np.arange(-radius, radius + 1) / xp.maximum(sigma, 1e-3)) ** 2)
     return xp.outer(line, line) / line.sum() ** 2
-
-
-def transfer(kernel: AnyArray, down: np.ndarray, across: np.ndarray) -> AnyArray:
-    """Compute a symmetric kernel's gain at frequencies in cycles a pixel, which broadcast."""
-    by_row, by_col = (
-        np.cos(2 * np.pi * np.multiply.outer(frequencies, np.arange(side) - side // 2))
-        for frequencies, side in zip((down, across), kernel.shape, strict=True)
-    )
-    return ((by_row[..., None] * kernel).sum(axis=-2) * by_col).sum(axis=-1)
 
 
 @pytree
@@ -88,15 +83,18 @@ class Spread:
         """Simplify for a camera. Without a mosaic, crosstalk is only more blur."""
         if mosaic or self.crosstalk is None:
             return self
-        psf = np.ones((1, 1)) if self.psf is None else self.psf
-        return Spread(self.mix(namespace(psf).pad(psf, 2)))
+        return Spread(self.mix(namespace(self.psf).pad(self.lens, 2)))
+
+    @property
+    def lens(self) -> AnyArray:
+        """The point spread function, which for a sharp lens is one pixel."""
+        return np.ones((1, 1)) if self.psf is None else self.psf
 
     @property
     def blur(self) -> float:
         """The lens's standard deviation along an axis, in pixels."""
-        psf = np.ones((1, 1)) if self.psf is None else np.asarray(self.psf)
-        offsets = np.indices(psf.shape) - np.reshape(psf.shape, (2, 1, 1)) // 2
-        return float(np.sqrt(np.abs(np.sum(psf * offsets**2)) / 2))
+        down, across = map(_offsets, self.lens.shape)
+        return math.sqrt(abs(np.sum(np.asarray(self.lens) * np.add.outer(down**2, across**2))) / 2)
 
     @property
     def margin(self) -> int:
@@ -106,30 +104,35 @@ class Spread:
     @property
     def reach(self) -> int:
         """How many pixels to each side a reading draws much light from."""
-        return self.margin + (0 if self.psf is None else math.ceil(max(self.psf.shape) // 2 / 2))
+        radius = max(self.lens.shape) // 2
+        return self.margin + math.ceil(radius / 2)
 
     @property
     def taps(self) -> list[tuple[ArrayLike, int, int]]:
         """Each photosite that a reading draws on: its weight, and its row and column offsets."""
         if self.crosstalk is None:
             return [(1.0, 0, 0)]
-        return [
-            (float(row == col == 1) + float(LEAK[row, col]) * self.crosstalk, row - 1, col - 1)
-            for row, col in np.argwhere(LEAK).tolist()
-        ]
+        return [(1 - self.crosstalk, 0, 0), *((self.crosstalk / 4, *way) for way in _NEIGHBOURS)]
 
     def gain(self, down: np.ndarray, across: np.ndarray) -> AnyArray:
-        """Compute the lens's transfer function, at frequencies in cycles a pixel."""
-        return transfer(np.ones((1, 1)) if self.psf is None else self.psf, down, across)
+        """Compute the lens's transfer function, at frequencies in cycles a pixel that broadcast.
 
-    def at_photosites(self, images: Float[AnyArray, "h w *rest"]) -> Float[AnyArray, "..."]:
-        """Blur images and extend them by `margin`. Past its edges, a scene is mirrored."""
+        That of lens and crosstalk together, behind one filter, is ``on(False).gain``.
+        """
+        by_row, by_col = (
+            np.cos(2 * np.pi * np.multiply.outer(frequencies, _offsets(side)))
+            for frequencies, side in zip((down, across), self.lens.shape, strict=True)
+        )
+        return ((by_row[..., None] * self.lens).sum(axis=-2) * by_col).sum(axis=-1)
+
+    def at_photosites(self, images: AnyArray) -> AnyArray:
+        """Blur images (H, W, ...) and extend them by `margin`. A scene is mirrored at its edges."""
         xp = namespace(images, self)
         if self.psf is not None:
-            images = (_blur_on_host if xp is np else _blur)(images, self.psf)
+            images = _blur_on_host(images, self) if xp is np else _blur(images, self.psf)
         return xp.pad(images, [(self.margin,) * 2] * 2 + [(0, 0)] * (images.ndim - 2), "symmetric")
 
-    def shares(self, photosites: Float[AnyArray, "h w *rest"]) -> list[AnyArray]:
+    def shares(self, photosites: AnyArray) -> list[AnyArray]:
         """Split each reading by tap. The readings are smaller than `photosites` by `margin`."""
         edge = self.margin
         height, width = (side - 2 * edge for side in photosites.shape[:2])
@@ -138,19 +141,22 @@ class Spread:
             for weight, row, col in self.taps
         ]
 
-    def mix(self, photosites: Float[AnyArray, "h w *rest"]) -> Float[AnyArray, "..."]:
+    def mix(self, photosites: AnyArray) -> AnyArray:
         """Apply crosstalk to what the photosites collected."""
-        first, *others = self.shares(photosites)
-        return sum(others, first)
+        return functools.reduce(operator.add, self.shares(photosites))
 
 
 SHARP = Spread()
 
 
-def _blur_on_host(images: AnyArray, psf: AnyArray) -> np.ndarray:
+def _offsets(side: int) -> np.ndarray:
+    return np.arange(side) - side // 2
+
+
+def _blur_on_host(images: AnyArray, spread: Spread) -> np.ndarray:
     """Blur mirrored images, whose cosines a symmetric PSF only scales."""
     down, across = (np.arange(side) / (2 * side) for side in images.shape[:2])
-    gain = transfer(psf, down[:, None], across).astype(images.dtype)
+    gain = spread.gain(down[:, None], across).astype(images.dtype)
     cosines = scipy.fft.dctn(images, axes=(0, 1))
     return scipy.fft.idctn((cosines.T * gain.T).T, axes=(0, 1))
 
@@ -162,7 +168,8 @@ def _blur(images: AnyArray, psf: AnyArray) -> jax.Array:
     Each run of pixels in a row is taken as the channels of one pixel. The work is then matrix
     products, which are ten times as fast as a convolution of one channel.
     """
-    (height, width, *rest), (rows, cols) = images.shape, psf.shape
+    height, width, *rest = images.shape
+    rows, cols = psf.shape
     planes = jnp.moveaxis(images.reshape(height, width, -1), -1, 0)
     padded = jnp.pad(planes, [(0, 0), (rows // 2,) * 2, (cols // 2,) * 2], "symmetric")
     taps = 1 + math.ceil((cols - 1) / _RUN)

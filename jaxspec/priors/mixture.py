@@ -5,8 +5,6 @@ frequencies share a band-by-band covariance. That is a few small matrices where 
 would be 20 million numbers, so it can be learned from a few scenes and shipped in a package.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +12,7 @@ import scipy.fft
 from jax import Array
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, chunks, einsum, pytree, unchunk
+from jaxspec.arrays import AnyArray, chunks, einsum, map_chunks, matmul, pytree
 
 PATCH = 12
 """The side of the patches that the model describes."""
@@ -27,6 +25,7 @@ COSINE_IMAGES = _BASIS.T.reshape(PATCH, PATCH, -1)
 _RADIUS = np.hypot(*np.indices((PATCH, PATCH))).ravel()
 _RING = np.digitize(_RADIUS, [0.5, 1.2, 1.9, 2.5, 3.7, 5.1, 7.1, 10])
 _SIZES = np.bincount(_RING)
+_BATCH = 250  # Patches that are transformed at once.
 
 # Chosen by cross-validation on the CAVE training scenes.
 _COLOURS = 6  # Principal spectra that patches are told apart by.
@@ -66,7 +65,7 @@ def ring_correlations(
     )
 
 
-@functools.partial(jax.jit, static_argnames=("components", "iterations"))
+@jax.jit(static_argnames=("components", "iterations"))
 def fit_mixture(
     key: Array,
     patches: Float[AnyArray, "n 12 12 bands"],
@@ -94,20 +93,21 @@ def fit_mixture(
         [0.25 0.75]
     """
     count, *_, bands = patches.shape
-    batches = chunks(patches.reshape(count, -1, bands), 250)
+    flat = patches.reshape(count, -1, bands)
     spectra = patches.mean(axis=(1, 2))
-    colours = jnp.linalg.eigh(einsum("na,nb->ab", spectra, spectra))[1][:, -_COLOURS:]
+    colours = jnp.linalg.eigh(matmul(spectra.T, spectra))[1][:, -_COLOURS:]
 
-    scatter = jax.lax.map(lambda batch: _scatter(einsum("npb,bc->npc", batch, colours)), batches)
+    scatter = map_chunks(lambda batch: _scatter(matmul(batch, colours)), flat, _BATCH)
     floor = _FLOOR**2 * jnp.mean(spectra**2) + 1e-20
-    shares = _cluster(key, unchunk(scatter, count), floor, components, iterations)
+    shares = _cluster(key, scatter, floor, components, iterations)
 
-    def accumulate(total: Array, item: tuple[Array, Array]) -> tuple[Array, None]:
-        return total + einsum("nk,njab->kjab", item[0], _scatter(item[1])), None
+    def accumulate(total: Array, batch: tuple) -> tuple:
+        shares, patches = batch
+        return total + einsum("nk,njab->kjab", shares, _scatter(patches)), None
 
-    padded = jnp.pad(shares, ((0, -count % batches.shape[1]), (0, 0)))
+    padded = jnp.pad(shares, ((0, -count % _BATCH), (0, 0)))  # The filler has no share.
     start = jnp.zeros((components, len(_SIZES), bands, bands))
-    totals, _ = jax.lax.scan(accumulate, start, (chunks(padded, batches.shape[1]), batches))
+    totals, _ = jax.lax.scan(accumulate, start, (chunks(padded, _BATCH), chunks(flat, _BATCH)))
     weights, covariances = _maximise(totals, shares)
 
     pooled = totals.sum(axis=0) / count

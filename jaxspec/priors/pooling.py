@@ -85,7 +85,7 @@ class Pooled(NamedTuple):
 
 
 def pool(
-    own: Iterable[GaussianPrior],
+    scenes: Iterable[GaussianPrior],
     synthetic: Iterable[GaussianPrior] = (),
     share: float | None = None,
     equally: bool = False,
@@ -93,12 +93,13 @@ def pool(
     """Combine scenes' priors.
 
     Args:
-        own: Those of real scenes.
-        synthetic: Those of painted ones.
+        scenes: The priors of real scenes.
+        synthetic: The priors of painted ones.
         share: The weight of the painted ones. Unless given, it is chosen by validation.
         equally: Give the real scenes one weight, and not those of `scene_weights`.
     """
-    real, painted = list(own), [] if share == 0 else list(synthetic)
+    real = list(scenes)
+    painted = [] if share == 0 else list(synthetic)
     weights = np.ones(len(real)) if equally else scene_weights(real)
     prior = average(map(_scaled, real, weights))
     require(prior.signal.moment.any(), "`scenes`: the training scenes are entirely black")
@@ -108,7 +109,7 @@ def pool(
     gain = math.sqrt(np.trace(prior.signal.moment) / np.trace(extra.signal.moment))
     extra = extra.transform(gain * np.eye(len(prior.mean)))
     if share is None:
-        share = best_share([each.signal.moment for each in real], extra.signal.moment)
+        share = best_share([scene.signal.moment for scene in real], extra.signal.moment)
     blend = jax.tree.map(lambda a, b: np.float32((1 - share) * a + share * b), prior, extra)
     return Pooled(blend, gain, share)
 
@@ -123,7 +124,7 @@ def scene_weights(priors: Sequence[GaussianPrior]) -> np.ndarray:
     A mean PSNR counts each scene's error beside its own size, which follows the scene's detail.
     With equal weights, the few busiest scenes would rule the prior.
     """
-    detail = np.array([np.einsum("jbb->", each.rings[_COARSE_RINGS:]) for each in priors], float)
+    detail = np.array([np.einsum("jbb->", prior.rings[_COARSE_RINGS:]) for prior in priors], float)
     weights = 1 / detail.clip(max(np.median(detail) / _MOST_WEIGHT, 1e-12))
     return weights / weights.mean()
 

@@ -88,7 +88,7 @@ def with_spectra(spatial: GaussianPrior, spectra: Signal) -> GaussianPrior:
     axes = np.linalg.eigh(spatial.signal.moment)[1][:, ::-1][:, :_COLOUR_AXES]
     shares = np.einsum("ak,jab,bk->jk", axes, spatial.rings, axes).clip(0)
     shares /= shares.sum(axis=0)
-    powers, vectors = (each[..., ::-1] for each in np.linalg.eigh(spectra.moment))
+    powers, vectors = (part[..., ::-1] for part in np.linalg.eigh(spectra.moment))
     by_ring = shares[:, np.minimum(np.arange(len(powers)), axes.shape[1] - 1)] * powers.clip(0)
     rings = vectors * by_ring[:, None] @ vectors.T
     return GaussianPrior(np.asarray(spectra.mean, np.float32), rings.astype(np.float32))

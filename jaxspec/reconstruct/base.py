@@ -3,7 +3,13 @@
 import math
 from typing import NamedTuple, Protocol, runtime_checkable
 
-import jax
+from jax import Array
+from jaxtyping import Float
+
+Readings = Float[Array, "h w r"]
+"""Linear, with an axis for the readings of each pixel."""
+Values = Float[Array, "h w bands"]
+Plane = Float[Array, "h w"]
 
 UNKNOWN_REACH = 32
 """The pixels of overlap between the parts of a frame, for a method that may see all of it."""
@@ -35,7 +41,7 @@ class Reconstructor(Protocol):
     It takes linear readings (H, W, readings a pixel) to a cube's values (H, W, bands).
     """
 
-    def __call__(self, readings: jax.Array) -> jax.Array:
+    def __call__(self, readings: Readings) -> Values:
         """Estimate a cube's values (H, W, bands) from linear readings (H, W, readings a pixel)."""
         ...
 

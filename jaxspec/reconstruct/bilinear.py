@@ -1,13 +1,10 @@
 """The plain route for a mosaic: interpolate each channel, then treat the result as an image."""
 
-from jax import Array
-from jaxtyping import Float, Int
-
-from jaxspec.arrays import AnyArray, pytree, static
+from jaxspec.arrays import pytree, static
 from jaxspec.imaging import Camera
-from jaxspec.imaging.mosaic import demosaic_shots
+from jaxspec.imaging.mosaic import Tile, demosaic_shots
 from jaxspec.priors import GaussianPrior
-from jaxspec.reconstruct.base import Footprint, Reconstructor
+from jaxspec.reconstruct.base import Footprint, Readings, Reconstructor, Values
 from jaxspec.reconstruct.linear import pixel_estimator
 
 
@@ -21,11 +18,11 @@ class Demosaiced:
         then: From the channels at each pixel to its spectrum.
     """
 
-    tile: Int[AnyArray, "rows cols"]
+    tile: Tile
     channels: int = static()
     then: Reconstructor
 
-    def __call__(self, readings: Float[Array, "h w shots"]) -> Float[Array, "h w bands"]:
+    def __call__(self, readings: Readings) -> Values:
         return self.then(demosaic_shots(readings, self.tile, self.channels))
 
     @property
@@ -37,7 +34,7 @@ class Demosaiced:
 
 def after_demosaicing(camera: Camera, then: Reconstructor) -> Reconstructor:
     """Make a reconstructor of images serve this camera, which may have a mosaic."""
-    return then if camera.tile is None else Demosaiced(camera.tile, len(camera.responses), then)
+    return then if camera.tile is None else Demosaiced(camera.tile, len(camera), then)
 
 
 def build_bilinear(prior: GaussianPrior, camera: Camera) -> Reconstructor:

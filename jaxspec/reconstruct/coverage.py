@@ -15,28 +15,28 @@ DIMMEST_WHITE = 0.3
 """It is trained at exposures where white reads from this to full scale."""
 
 _CHANNELS, _LARGEST_TILE, _NARROWEST = (3, 32), 8, 100
+_SLACK = 1.01  # A camera at a limit may pass it by rounding.
 
 
 def outside_training(camera: Camera, grid: Grid) -> str | None:
     """Name the first limit that a camera is outside, for a network on this grid, if any."""
-    responses, own, spread = np.asarray(camera.responses), camera.wavelengths, camera.spread
+    responses, bands, spread = np.asarray(camera.responses), camera.wavelengths, camera.spread
     # At a shorter exposure, the same noise is a larger share of the signal.
     signal = min(responses.sum(axis=-1).max() / DIMMEST_WHITE, 1)
     [variance] = camera.reading_noise.variance(np.array([TYPICAL_READING * signal]))
-    noise, slack = np.sqrt(variance), 1.01
     channels = len(responses) if camera.tile is None else len(np.unique(camera.tile))
     limits = {
         f"it takes bands within {describe(grid)}, and {_NARROWEST} nm of them or more": (
-            covers(grid, own) and own[-1] - own[0] >= _NARROWEST
+            covers(grid, bands) and bands[-1] - bands[0] >= _NARROWEST
         ),
         "it takes one shot of {} to {} channels".format(*_CHANNELS): (
             camera.operator.responses.ndim == 2 and _CHANNELS[0] <= channels <= _CHANNELS[1]
         ),
         f"it takes tiles up to {_LARGEST_TILE} a side": max(camera.tile_shape) <= _LARGEST_TILE,
         f"it takes noise up to {MOST_NOISE} of full scale, and a tenth of white": (
-            noise <= slack * MOST_NOISE * signal
+            np.sqrt(variance) <= _SLACK * MOST_NOISE * signal
         ),
-        f"it takes a blur up to {MOST_BLUR} pixels": spread.blur <= slack * MOST_BLUR,
+        f"it takes a blur up to {MOST_BLUR} pixels": spread.blur <= _SLACK * MOST_BLUR,
         f"it takes crosstalk up to {MOST_CROSSTALK}": (
             np.asarray(spread.crosstalk or 0) <= MOST_CROSSTALK
         ),

@@ -1,13 +1,12 @@
 """One matrix, applied to each pixel of an image."""
 
 import numpy as np
-from jax import Array
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray, in_float64, matmul, pytree
 from jaxspec.basis import wiener_matrix
 from jaxspec.imaging import Camera, Signal
-from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.base import Footprint, Readings, Values
 from jaxspec.reconstruct.windows import NOISE_FLOOR
 
 
@@ -20,14 +19,10 @@ class Linear:
     """
 
     matrix: Float[AnyArray, "channels bands"]
+    footprint = Footprint()
 
-    def __call__(self, readings: Float[Array, "h w channels"]) -> Float[Array, "h w bands"]:
+    def __call__(self, readings: Readings) -> Values:
         return matmul(readings, self.matrix)
-
-    @property
-    def footprint(self) -> Footprint:
-        """How a frame may be cut into parts for it."""
-        return Footprint()
 
 
 def demosaiced_responses(camera: Camera) -> Float[np.ndarray, "channels bands"]:

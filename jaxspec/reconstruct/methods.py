@@ -73,7 +73,7 @@ def as_method(given: MethodLike) -> Method:
 
 def first_serving(methods: Sequence[Method], priors: PriorSource, camera: Camera) -> Method:
     """Choose the first of these methods that serves a camera, or refuse the camera."""
-    method = next((each for each in methods if not each.limit(priors, camera)), methods[-1])
+    method = next((method for method in methods if not method.limit(priors, camera)), methods[-1])
     limit = method.limit(priors, camera)
     require(not limit, f"`method` {method.name}: cannot serve this camera, as {limit}")
     return method

@@ -12,12 +12,12 @@ from jaxspec.arrays import AnyArray, einsum, in_float64, matmul, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors.mixture import COSINE_IMAGES, PATCH, MixturePrior, ring_correlations
 from jaxspec.priors.pooling import leading_spectra
-from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.base import Plane, Readings, Values
 from jaxspec.reconstruct.windows import (
     Span,
+    Windowed,
     map_windows,
     pixels,
-    window_footprint,
     window_of,
 )
 
@@ -31,7 +31,7 @@ _SPARE_SPECTRA = 8  # Estimates are formed in a basis this much larger than the 
 
 
 @pytree
-class Mixture:
+class Mixture(Windowed):
     """The posterior mean of each window under a Gaussian mixture. `build_mixture` makes one.
 
     Attributes:
@@ -58,26 +58,21 @@ class Mixture:
     rows: Span = static()
     cols: Span = static()
 
-    @property
-    def footprint(self) -> Footprint:
-        """How a frame may be cut into parts for it."""
-        return window_footprint(self.rows, self.cols)
-
-    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
+    def __call__(self, readings: Readings) -> Values:
         return matmul(map_windows(self._estimate, readings, self.rows, self.cols), self.spectra)
 
-    def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
+    def variance(self, readings: Readings) -> Plane:
         """Give the squared error that is expected at each pixel, as a mean over bands.
 
         The components' own figures span too wide a range, so this is their geometric mean with a
         typical one.
         """
 
-        def own(windows: Array) -> Array:
+        def expected(windows: Array) -> Array:
             return einsum("nks,ksp->np", self._weigh(windows)[1], self.errors)
 
         return jnp.sqrt(
-            self.typical_error * map_windows(own, readings, self.rows, self.cols)[..., 0]
+            self.typical_error * map_windows(expected, readings, self.rows, self.cols)[..., 0]
         )
 
     def likelihood(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,59 +124,66 @@ def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:
         34 dB
     """
     prior, camera = in_float64((prior, camera))
-    curves, spread = np.asarray(camera.operator.curves), camera.operator.optics
-    channels, depth = len(curves), camera.operator.curve_map(1, 1).size
-    size = min(PATCH, math.isqrt(_MOST_READINGS // depth))
+    curves, spread = camera.operator.curves, camera.operator.optics
+    size = min(PATCH, math.isqrt(_MOST_READINGS // camera.operator.depth))
     rows, cols = (_span(side, size) for side in camera.tile_shape)
     window = window_of(camera, rows, cols, prior.mean)
+
+    # The patch's cosines, as the photosites see them and as they are to be estimated.
     corner = np.array([rows.window[0], cols.window[0]]) - (PATCH - size) // 2
-    seen = np.asarray(spread.at_photosites(COSINE_IMAGES))
-    read = seen[*(window.sites - corner + spread.margin).T]
+    read = np.asarray(spread.at_photosites(COSINE_IMAGES))[
+        *(window.sites - corner + spread.margin).T
+    ]
     estimated = COSINE_IMAGES[*(pixels(rows.output, cols.output) - corner).T]
-
-    deviations, covariances = np.sqrt(window.variances)[:, None], np.asarray(prior.covariances)
     among_sites, to_output = ring_correlations(read, read), ring_correlations(read, estimated)
-    basis = leading_spectra(covariances.sum(axis=(0, 1)))
+    deviations = np.sqrt(window.variances)[:, None]
+    basis = leading_spectra(prior.covariances.sum(axis=(0, 1)))
 
-    def diagonalise(rings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def diagonalise(rings: np.ndarray) -> tuple:
         """Give one component's powers, its modes, and each mode's patch in the basis."""
         sensed = curves @ rings
         pairs = (sensed @ curves.T)[:, window.curves[:, None], window.curves]
         among = window.among_readings(np.einsum("jnm,jnm->nm", among_sites, pairs))
         powers, modes = np.linalg.eigh(among / deviations / deviations.T)
+        modes /= deviations
         by_site = to_output.transpose(1, 2, 0) @ (sensed @ basis.T)[:, window.curves].swapaxes(0, 1)
-        patches = np.tensordot(modes / deviations, window.mix(by_site), (0, 0))
-        return powers.clip(0), modes / deviations, np.float32(patches)
+        return powers.clip(0), modes, np.float32(np.tensordot(modes, window.mix(by_site), (0, 0)))
 
-    each_powers, each_modes, patches = zip(*map(diagonalise, covariances), strict=True)
-    powers, weights = np.array(each_powers), np.asarray(prior.weights, float)[:, None]
-    sizes = np.float32(np.sqrt(weights / (powers + 1)))[..., None, None]
-    typical = (
-        (size * own).reshape(-1, len(basis)) for size, own in zip(sizes, patches, strict=True)
-    )
-    scatter = sum(np.float64(each.T @ each) for each in typical)
-    spectra = np.float32(np.linalg.eigh(scatter)[1][:, -(channels + _SPARE_SPECTRA) :])
+    by_component, modes, patches = zip(*map(diagonalise, prior.covariances), strict=True)
+    powers, weights = np.array(by_component), prior.weights[:, None]
     variances = _SCALES[:, None] * powers[:, None] + 1
+    spectra = _principal_spectra(patches, weights / (powers + 1))[
+        :, -len(curves) - _SPARE_SPECTRA :
+    ]
+
     at_a_pixel = ring_correlations(estimated[:1], estimated[:1])[:, 0, 0]
-    power = np.einsum("j,kjbb->k", at_a_pixel, covariances)
-    squares = np.array([np.einsum("mpb,mpb->mp", own, own, dtype=float) for own in patches])
+    power = np.einsum("j,kjbb->k", at_a_pixel, prior.covariances)
+    squares = np.array([np.einsum("mpb,mpb->mp", patch, patch, dtype=float) for patch in patches])
     explained = (_SCALES[:, None] ** 2 / variances) @ squares
-    errors = ((power[:, None] * _SCALES)[..., None] - explained).clip(0) / len(prior.mean)
+    errors = (np.outer(power, _SCALES)[..., None] - explained).clip(0) / len(prior.mean)
     fitted = Mixture(
         log_weights=(np.log(weights) - np.log(variances).sum(axis=-1) / 2) / _TEMPERATURE,
-        analysis=np.stack(each_modes, axis=1),
+        analysis=np.stack(modes, axis=1),
         precisions=1 / (variances * _TEMPERATURE),
         gains=_SCALES[:, None] / variances,
-        synthesis=np.array(
-            [np.tensordot(own, spectra, 1).reshape(len(own), -1) for own in patches]
-        ),
+        synthesis=np.array([np.tensordot(p, spectra, 1).reshape(len(p), -1) for p in patches]),
         spectra=spectra.T @ basis,
         errors=errors,
-        typical_error=_TYPICAL_ERROR * weights[:, 0] @ errors[:, _SCALES == 1].mean(axis=-1),
+        typical_error=_TYPICAL_ERROR * prior.weights @ errors[:, _SCALES == 1].mean(axis=-1),
         rows=rows,
         cols=cols,
     )
     return jax.tree.map(lambda array: np.ascontiguousarray(array, np.float32), fitted)
+
+
+def _principal_spectra(patches: tuple, powers: AnyArray) -> np.ndarray:
+    """Find the principal spectra of all the modes' patches, as columns from the weakest."""
+    typical = (
+        (size * patch).reshape(-1, patch.shape[-1])
+        for size, patch in zip(np.float32(np.sqrt(powers))[..., None, None], patches, strict=True)
+    )
+    scatter = sum(np.float64(spectra.T @ spectra) for spectra in typical)
+    return np.linalg.eigh(scatter)[1].astype(np.float32)
 
 
 def _span(period: int, window: int) -> Span:

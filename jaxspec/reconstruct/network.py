@@ -14,7 +14,13 @@ from jaxspec.errors import require
 from jaxspec.inputs import InputStage
 from jaxspec.networks.architecture import Architecture, OwnModule
 from jaxspec.networks.shapes import Images, fold, unfold
-from jaxspec.reconstruct.base import UNKNOWN_REACH, Footprint, Reconstructor
+from jaxspec.reconstruct.base import (
+    UNKNOWN_REACH,
+    Footprint,
+    Readings,
+    Reconstructor,
+    Values,
+)
 
 _DIMMEST = 0.25  # Of the typical level. Colours darker than this are mostly noise.
 _CORRECTION = 0.25  # Of a pixel's level, so that the network's output is near unit scale.
@@ -53,11 +59,11 @@ class Network:
         """Wrap the user's own `nnx.Module`, which is left as it is."""
         from jaxspec.networks import functional
 
-        own = OwnModule(type(module).__name__, functional.Outline.of(module))
+        architecture = OwnModule(type(module).__name__, functional.Outline.of(module))
         weights, state = functional.arrays_of(module)
-        return cls(own, bands, stage, front, weights=weights, state=state)
+        return cls(architecture, bands, stage, front, weights=weights, state=state)
 
-    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
+    def __call__(self, readings: Readings) -> Values:
         return self.batched(readings[None])[0][0]
 
     def batched(
@@ -83,10 +89,11 @@ class Network:
     @property
     def footprint(self) -> Footprint:
         """How a frame may be cut into parts for it."""
-        period, reach, (rows, cols) = self._outline.period, self._outline.reach, self.block
-        pixels = (UNKNOWN_REACH if reach is None else reach) * max(self.block) + max(self.block) - 1
-        own = Footprint((rows * period, cols * period), pixels, reach is not None)
-        return own if self.front is None else self.front.footprint.then(own)
+        period, reach = self._outline.period, self._outline.reach
+        rows, cols = self.block
+        pixels = ((UNKNOWN_REACH if reach is None else reach) + 1) * max(self.block) - 1
+        alone = Footprint((rows * period, cols * period), pixels, reach is not None)
+        return alone if self.front is None else self.front.footprint.then(alone)
 
     def initialised(self, key: Array) -> "Network":
         """Give a built-in architecture its starting weights."""

@@ -29,7 +29,7 @@ class OwnFunction:
     """
 
     name: str = static()
-    call: Callable[[Any], Any] | None = dataclasses.field(
+    call: Callable | None = dataclasses.field(
         default=None, metadata={"static": True, "stored": False}
     )
     arrays: dict[str, AnyArray | np.generic] = dataclasses.field(default_factory=dict)
@@ -45,7 +45,7 @@ class OwnFunction:
         return getattr(self.call, "footprint", Footprint(reach=UNKNOWN_REACH, local=False))
 
 
-def as_reconstructor(method: Callable[[Any], Any]) -> Reconstructor:
+def as_reconstructor(method: Callable) -> Reconstructor:
     """Wrap a callable, unless it is a pytree of arrays with a `footprint` already."""
     require(callable(method), f"a reconstructor must be callable, and {_name(method)} is not")
     compiles = not any(map(callable, jax.tree.leaves(method)))
@@ -71,35 +71,34 @@ def storable(reconstructor: Any, built_in: Sequence[type]) -> Any:
     """Replace whatever is the user's code by its name and its arrays."""
     if isinstance(reconstructor, Network) and reconstructor.front is not None:
         return dataclasses.replace(reconstructor, front=storable(reconstructor.front, built_in))
-    own = reconstructor.call if isinstance(reconstructor, OwnFunction) else reconstructor
-    if type(own) in built_in:
-        return own
-    leaves = enumerate(jax.tree.leaves(own))
-    return OwnFunction(_name(own), arrays={str(n): x for n, x in leaves if _is_kept(x)})
+    method = reconstructor.call if isinstance(reconstructor, OwnFunction) else reconstructor
+    if type(method) in built_in:
+        return method
+    return OwnFunction(_name(method), arrays=_arrays(method))
 
 
 def restored(stored: Any, like: Sequence[Any]) -> Reconstructor:
     """Undo `storable`, taking the user's code from the objects of the same names in `like`."""
     if isinstance(stored, OwnFunction):
-        leaves, tree = jax.tree.flatten(_find(stored.name, like))
-        _require_fit(stored.name, stored.arrays, {str(n): x for n, x in enumerate(leaves)})
-        return as_reconstructor(
-            jax.tree.unflatten(
-                tree,
-                [
-                    stored.arrays[str(n)].astype(x.dtype) if _is_kept(x) else x
-                    for n, x in enumerate(leaves)
-                ],
-            )
-        )
+        method = _find(stored.name, like)
+        _require_fit(stored.name, stored.arrays, _arrays(method))
+        leaves, tree = jax.tree.flatten(method)
+        for place, array in stored.arrays.items():
+            leaves[int(place)] = array.astype(leaves[int(place)].dtype)
+        return as_reconstructor(jax.tree.unflatten(tree, leaves))
     if not isinstance(stored, Network):
         return stored
     network = dataclasses.replace(stored, front=stored.front and restored(stored.front, like))
-    if not isinstance(own := network.architecture, OwnModule):
+    if not isinstance(module := network.architecture, OwnModule):
         return network
-    fresh = Network.of(_find(own.name, like), network.bands, network.stage)
-    _require_fit(own.name, network.weights | network.state, fresh.weights | fresh.state)
+    fresh = Network.of(_find(module.name, like), network.bands, network.stage)
+    _require_fit(module.name, network.weights | network.state, fresh.weights | fresh.state)
     return dataclasses.replace(network, architecture=fresh.architecture)
+
+
+def _arrays(method: Any) -> dict[str, Any]:
+    """Give the arrays among an object's leaves, by their place."""
+    return {str(n): leaf for n, leaf in enumerate(jax.tree.leaves(method)) if _is_kept(leaf)}
 
 
 def _is_kept(leaf: Any) -> bool:

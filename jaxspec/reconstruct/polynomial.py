@@ -6,7 +6,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxspec.arrays import AnyArray, matmul, pytree, safe_sqrt
-from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.base import Footprint, Readings, Values
 
 _FARTHEST = 7  # Of more than eight channels, only near ones are paired, which keeps the terms few.
 
@@ -28,11 +28,7 @@ class RootPolynomial:
     """
 
     matrix: Float[AnyArray, "terms bands"]
+    footprint = Footprint()
 
-    def __call__(self, readings: Float[Array, "h w channels"]) -> Float[Array, "h w bands"]:
+    def __call__(self, readings: Readings) -> Values:
         return matmul(root_terms(readings), self.matrix)
-
-    @property
-    def footprint(self) -> Footprint:
-        """How a frame may be cut into parts for it."""
-        return Footprint()

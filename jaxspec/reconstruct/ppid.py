@@ -9,13 +9,13 @@ import itertools
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, pytree
+from jaxspec.arrays import AnyArray, Numbers, pytree
 from jaxspec.imaging import Camera
-from jaxspec.imaging.mosaic import channel_map
+from jaxspec.imaging.mosaic import Tile, channel_map, smooth, triangle
 from jaxspec.priors import GaussianPrior
-from jaxspec.reconstruct.base import Footprint, Reconstructor
+from jaxspec.reconstruct.base import Footprint, Reconstructor, Values
 from jaxspec.reconstruct.linear import demosaiced_responses, pixel_estimator
 from jaxspec.reconstruct.windows import mirror
 
@@ -33,12 +33,13 @@ class PPID:
         then: From the channels at each pixel to its spectrum.
     """
 
-    tile: Int[AnyArray, "rows cols"]
+    tile: Tile
     whites: Float[AnyArray, " channels"]
     then: Reconstructor
 
-    def __call__(self, readings: Float[Array, "h w 1"]) -> Float[Array, "h w bands"]:
-        (height, width, _), (rows, cols) = readings.shape, self.tile.shape
+    def __call__(self, readings: Float[Array, "h w 1"]) -> Values:
+        height, width, _ = readings.shape
+        rows, cols = self.tile.shape
         # Each step reads less far than two tiles, so nothing that is kept wraps around.
         down, across = (
             mirror(np.arange(-4 * side, length + 4 * side), length, side)
@@ -94,27 +95,28 @@ def _demosaic(frame: Array, channel: AnyArray, tile: tuple[int, int], channels: 
     weights = {way: _likeness(frame, way, tile) for way in _WAYS}
     # The mean over a tile is blurred. Its error is taken from the eight nearest pixels that have
     # this one's filter, and most from those whose surroundings are most like its own.
-    gap = _tile_mean(frame, tile) - frame
+    gap = smooth(frame, map(_box, tile)) - frame
     gaps = sum(weight * _at(gap, np.multiply(way, tile)) for way, weight in weights.items())
     panchromatic = frame + gaps / sum(weights.values())
 
     read = 1.0 * (channel[..., None] == jnp.arange(channels))
     known = jnp.stack([read * (frame - panchromatic)[..., None], read], axis=-1)
-    total = jnp.zeros_like(known)
-    for down, across in itertools.product((-1, 0, 1), repeat=2):
-        near = _one_sided(_one_sided(known, 0, down, tile[0]), 1, across, tile[1])
-        total += near * (weights[down, across][..., None, None] if down or across else 1)
-    estimate = panchromatic[..., None] + total[..., 0] / total[..., 1]
+    total = known
+    for way, weight in weights.items():
+        total += weight[..., None, None] * smooth(known, map(_one_sided, tile, way))
+    # A channel that is on no cell has no weights.
+    estimate = panchromatic[..., None] + total[..., 0] / (total[..., 1] + (total[..., 1] == 0))
     return jnp.where(read > 0, frame[..., None], estimate)
 
 
-def _at(image: Array, offset: np.ndarray | tuple[int, int]) -> Array:
-    return jnp.roll(image, (-int(offset[0]), -int(offset[1])), (0, 1))
+def _at(image: Array, offset: Numbers) -> Array:
+    return jnp.roll(image, np.negative(offset).tolist(), (0, 1))
 
 
 def _likeness(frame: Array, way: tuple[int, int], tile: tuple[int, int]) -> Array:
     """Compare six pixels, on the side that faces `way`, with those a tile further that way."""
-    (down, across), difference = way, jnp.abs(frame - _at(frame, np.multiply(way, tile)))
+    down, across = way
+    difference = jnp.abs(frame - _at(frame, np.multiply(way, tile)))
     total = jnp.zeros_like(frame)
     for ahead, aside in itertools.product((0, 1), (-1, 0, 1)):
         if down and across:
@@ -125,18 +127,11 @@ def _likeness(frame: Array, way: tuple[int, int], tile: tuple[int, int]) -> Arra
     return 1 / (1 + _CODES * total)
 
 
-def _tile_mean(frame: Array, tile: tuple[int, int]) -> Array:
-    """Average over the smallest odd window that holds each cell, with equal weight for each."""
-    for axis, side in enumerate(tile):
-        shifts = range(-(side // 2), side // 2 + 1)
-        shares = [(0.5 if 2 * abs(shift) == side else 1) / side for shift in shifts]
-        rolled = jnp.stack([jnp.roll(frame, shift, axis) for shift in shifts], axis=-1)
-        frame = jnp.sum(rolled * np.float32(shares), axis=-1)
-    return frame
+def _box(side: int) -> np.ndarray:
+    """Give the smallest odd window that holds each cell, with equal weight for each."""
+    return (triangle(side // 2 + 1) - (1 - side % 2) / 2).clip(max=1) / side
 
 
-def _one_sided(image: Array, axis: int, way: int, side: int) -> Array:
-    """Apply the part of bilinear interpolation's triangle that lies this way: -1, 0 or 1."""
-    steps = range(1, side) if way else [0]
-    rolled = ((side - step) / side * jnp.roll(image, -way * step, axis) for step in steps)
-    return sum(rolled, jnp.zeros_like(image))
+def _one_sided(side: int, way: int) -> np.ndarray:
+    """Give the part of bilinear interpolation's triangle that lies this way: -1, 0 or 1."""
+    return triangle(side) / side * (np.sign(np.arange(1 - side, side)) == way)

@@ -17,16 +17,19 @@ from jaxspec.imaging import Camera, Noise, Operator
 from jaxspec.imaging.camera import UNUSED_VARIANCE
 from jaxspec.networks.shapes import fold, unfold
 from jaxspec.priors.network import NetworkPrior
-from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.base import Footprint, Plane, Readings, Values
 from jaxspec.reconstruct.coverage import DIMMEST_WHITE, TYPICAL_READING
 from jaxspec.reconstruct.wiener import Wiener, build_wiener
-from jaxspec.reconstruct.windows import mirror, pixels, window_of
+from jaxspec.reconstruct.windows import mirror_out, pixels, window_of
 from jaxspec.spectra import resampling_matrix
 
 _REACH = 24  # Pixels. Farther ones have a say, but far less than the rounding of 8 bits.
 _SHADING = 0.2  # The share by which a pixel's brightness may be off.
 _MISFIT = 0.01  # Of a channel's white response: what a reading may be off by for other causes.
 _DESCRIBED = 9  # The leading spectra whose passage through the camera is in its code.
+_DESCRIBED_FREQUENCIES = np.array(
+    [[0, 0.1], [0.1, 0], [0.1, 0.1], [0.2, 0.2], [0.35, 0], [0.5, 0.5]]
+)
 
 
 @pytree
@@ -66,10 +69,10 @@ class Pretrained:
         rows, cols = (math.lcm(side, PERIOD) for side in self.operator.tile_shape)
         return Footprint((rows, cols), _REACH + 2 * self.operator.optics.reach)
 
-    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
+    def __call__(self, readings: Readings) -> Values:
         return self.estimate(readings)[0]
 
-    def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
+    def variance(self, readings: Readings) -> Plane:
         """Give the mean over bands of the squared error that the network expects of itself."""
         require(self.typical_error is not None, "a network that was tuned states no uncertainty")
         return (self.estimate(readings)[1] * jnp.asarray(self.typical_error)) ** 2
@@ -78,26 +81,18 @@ class Pretrained:
         self, readings: Float[Array, "batch h w r"], key: Array | None = None
     ) -> tuple[Float[Array, "batch h w bands"], "Pretrained"]:
         """Run on a batch, of periodic training patches if there is a `key`. It has no state."""
-        return jax.vmap(lambda each: self.estimate(each, key is not None)[0])(readings), self
+        return jax.vmap(lambda patch: self.estimate(patch, key is not None)[0])(readings), self
 
-    def estimate(
-        self, readings: Float[Array, "h w r"], periodic: bool = False
-    ) -> tuple[Float[Array, "h w bands"], Float[Array, "h w"]]:
+    def estimate(self, readings: Readings, periodic: bool = False) -> tuple[Values, Plane]:
         """Give the cube's values and each pixel's expected RMS error over `typical_error`.
 
         A `periodic` patch wraps around, so that training wastes no border.
         """
         from jaxspec.networks.unrolled import SPECTRA, Feedback
 
-        (height, width, _), cells = readings.shape, self.operator.tile_shape
-        rows, cols = (
-            mirror(np.arange(length + -length % period), length, cell)
-            for length, period, cell in zip(
-                (height, width), self.footprint.period, cells, strict=True
-            )
-        )
-        if (len(rows), len(cols)) != (height, width):
-            readings = readings[rows][:, cols]
+        height, width, _ = readings.shape
+        cells = self.operator.tile_shape
+        readings = mirror_out(readings, self.footprint.period, cells)
         wiener = functools.partial(_convolve, cells=cells, periodic=periodic)
         start, trailing = wiener(self.leading, readings), wiener(self.trailing, readings)
         of_leading, of_trailing = (
@@ -105,7 +100,7 @@ class Pretrained:
             for part in jnp.split(self.operator.responses, [SPECTRA], axis=-1)
         )
         others = of_trailing(trailing)
-        whites = jnp.asarray(self.whites)[self.operator.curve_map(len(rows), len(cols))]
+        whites = jnp.asarray(self.whites)[self.operator.curve_map(len(readings), readings.shape[1])]
         variance = self.noise.variance(readings) + (_MISFIT * whites) ** 2 + 1e-12
 
         def check(estimate: Array) -> Feedback:
@@ -117,9 +112,9 @@ class Pretrained:
             return Feedback(wiener(self.leading, residual), jnp.tanh(shading), evidence / precision)
 
         padding = "wrap" if periodic else "edge"
-        better, doubt = self.module(start, jnp.asarray(self.code), check, padding)
-        values = matmul(jnp.concatenate([better, trailing], axis=-1), self.spectra)
-        return values[:height, :width], jnp.exp(doubt[:height, :width, 0])
+        corrected, log_error = self.module(start, jnp.asarray(self.code), check, padding)
+        values = matmul(jnp.concatenate([corrected, trailing], axis=-1), self.spectra)
+        return values[:height, :width], jnp.exp(log_error[:height, :width, 0])
 
     @property
     def module(self) -> Any:
@@ -130,7 +125,8 @@ class Pretrained:
 
 def _convolve(kernel: AnyArray, readings: Array, cells: tuple[int, int], periodic: bool) -> Array:
     """Convolve by one matrix product, which stays fast with a kernel for each sample."""
-    [tiles], margins = fold(readings[None], cells), [(n // 2, n // 2) for n in kernel.shape[:2]]
+    [tiles] = fold(readings[None], cells)
+    margins = [(n // 2, n // 2) for n in kernel.shape[:2]]
     padded = jnp.pad(tiles, [*margins, (0, 0)], "wrap" if periodic else "symmetric")
     down, across, _ = tiles.shape
     rows = jnp.concatenate([padded[:, n : n + across] for n in range(kernel.shape[1])], axis=-1)
@@ -140,7 +136,8 @@ def _convolve(kernel: AnyArray, readings: Array, cells: tuple[int, int], periodi
 
 def _by_tile(wiener: Wiener, bands: slice) -> np.ndarray:
     """Rearrange the kernel of some bands for `_convolve`."""
-    (rows, cols), depth = wiener.errors.shape, wiener.kernel.shape[2]
+    rows, cols = wiener.errors.shape
+    depth = wiener.kernel.shape[2]
     spare = [(s.window[0] % s.stride, -s.window[1] % s.stride) for s in (wiener.rows, wiener.cols)]
     kernel = np.pad(wiener.kernel, [*spare, (0, 0), (0, 0)])
     down, across = len(kernel) // rows, kernel.shape[1] // cols
@@ -188,7 +185,8 @@ def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:
     white = camera.operator.curves.sum(axis=-1).max()
     gain = np.clip(white, DIMMEST_WHITE, 1) / white
     to_bands = resampling_matrix(prior.wavelengths, camera.wavelengths)
-    spectra, analysis = prior.spectra @ to_bands.T, np.linalg.inv(np.float64(prior.spectra))
+    spectra = prior.spectra @ to_bands.T
+    analysis = np.linalg.inv(np.float64(prior.spectra))
     # The camera, as it sees scenes that are given in the network's coordinates.
     seeing = dataclasses.replace(
         camera, responses=camera.responses @ spectra.T, wavelengths=prior.wavelengths
@@ -205,7 +203,7 @@ def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:
         operator=_by_cell(seeing.operator),
         noise=camera.reading_noise,
         whites=whites if camera.tile is None else whites[camera.tile.ravel()],
-        code=_code(wiener, seeing, np.asarray(in_coordinates.mean), float(expected), gain),
+        code=_code(wiener, seeing, in_coordinates.mean, float(expected), gain),
         spectra=spectra,
         typical_error=np.array([prior.calibration * expected]),
         weights=prior.weights,
@@ -222,33 +220,35 @@ def _by_cell(operator: Operator) -> Operator:
     return Operator(operator.responses[tile.ravel()], cells, operator.spread)
 
 
-def _code(
-    wiener: Wiener, camera: Camera, mean: np.ndarray, error: float, gain: float
-) -> np.ndarray:
+def _code(wiener: Wiener, camera: Camera, mean: AnyArray, error: float, gain: float) -> np.ndarray:
     """Describe a camera by what its Wiener estimator does to the leading spectra and to noise.
 
-    The offsets and factors bring each number to about unit scale. `gain` scales the readings.
+    The offsets and factors bring each number to about unit scale, and the network's weights are
+    trained for them. `gain` scales the readings.
     """
-    window, spread = window_of(camera, wiener.rows, wiener.cols, mean), camera.operator.optics
-    cells, variances = math.prod(camera.tile_shape), np.asarray(window.variances)
+    window = window_of(camera, wiener.rows, wiener.cols, mean)
+    spread, cells, variances = camera.operator.optics, wiener.errors.size, window.variances
     kernel = np.float64(wiener.kernel).reshape(len(variances), cells, -1)[..., :_DESCRIBED]
-    flat = window.mix(camera.operator.curves[window.curves, :_DESCRIBED])
-    passed = kernel.mean(axis=1).T @ flat
-    places = pixels(wiener.rows.window, wiener.cols.window)
+    passed = kernel.mean(axis=1).T @ window.mix(camera.operator.curves[window.curves, :_DESCRIBED])
+
+    places = pixels(wiener.rows.window, wiener.cols.window).repeat(camera.operator.depth, axis=0)
     offsets = places[:, None] - pixels(wiener.rows.output, wiener.cols.output)
-    distances = np.sum(offsets**2, axis=-1).repeat(len(kernel) // len(places), axis=0)
     power = kernel**2 + 1e-12
-    noise = np.einsum("rck,r->k", power, variances) / cells
-    extent = np.einsum("rck,rc->k", power, distances) / power.sum(axis=(0, 1))
-    read, shot = np.asarray(camera.noise.read), np.asarray(camera.noise.shot)
-    frequencies = np.array([0.0, 0.1, 0.1, 0.2, 0.35, 0.5]), np.array([0.1, 0.0, 0.1, 0.2, 0, 0.5])
-    totals = np.array(
-        [gain**2 * variances[variances < UNUSED_VARIANCE].mean() + 1e-7, error**2, cells]
-    )
-    by_kind = np.array([(gain * read) ** 2, TYPICAL_READING * gain * shot])
-    excess = passed - np.eye(_DESCRIBED) / 2
-    spectral, blurring = 2 * np.tanh(excess), 2 * (1 - spread.gain(*frequencies))
-    parts: list[Any] = [spectral.ravel(), np.log(noise + 1e-6) / 4 + 2, np.log(extent + 0.1) / 2]
-    parts += [blurring, np.log(totals) / 2 + (5, 4, -1), np.log(by_kind + 1e-7) / 4 + 3]
-    parts.append([10 * (spread.crosstalk or 0), camera.tile is None])
-    return np.concatenate(parts)
+    noise_passed = np.einsum("rck,r->k", power, variances) / cells
+    extent = np.einsum("rck,rci->k", power, offsets**2) / power.sum(axis=(0, 1))
+
+    total_noise = gain**2 * variances[variances < UNUSED_VARIANCE].mean()
+    features: list[Any] = [
+        2 * np.tanh(passed - np.eye(_DESCRIBED) / 2).ravel(),
+        np.log(noise_passed + 1e-6) / 4 + 2,
+        np.log(extent + 0.1) / 2,
+        2 * (1 - spread.gain(*_DESCRIBED_FREQUENCIES.T)),
+        np.log(total_noise + 1e-7) / 2 + 5,
+        np.log(error) + 4,
+        np.log(cells) / 2 - 1,
+        np.log((gain * camera.noise.read) ** 2 + 1e-7) / 4 + 3,
+        np.log(TYPICAL_READING * gain * camera.noise.shot + 1e-7) / 4 + 3,
+        10 * (spread.crosstalk or 0),
+        camera.tile is None,
+    ]
+    return np.hstack(features)

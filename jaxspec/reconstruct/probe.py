@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxspec.arrays import round_up
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct.base import Reconstructor
@@ -86,7 +87,7 @@ def _held_by(code: Any) -> Iterator[Any]:
 
 def _estimate(camera: Camera, reconstructor: Reconstructor) -> np.ndarray:
     periods = np.lcm(reconstructor.footprint.period, camera.tile_shape)
-    shape = *(-(-_SIDE // periods) * periods), camera.planes or 1
+    shape = *round_up(_SIDE, periods), camera.planes or 1
     readings = np.random.RandomState(0).uniform(0.001, 1, shape)  # Its stream is frozen.
     with jax.default_matmul_precision("highest"):
         return np.asarray(apply(reconstructor, jnp.asarray(readings, jnp.float32)), np.float32)

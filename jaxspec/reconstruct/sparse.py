@@ -9,18 +9,18 @@ from jaxtyping import Float
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors import DictionaryPrior
-from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.base import Readings, Values
 from jaxspec.reconstruct.windows import (
     Span,
+    Windowed,
     map_windows,
-    window_footprint,
     window_of,
 )
 from jaxspec.sparse import omp, synthesise
 
 
 @pytree
-class Sparse:
+class Sparse(Windowed):
     """Orthogonal matching pursuit on overlapping patches. `build_sparse` makes one.
 
     Attributes:
@@ -39,12 +39,7 @@ class Sparse:
     rows: Span = static()
     cols: Span = static()
 
-    @property
-    def footprint(self) -> Footprint:
-        """How a frame may be cut into parts for it."""
-        return window_footprint(self.rows, self.cols)
-
-    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
+    def __call__(self, readings: Readings) -> Values:
         window_bytes = 8 * self.sparsity * len(self.atoms)
         return map_windows(self._estimate, readings, self.rows, self.cols, window_bytes)
 

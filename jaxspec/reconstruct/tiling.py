@@ -8,19 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray
+from jaxspec.arrays import AnyArray, round_up
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, linearise
 from jaxspec.imaging.camera import check_shape
 from jaxspec.reconstruct.base import Reconstructor
 from jaxspec.reconstruct.own import OwnFunction, as_reconstructor, has_own_code
 from jaxspec.reconstruct.wiener import Wiener
-from jaxspec.reconstruct.wiener_strips import wiener_strips
-from jaxspec.reconstruct.windows import mirror
+from jaxspec.reconstruct.windows import Span, mirror, mirror_out
 from jaxspec.spectra import Cube
 from jaxspec.threads import ahead
 
@@ -28,12 +27,13 @@ SIDE = 256
 """The least side of a part. A method that reaches far, or is not local, gets larger ones."""
 
 _FADE = 64  # Pixels over which the parts of a method that is not local blend into each other.
+_LANES = 16  # Floats in a vector register.
 
 
 def apply(reconstructor: Reconstructor, readings: Array) -> Array:
     """Call it compiled. Its fitted arrays are arguments, so equal shapes share the compilation."""
-    own = isinstance(reconstructor, OwnFunction)
-    values = reconstructor(readings) if own else _compiled(reconstructor, readings)
+    compiles = not isinstance(reconstructor, OwnFunction)
+    values = _compiled(reconstructor, readings) if compiles else reconstructor(readings)
     require(
         values.ndim == 3 and values.shape[:2] == readings.shape[:2],
         f"the reconstructor made shape {values.shape} of readings of shape {readings.shape}; it "
@@ -47,7 +47,7 @@ def _compiled(reconstructor: Reconstructor, readings: Array) -> Array:
     return reconstructor(readings)
 
 
-def recover(camera: Camera, reconstructor: Callable, stored: Float[AnyArray, "..."]) -> Cube:
+def recover(camera: Camera, reconstructor: Callable, stored: AnyArray) -> Cube:
     """Estimate the cube behind what a camera stored: ``reconstructor(linearise(stored))``.
 
     It works in one piece, and under `jit`, `vmap` and `grad`.
@@ -71,17 +71,10 @@ def recover(camera: Camera, reconstructor: Callable, stored: Float[AnyArray, "..
 
 
 def _in_one_piece(camera: Camera, reconstructor: Reconstructor, stored: AnyArray) -> Array:
-    readings = linearise(camera, stored)
-    height, width, _ = readings.shape
-    rows, cols = (
-        mirror(np.arange(_round_up(length, period)), length, cell)
-        for length, period, cell in zip(
-            (height, width), reconstructor.footprint.period, camera.tile_shape, strict=True
-        )
+    readings = mirror_out(
+        linearise(camera, stored), reconstructor.footprint.period, camera.tile_shape
     )
-    if (len(rows), len(cols)) == (height, width):
-        return apply(reconstructor, readings)
-    return apply(reconstructor, readings[rows][:, cols])[:height, :width]
+    return apply(reconstructor, readings)[: stored.shape[0], : stored.shape[1]]
 
 
 def recover_strips(
@@ -125,21 +118,14 @@ def recover_strips(
         black = float(stored.min())
         levels = Encoding(black=black, white=max(float(stored.max()), black + 1e-6))
         camera = dataclasses.replace(camera, encoding=levels, pipeline=None)
-    map_parts = functools.partial(_map_parts, camera, stored, has_own_code(reconstructor))
-    if isinstance(reconstructor := jax.device_put(reconstructor), Wiener):
-        return wiener_strips(reconstructor, map_parts, stored.shape[:2], phase, side)
-    periods, reach, local = reconstructor.footprint
-    fade = 0 if local else _FADE
-    wanted, side = side, max(side if local else 2 * side, 4 * (reach + fade))
-
-    def parts(axis: int) -> list[_Part]:
-        along = stored.shape[axis], phase[axis], camera.tile_shape[axis], periods[axis]
-        if not (fitted and local):
-            return _parts(*along, reach, fade, side, shrink=side > wanted)
-        total, margin = (_round_up(n, periods[axis]) for n in (along[0] + along[1], reach))
-        return _parts(*along, reach, fade, _fitted_side(total, 2 * margin, 2 * side), True)
-
-    rows, cols = parts(0), parts(1)
+    reconstructor, one_by_one = jax.device_put(reconstructor), has_own_code(reconstructor)
+    map_parts = functools.partial(_map_parts, camera, stored, one_by_one)
+    if isinstance(reconstructor, Wiener):
+        return _wiener_strips(reconstructor, map_parts, stored.shape, phase, side)
+    footprint = reconstructor.footprint
+    fade = 0 if footprint.local else _FADE
+    cut = functools.partial(_cut, footprint.reach, fade, side, fitted and footprint.local)
+    rows, cols = map(cut, stored.shape, phase, camera.tile_shape, footprint.period)
     sources = [row.sources for row in rows], [col.sources for col in cols]
     estimates = map_parts(functools.partial(apply, reconstructor), *sources)
 
@@ -150,18 +136,101 @@ def recover_strips(
     return _blend(map(strip, rows), fade)
 
 
-def _map_parts(
-    camera: Camera,
-    stored: np.ndarray,
-    one_by_one: bool,
-    estimate: Callable[[Array], Array],
-    rows: list[np.ndarray],
-    cols: list[np.ndarray],
-) -> Iterator[np.ndarray]:
-    """Estimate parts side by side and ahead of need, as XLA keeps few cores busy with each."""
+class _Part(NamedTuple):
+    """A part of a frame, along one axis."""
 
-    def of_part(place: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        part = place[0].take(place[1], axis=1).astype(np.float32, copy=False)
+    sources: np.ndarray
+    """The frame's pixels that it reads."""
+    kept: slice
+    """Its pixels that are used. If parts are blended, its last ones are the next one's first."""
+
+
+def _cut(
+    reach: int, fade: int, side: int, fitted: bool, length: int, phase: int, cell: int, period: int
+) -> list[_Part]:
+    """Cut one axis into parts. Positions count from the corner of the frame's first tile."""
+    end = phase + length
+    total, margin = round_up(end, period), round_up(reach, period)
+    size = max(2 * side if fade else side, 4 * (reach + fade))
+    # A part of the usual size is not shrunk to a small frame, which would compile it again.
+    shrinks = fitted or size > side or total < 2 * margin
+    step = max(size - 2 * margin - fade, 1)
+    if fitted:  # Equal parts of up to twice the size, and as few as can be.
+        inner = max(total - 2 * margin, 1)
+        step = math.ceil(inner / math.ceil(inner / (2 * size - 2 * margin)))
+    step = round_up(step, period)
+    size = round_up(step + 2 * margin + fade, period)
+    size = min(size, total) if shrinks else size
+
+    # The last part ends where the frame does, so that it meets the same edge as a whole frame. In a
+    # frame smaller than a part, it starts before the frame.
+    starts = [*range(0, total - size, step), total - size] if total >= size else [0, total - size]
+    stops = [max(min(start + margin + step + fade, total - margin, end), phase) for start in starts]
+    stops[-1] = end
+    firsts = [phase] + [stop - fade for stop in stops]
+    return [
+        _Part(
+            mirror(np.arange(size) + start - phase, length, cell),
+            slice(first - start, stop - start),
+        )
+        for start, first, stop in zip(starts, firsts, stops, strict=False)
+        if stop > first
+    ]
+
+
+def _wiener_strips(
+    wiener: Wiener, map_parts: Callable, shape: tuple[int, ...], phase: tuple[int, int], side: int
+) -> Iterator[np.ndarray]:
+    """Give Wiener's strips, whose parts need no overlap but their windows.
+
+    It is so cheap that discarding a margin and copying the rest twice, as for other methods, would
+    take half as long again.
+    """
+
+    def cut(span: Span, length: int, first_cell: int) -> list[np.ndarray]:
+        """List the pixels that each part reads. The frame is first mirrored out to whole tiles."""
+        step, total = round_up(side, span.stride), round_up(first_cell + length, span.stride)
+        whole = mirror(np.arange(total) - first_cell, length, span.period)
+        read = np.arange(span.window[0], step - span.stride + span.window[1])
+        return [whole[mirror(start + read, total, span.period)] for start in range(0, total, step)]
+
+    rows, cols = map(cut, (wiener.rows, wiener.cols), shape, phase)
+    parts = map_parts(functools.partial(_tiles, _with_aligned_rows(wiener)), rows, cols)
+    tall, wide = wiener.errors.shape
+    step, row_values = round_up(side, tall), wiener.kernel.shape[-1] // tall
+    across = math.ceil((phase[1] + shape[1]) / wide)
+
+    def strip(top: int) -> np.ndarray:
+        tiles = (next(parts)[..., :row_values].transpose(1, 2, 0, 3) for _ in cols)
+        values = _side_by_side(tiles, across).reshape(step, across * wide, -1)
+        return values[max(-top, 0) : shape[0] - top, phase[1] :][:, : shape[1]]
+
+    return map(strip, range(-phase[0], shape[0], step))
+
+
+_tiles = jax.jit(Wiener.tiles)
+
+
+@jax.jit
+def _with_aligned_rows(wiener: Wiener) -> Wiener:
+    """Pad each row of a tile to whole vector registers, which a CPU stores faster."""
+    window = wiener.kernel.shape[:-1]
+    by_row = wiener.kernel.reshape(*window, wiener.rows.stride, -1)
+    padded = jnp.pad(by_row, [(0, 0)] * 4 + [(0, -by_row.shape[-1] % _LANES)])
+    return dataclasses.replace(wiener, kernel=padded.reshape(*window, -1))
+
+
+def _map_parts(
+    camera: Camera, stored: np.ndarray, one_by_one: bool, estimate: Callable, rows: list, cols: list
+) -> Iterator[np.ndarray]:
+    """Estimate the part at each pair of lists of rows and columns, in row order.
+
+    They are made side by side and ahead of need, as XLA keeps few cores busy with each.
+    """
+
+    def of_part(place: tuple) -> np.ndarray:
+        lines, col = place
+        part = lines.take(col, axis=1).astype(np.float32, copy=False)
         return np.asarray(estimate(linearise(camera, part)))
 
     places = ((lines, col) for lines in (stored[row] for row in rows) for col in cols)
@@ -170,52 +239,18 @@ def _map_parts(
     return ahead(of_part, places, spare=len(cols) // 2 + 1)
 
 
-def _fitted_side(total: int, overlap: int, most: int) -> int:
-    """Give the least side with which as few parts as possible cover this length."""
-    return overlap + math.ceil(
-        (total - overlap) / max(math.ceil((total - overlap) / (most - overlap)), 1)
-    )
+def _side_by_side(parts: Iterator[np.ndarray], width: int) -> np.ndarray:
+    """Join parts one at a time, where `numpy.concatenate` would hold them all.
 
-
-def _side_by_side(transposed: Iterator[np.ndarray], width: int) -> np.ndarray:
-    """Join parts into a strip one at a time, where `numpy.concatenate` would hold them all."""
-    first, left = next(transposed), 0
-    strip = np.empty((first.shape[1], width, first.shape[2]), first.dtype)
-    for part in itertools.chain([first], transposed):
-        strip[:, left : left + len(part)] = part.swapaxes(0, 1)
+    Each has its first axis swapped with its last but one, along which they fill `width`.
+    """
+    first, left = next(parts), 0
+    *outer, _, depth = first.swapaxes(0, -2).shape
+    strip = np.empty((*outer, width, depth), first.dtype)
+    for part in itertools.chain([first], parts):
+        strip.swapaxes(0, -2)[left : left + len(part)] = part[: width - left]
         left += len(part)
     return strip
-
-
-class _Part(NamedTuple):
-    sources: np.ndarray
-    """The frame's pixels that it reads, along one axis."""
-    kept: slice
-    """Of its own pixels. Each part's last `fade` are the next one's first."""
-
-
-def _parts(
-    length: int, phase: int, cell: int, period: int, reach: int, fade: int, side: int, shrink: bool
-) -> list[_Part]:
-    total, margin = _round_up(phase + length, period), _round_up(reach, period)
-    step = _round_up(max(side - 2 * margin - fade, 1), period)
-    side = _round_up(step + 2 * margin + fade, period)
-    if shrink or total < 2 * margin:
-        side = min(side, total)
-    # The last part ends where the frame does, so that it meets the same edge as a whole frame. In a
-    # frame smaller than a part, it starts before the frame.
-    starts = [*range(0, total - side, step), total - side] if total >= side else [0, total - side]
-    stops = [min(start + margin + step + fade, total - margin) for start in starts[:-1]]
-    stops = [min(max(stop, phase), phase + length) for stop in stops] + [phase + length]
-    firsts = [phase] + [stop - fade for stop in stops[:-1]]
-    return [
-        _Part(
-            mirror(np.arange(side) + start - phase, length, cell),
-            slice(first - start, stop - start),
-        )
-        for start, first, stop in zip(starts, firsts, stops, strict=True)
-        if stop > first
-    ]
 
 
 def _blend(pieces: Iterable[np.ndarray], fade: int) -> Iterator[np.ndarray]:
@@ -232,7 +267,3 @@ def _blend(pieces: Iterable[np.ndarray], fade: int) -> Iterator[np.ndarray]:
             yield piece[:-fade]
     if held is not None:
         yield held
-
-
-def _round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple

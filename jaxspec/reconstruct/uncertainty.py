@@ -4,7 +4,7 @@ from jax import Array
 from jaxtyping import Float
 
 from jaxspec.arrays import pytree, safe_sqrt
-from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.base import Footprint, Readings
 from jaxspec.reconstruct.mixture import Mixture
 from jaxspec.reconstruct.pretrained import Pretrained
 from jaxspec.reconstruct.wiener import Wiener
@@ -22,7 +22,7 @@ class Uncertainty:
 
     model: Wiener | Mixture | Pretrained
 
-    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w 1"]:
+    def __call__(self, readings: Readings) -> Float[Array, "h w 1"]:
         return safe_sqrt(self.model.variance(readings))[..., None]
 
     @property

@@ -4,20 +4,27 @@ import math
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxspec.arrays import HIGHEST, AnyArray, in_float64, namespace, product, pytree, static
+from jaxspec.arrays import (
+    HIGHEST,
+    AnyArray,
+    in_float64,
+    namespace,
+    product,
+    pytree,
+    static,
+)
 from jaxspec.imaging import Camera
+from jaxspec.imaging.mosaic import tiled
 from jaxspec.priors.gaussian import CYCLES, GaussianPrior, by_lag
-from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.base import Plane, Readings, Values
 from jaxspec.reconstruct.windows import (
     Span,
     Window,
-    pad,
+    Windowed,
     pixels,
-    window_footprint,
     window_of,
 )
 
@@ -26,7 +33,7 @@ _MOST_READINGS = 1024  # Blur does not widen a window past this, if a pixel has 
 
 
 @pytree
-class Wiener:
+class Wiener(Windowed):
     """The best linear estimator, as one convolution with the tile as its stride.
 
     `build_wiener` makes one.
@@ -43,18 +50,14 @@ class Wiener:
     rows: Span = static()
     cols: Span = static()
 
-    @property
-    def footprint(self) -> Footprint:
-        """How a frame may be cut into parts for it."""
-        return window_footprint(self.rows, self.cols)
-
-    def __call__(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w bands"]:
-        tiles = self.tiles(pad(readings, self.rows, self.cols))
+    def __call__(self, readings: Readings) -> Values:
+        height, width, _ = readings.shape
+        tiles = self.tiles(readings[self.rows.sources(height)][:, self.cols.sources(width)])
         down, across, rows, _ = tiles.shape
         cube = tiles.swapaxes(1, 2).reshape(down * rows, across * self.cols.stride, -1)
-        return cube[: len(readings), : readings.shape[1]]
+        return cube[:height, :width]
 
-    def tiles(self, padded: Float[Array, "h w r"]) -> Float[Array, "down across rows row_values"]:
+    def tiles(self, padded: Readings) -> Float[Array, "down across rows row_values"]:
         """Estimate each tile whose window lies within these readings."""
         strides = self.rows.stride, self.cols.stride
         [tiles] = jax.lax.conv_general_dilated(
@@ -67,13 +70,12 @@ class Wiener:
         )
         return tiles.reshape(*tiles.shape[:2], strides[0], -1)
 
-    def variance(self, readings: Float[Array, "h w r"]) -> Float[Array, "h w"]:
+    def variance(self, readings: Readings) -> Plane:
         """Give the squared error that is expected at each pixel, as a mean over bands.
 
         Under a Gaussian prior it does not depend on what was read.
         """
-        (height, width, _), (rows, cols) = readings.shape, self.errors.shape
-        return jnp.asarray(self.errors)[np.arange(height) % rows][:, np.arange(width) % cols]
+        return tiled(jnp.asarray(self.errors), readings.shape)
 
 
 def build_wiener(prior: GaussianPrior, camera: Camera, bands: slice = slice(None)) -> Wiener:
@@ -100,15 +102,15 @@ def build_wiener(prior: GaussianPrior, camera: Camera, bands: slice = slice(None
         33 dB
     """
     prior, camera = in_float64((prior, camera))
-    xp, curves, spread = namespace(prior), camera.operator.curves, camera.operator.optics
-    depth = camera.operator.curve_map(1, 1).size
+    xp, spread, depth = namespace(prior), camera.operator.optics, camera.operator.depth
     widest = min(_WIDEST_MARGIN, max((math.isqrt(_MOST_READINGS // depth) - 1) // 2, 2))
     rows, cols = (
         Span.centred(side, side, side + 2 * min(2 * side + spread.reach, widest), side)
         for side in camera.tile_shape
     )
     window = window_of(camera, rows, cols, prior.mean)
-    among, sensed = among_readings(prior, camera, window), product(curves, prior.rings[..., bands])
+    among = among_readings(prior, camera, window)
+    sensed = product(camera.operator.curves, prior.rings[..., bands])
     gain = spread.gain(CYCLES[:, None], CYCLES)  # The wanted pixels have not passed the lens.
     table, at = by_lag(sensed, gain, window.sites, pixels(rows.output, cols.output))
     cross = window.mix(table[at, window.curves[:, None]].reshape(len(window.sites), -1))
@@ -116,7 +118,7 @@ def build_wiener(prior: GaussianPrior, camera: Camera, bands: slice = slice(None
     kernel = xp.linalg.solve(among + xp.diag(xp.maximum(window.variances, rounding)), cross)
     explained = xp.sum(kernel * cross, axis=0).reshape(rows.stride, cols.stride, -1)
     errors = xp.mean(xp.diag(prior.signal.moment)[bands] - explained, axis=-1)
-    shape = len(range(*rows.window)), len(range(*cols.window)), depth, -1
+    shape = rows.size, cols.size, depth, -1
     return Wiener(kernel.reshape(shape).astype("f4"), errors.astype("f4"), rows, cols)
 
 

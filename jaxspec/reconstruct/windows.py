@@ -10,12 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
+from numpy.lib.stride_tricks import sliding_window_view
 
-from jaxspec.arrays import AnyArray, product
+from jaxspec.arrays import AnyArray, product, round_up
 from jaxspec.devices import chunk_size
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
-from jaxspec.reconstruct.base import Footprint
+from jaxspec.reconstruct.base import Footprint, Readings
 
 NOISE_FLOOR = 1e-8  # Keeps a noiseless camera's estimator within float32's precision.
 _LARGEST_TILE = 32
@@ -42,10 +43,19 @@ class Span:
 
         return cls(period, stride, around(window), around(output))
 
-    def sources(self, length: int) -> Int[np.ndarray, " padded"]:
-        """Give the pixel at each position that windows read."""
-        last = (math.ceil(length / self.stride) - 1) * self.stride
+    @property
+    def size(self) -> int:
+        """How many pixels a window reads."""
+        return len(range(*self.window))
+
+    def sources(self, length: int) -> np.ndarray:
+        """Give the pixel at each position that the windows read, along a frame of this length."""
+        last = round_up(length, self.stride) - self.stride
         return mirror(np.arange(self.window[0], last + self.window[1]), length, self.period)
+
+    def windows(self, length: int) -> np.ndarray:
+        """Give the pixels that each of those windows reads, a row for each."""
+        return sliding_window_view(self.sources(length), self.size)[:: self.stride]
 
     @property
     def reach(self) -> int:
@@ -53,7 +63,7 @@ class Span:
         return max(self.output[1] - self.window[0], self.window[1] - self.output[0]) - 1
 
 
-def mirror(positions: Int[np.ndarray, " n"], length: int, period: int) -> Int[np.ndarray, " n"]:
+def mirror(positions: np.ndarray, length: int, period: int) -> np.ndarray:
     """Give the pixel to read at each position. Past an edge, whole tiles are mirrored."""
     require(length >= period, "the frame is smaller than the camera's tile")
     tile, phase = np.divmod(positions, period)
@@ -62,9 +72,27 @@ def mirror(positions: Int[np.ndarray, " n"], length: int, period: int) -> Int[np
     return np.minimum(folded, 2 * tiles - 1 - folded) * period + phase
 
 
-def window_footprint(rows: Span, cols: Span) -> Footprint:
-    """Give the footprint of a method that slides these windows."""
-    return Footprint((rows.stride, cols.stride), max(rows.reach, cols.reach))
+def mirror_out(readings: Array, period: tuple[int, int], tile: tuple[int, int]) -> Array:
+    """Extend readings down and to the right, to a multiple of `period`."""
+    size = round_up(np.array(readings.shape[:2]), period)
+    if np.all(size == readings.shape[:2]):
+        return readings
+    rows, cols = map(mirror, map(np.arange, size), readings.shape, tile)
+    return readings[rows][:, cols]
+
+
+class Windowed:
+    """A reconstructor that slides a window over the frame."""
+
+    rows: Span
+    cols: Span
+
+    @property
+    def footprint(self) -> Footprint:
+        """How a frame may be cut into parts for it."""
+        return Footprint(
+            (self.rows.stride, self.cols.stride), max(self.rows.reach, self.cols.reach)
+        )
 
 
 def pixels(rows: tuple[int, int], cols: tuple[int, int]) -> Int[np.ndarray, "pixels 2"]:
@@ -102,32 +130,24 @@ def too_large(camera: Camera) -> str | None:
 def window_of(camera: Camera, rows: Span, cols: Span, mean: AnyArray) -> Window:
     """Describe one window. Shot noise is taken at the `mean` spectrum."""
     require(not too_large(camera), f"`camera`: {too_large(camera)}")
-    operator, spread = camera.operator, camera.operator.optics
-    down, across = (
-        (s.window[0] - spread.margin, s.window[1] + spread.margin) for s in (rows, cols)
-    )
-    curves = operator.curve_map(len(range(*down)), len(range(*across)), (down[0], across[0]))
+    operator, edge = camera.operator, camera.operator.optics.margin
+    corner = rows.window[0], cols.window[0]
+    curves = operator.photosites(rows.size, cols.size, *corner)
+    sites = np.argwhere(np.ones(curves.shape))[:, :2] + corner - edge
 
     def mix(values: AnyArray) -> AnyArray:
         rest = values.shape[1:]
-        return spread.mix(values.reshape(*curves.shape, *rest)).reshape(-1, *rest)
+        return operator.optics.mix(values.reshape(*curves.shape, *rest)).reshape(-1, *rest)
 
     levels = mix(product(operator.curves, mean)[curves.ravel()])
-    inside = slice(spread.margin, -spread.margin or None)
+    inside = slice(edge, -edge or None)
     variances = camera.variance(levels, curves[inside, inside].ravel())
-    sites = pixels(down, across).repeat(curves.shape[2], axis=0)
     return Window(sites, curves.ravel(), variances.clip(NOISE_FLOOR), mix)
-
-
-def pad(readings: Float[Array, "h w r"], rows: Span, cols: Span) -> Float[Array, "hp wp r"]:
-    """Mirror readings out to all that the windows read."""
-    height, width, _ = readings.shape
-    return readings[rows.sources(height)][:, cols.sources(width)]
 
 
 def map_windows(
     estimate: Callable[[Array], Array],
-    readings: Float[Array, "h w r"],
+    readings: Readings,
     rows: Span,
     cols: Span,
     window_bytes: int = 2**16,
@@ -138,31 +158,25 @@ def map_windows(
     `window_bytes` of memory for each. A CPU takes one row at a time, and an accelerator many.
     """
     height, width, _ = readings.shape
-    padded = pad(readings, rows, cols)
+    down, across = rows.windows(height), cols.windows(width)
     patch = len(range(*rows.output)), len(range(*cols.output))
 
-    def members(span: Span, length: int) -> np.ndarray:
-        return np.arange(0, length, span.stride)[:, None] + np.arange(len(range(*span.window)))
-
     def strip(lines: Array) -> Array:
-        windows = padded[lines][:, members(cols, width)].swapaxes(0, 1)
-        patches = estimate(windows.reshape(len(windows), -1)).reshape(len(windows), *patch, -1)
-        return fuse(patches.swapaxes(1, 2), cols, width).swapaxes(0, 1)
+        windows = jnp.asarray(readings)[lines][:, across].swapaxes(0, 1).reshape(len(across), -1)
+        patches = estimate(windows).reshape(len(across), *patch, -1)
+        return _fuse(patches.swapaxes(1, 2), cols, width).swapaxes(0, 1)
 
-    lines = members(rows, height)
-    together = min(chunk_size(1, window_bytes * len(members(cols, width))), len(lines))
-    strips = jax.lax.map(strip, lines, batch_size=together if together > 1 else None)
-    return fuse(strips, rows, height)
+    together = min(chunk_size(1, window_bytes * len(across)), len(down))
+    strips = jax.lax.map(strip, down, batch_size=together if together > 1 else None)
+    return _fuse(strips, rows, height)
 
 
-def fuse(
-    patches: Float[Array, "blocks size *rest"], span: Span, length: int
-) -> Float[Array, "length *rest"]:
-    """Average overlapping patches along one axis."""
+def _fuse(patches: Array, span: Span, length: int) -> Array:
+    """Average overlapping patches along one axis: from (blocks, size, ...) to (length, ...)."""
     blocks, size, *rest = patches.shape
     layers = math.ceil(size / span.stride)
     untouched = [(0, 0)] * len(rest)
-    padded = jnp.pad(patches, [(0, 0), (0, layers * span.stride - size), *untouched])
+    padded = jnp.pad(patches, [(0, 0), (0, -size % span.stride), *untouched])
     total = sum(
         jnp.pad(part, [(layer, layers - 1 - layer), (0, 0), *untouched])
         for layer, part in enumerate(jnp.split(padded, layers, axis=1))

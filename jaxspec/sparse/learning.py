@@ -1,6 +1,5 @@
 """K-SVD dictionary learning (Aharon, Elad and Bruckstein, 2006): Eq. 4 of Wu et al. (2019)."""
 
-import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -10,17 +9,17 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, einsum, matmul
+from jaxspec.arrays import einsum, matmul
 from jaxspec.devices import chunk_size, device_memory
 from jaxspec.errors import require
-from jaxspec.sparse.pursuit import omp, synthesise
+from jaxspec.sparse.pursuit import Dictionary, Signals, omp, synthesise
 
 _USERS, _MOST_USERS = 32, 512  # Signals read at once for an atom: on a CPU, and on any device.
 
 
 def ksvd(
     key: Array,
-    signals: Float[AnyArray, "n m"],
+    signals: Signals,
     atoms: int,
     sparsity: int,
     iterations: int | Iterable[int],
@@ -51,10 +50,8 @@ def ksvd(
     return dictionary
 
 
-@functools.partial(jax.jit, static_argnames="atoms")
-def initial_dictionary(
-    key: Array, signals: Float[AnyArray, "n m"], atoms: int
-) -> Float[Array, "m atoms"]:
+@jax.jit(static_argnames="atoms")
+def initial_dictionary(key: Array, signals: Signals, atoms: int) -> Float[Array, "m atoms"]:
     """Take random signals as the first atoms, ``t / |t|``, with noise standing in for black ones.
 
     Args:
@@ -75,10 +72,10 @@ def initial_dictionary(
     return _unit(picked, _unit(jax.random.normal(noise_key, picked.shape), picked)).T
 
 
-@functools.partial(jax.jit, static_argnames=("sparsity", "order_recursive"))
+@jax.jit(static_argnames=("sparsity", "order_recursive"))
 def ksvd_step(
-    dictionary: Float[AnyArray, "m atoms"],
-    signals: Float[AnyArray, "n m"],
+    dictionary: Dictionary,
+    signals: Signals,
     sparsity: int,
     twin: ArrayLike = 0.99,
     order_recursive: bool = False,
@@ -113,7 +110,9 @@ def ksvd_step(
     dead = (energy == 0) | (coherence > twin)
     # Without the barrier XLA would store the squares, to share them between two sums.
     errors = jax.lax.optimization_barrier(einsum("nm,nm->n", residuals, residuals))
-    return _replace(atoms, dead, residuals, errors).T, jnp.sqrt(errors.sum() / residuals.size)
+    worst_fitted = residuals[jnp.argsort(-errors)[jnp.cumsum(dead) - 1]]
+    atoms = jnp.where(dead[:, None], _unit(worst_fitted, atoms), atoms)
+    return atoms.T, jnp.sqrt(errors.sum() / residuals.size)
 
 
 def _unit(vectors: Array, fallback: Array) -> Array:
@@ -137,10 +136,9 @@ def _refit_atoms(
     users, weights = order // indices.shape[1], coefficients.ravel()[order]
     size = min(chunk_size(_USERS, 16 * atoms.shape[1]), _MOST_USERS, len(residuals))
 
-    type Sweep = tuple[Array, Array, Array]
-
-    def visit(state: Sweep, turn: _Visit) -> tuple[Sweep, None]:
-        (residuals, fitted, total), old = state, atoms[turn.atom]
+    def visit(state: tuple, turn: _Visit) -> tuple:
+        residuals, fitted, total = state
+        old = atoms[turn.atom]
         position = bounds[turn.atom] + turn.group * size + jnp.arange(size)
         real = position < bounds[turn.atom + 1]
         rows, weight = users[position], weights[position] * real
@@ -151,8 +149,9 @@ def _refit_atoms(
 
         total = _if(turn.gathers, gather, total)
 
-        def update(both: tuple[Array, Array]) -> tuple[Array, Array]:
-            (residuals, fitted), new = both, _unit(total, old)
+        def update(state: tuple) -> tuple:
+            residuals, fitted = state
+            new = _unit(total, old)
             refitted = (matmul(residuals[rows], new) + weight * matmul(old, new)) * real
             change = turn.updates * (weight[:, None] * old - refitted[:, None] * new)
             return residuals.at[rows].add(change), fitted.at[turn.atom].set(new)
@@ -181,8 +180,8 @@ def _visits(counts: Array, size: int, uses: int) -> _Visit:
     groups = jnp.maximum(-(-counts // size), 1)
     ends, steps = jnp.cumsum(2 * groups - 1), jnp.arange(len(counts) + 2 * uses // size)
     atom = jnp.searchsorted(ends[:-1], steps, side="right")
-    own, left = groups[atom], ends[atom] - steps
-    return _Visit(atom, (own - 1 - left) % own, left >= own, (left <= own) & (left > 0))
+    count, left = groups[atom], ends[atom] - steps
+    return _Visit(atom, (-1 - left) % count, left >= count, (left <= count) & (left > 0))
 
 
 def _if[T](needed: Array, step: Callable[[T], T], state: T) -> T:
@@ -190,10 +189,3 @@ def _if[T](needed: Array, step: Callable[[T], T], state: T) -> T:
     if device_memory():
         return step(state)
     return jax.lax.fori_loop(0, needed.astype(int), lambda _, state: step(state), state)
-
-
-def _replace(atoms: Array, dead: Array, residuals: Array, errors: Array) -> Array:
-    """Swap the dead atoms for the largest residuals."""
-    worst_first = jnp.argsort(-errors)
-    replacements = residuals[worst_first[jnp.cumsum(dead) - 1]]
-    return jnp.where(dead[:, None], _unit(replacements, atoms), atoms)

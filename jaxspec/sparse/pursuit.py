@@ -10,18 +10,21 @@ from jax.lax import optimization_barrier
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Float, Int
 
-from jaxspec.arrays import AnyArray, chunks, matmul, unchunk
+from jaxspec.arrays import AnyArray, map_chunks, matmul
 from jaxspec.devices import chunk_size
 from jaxspec.errors import require
+
+Dictionary = Float[AnyArray, "m atoms"]
+Signals = Float[AnyArray, "n m"]
 
 _BATCH = 512  # Signals a matrix product, on a CPU.
 _CHUNK = 32  # Signals pursued together there: their rows of correlations should fit in cache.
 
 
-@functools.partial(jax.jit, static_argnames=("sparsity", "order_recursive"))
+@jax.jit(static_argnames=("sparsity", "order_recursive"))
 def omp(
-    dictionary: Float[AnyArray, "m atoms"],
-    signals: Float[AnyArray, "n m"],
+    dictionary: Dictionary,
+    signals: Signals,
     sparsity: int,
     order_recursive: bool = False,
 ) -> tuple[Int[Array, "n sparsity"], Float[Array, "n sparsity"]]:
@@ -65,18 +68,17 @@ def omp(
     pursue = functools.partial(_pursue, correlate(unit.T), lengths, sparsity, order_recursive)
     chunk = min(chunk_size(_CHUNK, 8 * sparsity * atoms), len(signals))
 
-    def code(rows: Array) -> tuple[Array, Array]:
-        coded = jax.lax.map(pursue, chunks(correlate(signals[rows]), chunk))
-        return jax.tree.map(lambda part: unchunk(part, len(rows)), coded)
-
-    # By their numbers, since padding the signals to whole batches would copy them all.
-    batches = chunks(jnp.arange(len(signals)), max(min(_BATCH, len(signals)), chunk))
-    indices, coefficients = (unchunk(part, len(signals)) for part in jax.lax.map(code, batches))
+    # Batches hold the signals' numbers, since padding the signals would copy them all.
+    indices, coefficients = map_chunks(
+        lambda numbers: map_chunks(pursue, correlate(signals[numbers]), chunk),
+        jnp.arange(len(signals)),
+        max(min(_BATCH, len(signals)), chunk),
+    )
     return indices, coefficients / norms[indices]
 
 
 def synthesise(
-    dictionary: Float[AnyArray, "m atoms"],
+    dictionary: Dictionary,
     indices: Int[AnyArray, "n sparsity"],
     coefficients: Float[AnyArray, "n sparsity"],
 ) -> Float[Array, "n m"]:
@@ -122,9 +124,9 @@ def _pursue(
         atom = row * left.shape[2] + col
 
         overlaps = [direction[signal, row, col] for direction in directions]
-        own = lengths[row, col] - sum(o * o for o in overlaps)
-        useful = own > tolerance
-        length = jnp.sqrt(jnp.where(useful, own, 1))
+        squared_length = lengths[row, col] - sum(o * o for o in overlaps)
+        useful = squared_length > tolerance
+        length = jnp.sqrt(jnp.where(useful, squared_length, 1))
         scale = useful / length
         atom, overlaps, scale, projection = optimization_barrier(
             (atom, overlaps, scale, left[signal, row, col] * scale)

@@ -1,7 +1,5 @@
 """Choosing varied training patches by volume maximisation."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -13,7 +11,7 @@ from jaxspec.errors import require
 _RIDGE = 1e-5  # Of the mean squared norm: above float32's rounding, below any useful direction.
 
 
-@functools.partial(jax.jit, static_argnames="count")
+@jax.jit(static_argnames="count")
 def select_by_volume(patches: Float[AnyArray, "n m"], count: int) -> Int[Array, " count"]:
     """Choose varied patches X that greedily maximise ``det(X X' + ridge I)``.
 
@@ -38,7 +36,7 @@ def select_by_volume(patches: Float[AnyArray, "n m"], count: int) -> Int[Array, 
     ridge = _RIDGE * jnp.mean(jnp.diag(gram)) + jnp.finfo(gram.dtype).tiny
     gram += ridge * jnp.eye(len(patches))
 
-    def pick(state: tuple[Array, Array], step: Array) -> tuple[tuple[Array, Array], Array]:
+    def pick(state: tuple, step: Array) -> tuple:
         factor, distance = state
         chosen = jnp.argmax(distance)
         row = gram[chosen] - matmul(factor[:, chosen], factor)
