@@ -125,9 +125,9 @@ def test_tolerances_start_from_the_designs_own_lens_and_crosstalk(gaussian_prior
     model = design.periodic_prior(gaussian_prior, (2, 2), spread=Spread.of(1.0, 0.1))
     filters, pattern = 4 * responses[WIDE_BANDS], np.arange(4).reshape(2, 2)
     camera = filters, pattern, np.ones(16), np.full(4, 1e-4), grid, 16
-    exact = monte_carlo(0, model, Tolerances(), *camera)
+    exact = monte_carlo(0, model, Tolerances(0.0, 0.0, 0.0), *camera)
     np.testing.assert_allclose(exact, model.mse(filters[pattern], 1e-4), rtol=1e-3)
-    as_designed, calibrated = monte_carlo(0, model, Tolerances(crosstalk=0.05), *camera)
+    as_designed, calibrated = monte_carlo(0, model, Tolerances(0.0, 0.0, 0.05), *camera)
     assert np.all((as_designed > calibrated) & (calibrated > exact[0]))
 
 
