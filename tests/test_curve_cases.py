@@ -94,7 +94,7 @@ def test_a_price_may_be_missing_or_have_a_decimal_comma():
     expected = {"Blue": 12.5, "Red": 15.5}
     assert load_catalogue([str(CURVES / "price_comma.csv")], VISIBLE).prices == expected
     assert read_prices(CURVES / "price_comma.csv")[0] == expected
-    typed = ["$1,249.50", "1.249,50 €", "EUR 1 249,5", "1249.5"]
+    typed = ["$1,249.50", "1.249,50 €", "EUR 1 249,5", "1249.5", "1.2495E+03"]
     assert set(map(parse_price, typed)) == {1249.5}
 
 

@@ -11,7 +11,7 @@ from jaxspec.io.files import reading
 
 _CURRENCY = r"[^\w\s#.,/-]|[A-Z]{1,2}\$|[A-Z]{3}|(?i:eur|usd|gbp|chf|euros?|kr|fr|rs|z\u0142)\.?"
 _PRICE = re.compile(
-    rf"(?:(?:{_CURRENCY}|ca\.?|approx\.?)\s*)*([\d.,' \u00a0]*\d(?:e[-+]?\d+)?)(?:[.,]-*)?"
+    rf"(?:(?:{_CURRENCY}|ca\.?|approx\.?)\s*)*([\d.,' \u00a0]*\d(?:[eE][-+]?\d+)?)(?:[.,]-*)?"
     rf"(?:{_CURRENCY})?(?:[\s/]\D*)?"
 )
 
