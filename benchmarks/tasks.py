@@ -10,12 +10,12 @@ from typing import Literal, get_args
 import numpy as np
 import scipy.io
 import tyro
+from jaxspec.design.result import DesignResult
 
 import jaxspec as js
 from jaxspec.console import silence
 from jaxspec.datasets.libraries import angers
 from jaxspec.datasets.scenes import split_scenes
-from jaxspec.design.result import DesignResult
 from jaxspec.evaluation.tasks import score_on_spectra, with_task
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_table

@@ -8,6 +8,7 @@ import dataclasses
 import inspect
 import itertools
 import re
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -17,35 +18,57 @@ PAGE = Path(__file__).with_name("api.md")
 
 _OPENING = """# API reference
 
-Every name that `import jaxspec as js` offers. `python docs/reference.py` makes this page from the
-docstrings. [In research code](library.md) shows them at work.
+Every name that `import jaxspec as js` offers: first the jobs and their types, and then the pure
+functions of the numerical core, module by module. `python docs/reference.py` makes this page from
+the docstrings. The tests run each example, with `np`, `jax`, `jnp`, `js` and these modules
+imported. [In research code](library.md) shows them at work.
 """
+_MODULES = (
+    "tasks",
+    "plot",
+    "imaging",
+    "basis",
+    "priors",
+    "sparse",
+    "design",
+    "reconstruct",
+    "metrics",
+)
 
 
 def render() -> str:
     """Make the page."""
-    named = {name: getattr(js, name) for name in js.__all__}
-    for module in (js.tasks, js.plot):
-        public = (name for name in vars(module) if not name.startswith("_"))
-        for name in getattr(module, "__all__", public):
-            if getattr(each := getattr(module, name), "__module__", "").startswith(module.__name__):
-                named[f"{module.__name__.removeprefix('jaxspec.')}.{name}"] = each
-    listed = sorted(
-        (n for n in named if inspect.isclass(named[n]) or inspect.isfunction(named[n])), key=_order
-    )
-    return "\n".join([_OPENING, *(_entry(name, named[name]) for name in listed)])
+    contents = ", ".join(f"[`{name}`](#module-{name})" for name in _MODULES)
+    parts = [_OPENING, f"Modules: {contents}.\n", *_entries(js, "")]
+    for name in _MODULES:
+        module = getattr(js, name)
+        parts += [f"## Module {name}\n\n{module.__doc__.splitlines()[0]}\n"]
+        parts += _entries(module, f"{name}.")
+    return "\n".join(parts)
 
 
-def _order(name: str) -> tuple[bool, str]:
-    return "." in name, name.lower()
+def _entries(module: Any, prefix: str) -> list[str]:
+    """Describe a module's public classes and functions, but for those that `js` has itself."""
+    defined = (n for n, x in vars(module).items() if getattr(x, "__module__", 0) == module.__name__)
+    names = [n for n in getattr(module, "__all__", defined) if not n.startswith("_")]
+    return [
+        _entry(prefix + name, thing)
+        for name in sorted(names, key=str.lower)
+        if inspect.isclass(thing := getattr(module, name))
+        or inspect.isfunction(inspect.unwrap(thing))
+        if not (prefix and name in js.__all__ and getattr(js, name) is thing)
+    ]
 
 
 def _entry(name: str, thing: Any) -> str:
-    text = f"## {name}\n\n"
-    if inspect.isfunction(thing) or dataclasses.is_dataclass(thing):
+    text = f"{'###' if '.' in name else '##'} {name}\n\n"
+    if not inspect.isclass(thing) or dataclasses.is_dataclass(thing):
         text += f"`js.{name}{_signature(thing)}`\n\n"
     text += _markdown(inspect.getdoc(thing) or "") + "\n"
-    members = _field_notes(thing) if dataclasses.is_dataclass(thing) else []
+    bases = reversed(getattr(thing, "__mro__", ()))
+    members = [
+        note for base in filter(dataclasses.is_dataclass, bases) for note in _field_notes(base)
+    ]
     members += [
         f"- `.{key}{_signature(each) if callable(each) else ''}`: {each.__doc__.splitlines()[0]}\n"
         for key, each in (vars(thing) if inspect.isclass(thing) else {}).items()
@@ -78,10 +101,17 @@ def _signature(function: Any) -> str:
 
 
 def _markdown(docstring: str) -> str:
-    """Turn the sections of arguments and attributes into lists."""
-    text = re.sub(r"^(Args|Attributes):\n", "", docstring, flags=re.MULTILINE)
+    """Turn the sections of arguments and attributes into lists, and the example into code."""
+    text, _, example = docstring.partition("\n\nExample:\n")
+    text = re.sub(r"^Returns:\n((?:    .*\n?)+)", _returns, text, flags=re.MULTILINE)
+    text = re.sub(r"^(Args|Attributes):\n", "", text, flags=re.MULTILINE)
     text = re.sub(r"^    ([*\w]+): ", r"- `\1`: ", text, flags=re.MULTILINE)
-    return re.sub(r"\n {8}", "\n  ", text)
+    text = re.sub(r"\n {8}", "\n  ", text)
+    return text + f"\n\n```pycon\n{textwrap.dedent(example)}\n```" * bool(example)
+
+
+def _returns(section: re.Match) -> str:
+    return f"Returns: {textwrap.dedent(section[1])}"
 
 
 if __name__ == "__main__":

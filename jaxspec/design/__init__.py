@@ -2,7 +2,7 @@
 
 from jaxspec.design.conditions import Conditions
 from jaxspec.design.constraints import Constraints, satisfy
-from jaxspec.design.genetic import PAPER_RATES, Rates
+from jaxspec.design.genetic import PAPER_RATES, Rates, nearest_filters
 from jaxspec.design.objective import Objective, camera_mse, make_objective, score, shard
 from jaxspec.design.posterior import PeriodicPrior, periodic_prior, posterior_mse
 from jaxspec.design.search import SearchState, evolve, polish
@@ -22,6 +22,7 @@ __all__ = [
     "camera_mse",
     "evolve",
     "make_objective",
+    "nearest_filters",
     "periodic_prior",
     "polish",
     "posterior_mse",

@@ -17,14 +17,19 @@ _BARGAINS = 64  # Tries at a cheaper filter, before a design falls back on the c
 
 @pytree
 class Constraints:
-    """Filters that may not be used at all are simply left out of the catalogue."""
+    """What a design must meet. Leave the filters that may not be used out of the catalogue.
+
+    Attributes:
+        required: The indices of the filters that it must have.
+        pattern: Each cell's slot. Which filter takes which slot is still free.
+        prices: Each filter's price.
+        budget: The most that its distinct filters may cost together.
+    """
 
     required: Int[AnyArray, " required"] | None = None
     pattern: Int[AnyArray, " cells"] | None = None
-    """Each cell's slot. Which filter takes which slot is still free."""
     prices: Float[AnyArray, " filters"] | None = None
     budget: Float[AnyArray, ""] | None = None
-    """For the design's distinct filters together."""
 
     def among_first(self, filters: int) -> "Constraints":
         """Restrict the constraints to the first so many filters of the catalogue."""
@@ -55,7 +60,22 @@ def cheapest(constraints: Constraints, count: int) -> Int[np.ndarray, " count"]:
 
 
 def satisfy(constraints: Constraints, designs: Designs, seed: int) -> Designs:
-    """Change random designs as little as is easy, so that each is allowed. It runs on the host."""
+    """Change random designs as little as is easy, so that each is allowed. It runs on the host.
+
+    Args:
+        constraints: What they must meet.
+        designs: A batch, such as `random_designs` draws.
+        seed: The seed of the changes.
+
+    Returns:
+        As many designs, all allowed.
+
+    Example:
+        >>> drawn = design.random_designs(jax.random.key(0), 100, catalogue=50, count=3, cells=4)
+        >>> rules = design.Constraints(required=np.array([7]))
+        >>> print(rules.allows(design.satisfy(rules, drawn, seed=0).tiles).all())
+        True
+    """
     random, filters = np.random.default_rng(seed), np.array(designs.filters)
     (number, count), everyone = filters.shape, np.arange(len(filters))
     required = np.asarray([] if constraints.required is None else constraints.required)

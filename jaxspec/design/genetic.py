@@ -32,7 +32,19 @@ PAPER_RATES = Rates(elite=0.0)
 def nearest_filters(
     responses: Float[AnyArray, "filters bands"], count: int
 ) -> Int[np.ndarray, "filters near"]:
-    """List each filter's nearest by cosine: enough that a design of `count` leaves some unused."""
+    """List each filter's nearest by the cosine ``a . b / (|a| |b|)``, itself first.
+
+    Args:
+        responses: Each filter's curve.
+        count: How many filters a design has. The lists are long enough to hold eight others.
+
+    Returns:
+        A row of indices for each filter.
+
+    Example:
+        >>> print(design.nearest_filters(np.array([[1.0, 0.0], [0.0, 1.0], [0.9, 0.1]]), 1)[0])
+        [0 2 1]
+    """
     responses, near = np.asarray(responses, float), min(NEIGHBOURS + count, len(responses))
     unit = responses / np.maximum(np.linalg.norm(responses, axis=1, keepdims=True), 1e-30)
 

@@ -43,15 +43,21 @@ _LEAST_GAIN = 1e-6  # Relative. Equivalent designs differ by less, through round
 
 @pytree
 class SearchState:
-    """A population with its errors, and the best design so far."""
+    """A search after one of its steps.
+
+    Attributes:
+        population: Its present designs.
+        errors: Their mean squared errors.
+        best: The best design so far, which need not have survived.
+        best_error: Its error.
+        scored: How many designs it has scored, repeats included.
+    """
 
     population: Designs
     errors: Float[AnyArray, " designs"]
     best: Designs
-    """The best design so far, which need not have survived."""
     best_error: Float[AnyArray, ""]
     scored: Int[AnyArray, ""]
-    """Candidates so far, repeats included."""
 
 
 def search(
@@ -87,7 +93,30 @@ def evolve(
     neighbours: Int[AnyArray, "filters near"],
     rates: Rates,
 ) -> Iterator[SearchState]:
-    """Yield the scored first population, then one generation after another, without end."""
+    """Run the genetic algorithm of Wu et al. (2019), section 5, with the fitness ``1 / error``.
+
+    Args:
+        key: The random key of all the generations.
+        objective: From `make_objective`.
+        population: The first generation, such as `random_designs` draws.
+        neighbours: From `nearest_filters`: what a mutation may put in each filter's place.
+        rates: How often each operator is applied. `PAPER_RATES` are the published ones.
+
+    Returns:
+        The scored first population, and then one generation after another, without end.
+
+    Example:
+        >>> prior = priors.fit_gaussian(np.random.default_rng(0).random((1, 64, 64, 2)))
+        >>> filters = np.array([[0.5, 0.0], [0.4, 0.1], [0.1, 0.4], [0.0, 0.5]])
+        >>> model, key = design.periodic_prior(prior, None), jax.random.key(0)
+        >>> objective = design.make_objective(model, filters, prior.signal, js.Noise(0.01))
+        >>> first = design.random_designs(key, 20, catalogue=4, count=2, cells=2)
+        >>> near = design.nearest_filters(filters, count=2)
+        >>> states = design.evolve(key, objective, first, near, design.PAPER_RATES)
+        >>> *_, last = (next(states) for _ in range(5))
+        >>> print(np.sort(last.best.filters))  # The two that overlap least.
+        [0 3]
+    """
     state = _unscored(population, objective)
     for number in itertools.count():
         with objective.precision():
@@ -139,9 +168,29 @@ def polish(
 ) -> Iterator[SearchState]:
     """Move the best distinct designs to their best neighbours, until none has a better one.
 
-    A neighbour has one filter replaced, two filters or two cells swapped, or one cell copied. A
-    filter may be replaced by any other, or by those in its row of `replacements`. If `brief`,
-    only the first group of starts descends.
+    Each step is ``x = argmin(error(neighbour))``. A neighbour has one filter replaced, two filters
+    or two cells swapped, or one cell copied.
+
+    Args:
+        objective: From `make_objective`.
+        state: From `evolve`.
+        replacements: For each filter, those that may replace it. Unless given, any may.
+        brief: Descend from only the first few designs.
+
+    Returns:
+        The state after each step.
+
+    Example:
+        >>> prior = priors.fit_gaussian(np.random.default_rng(0).random((1, 64, 64, 2)))
+        >>> filters = np.array([[0.5, 0.0], [0.4, 0.1], [0.1, 0.4], [0.0, 0.5]])
+        >>> model, key = design.periodic_prior(prior, None), jax.random.key(0)
+        >>> objective = design.make_objective(model, filters, prior.signal, js.Noise(0.01))
+        >>> first = design.random_designs(key, 20, catalogue=4, count=2, cells=2)
+        >>> near = design.nearest_filters(filters, count=2)
+        >>> start = next(design.evolve(key, objective, first[:1], near, design.Rates()))
+        >>> *_, end = design.polish(objective, start)
+        >>> print(np.sort(end.best.filters))
+        [0 3]
     """
     population = state.population
     size = _starts(population, _GROUPS)

@@ -121,11 +121,19 @@ def random_designs(key: Array, number: int, catalogue: int, count: int, cells: i
     """Draw designs that put distinct filters on a tile, each at least once. It runs on the host.
 
     Args:
-        key: Of the draw.
-        number: How many designs.
+        key: The random key of the draw.
+        number: How many designs to draw.
         catalogue: How many filters there are to choose from.
-        count: How many each design has.
-        cells: How many the tile has.
+        count: How many filters each design has.
+        cells: How many cells the tile has.
+
+    Returns:
+        The batch of designs.
+
+    Example:
+        >>> designs = design.random_designs(jax.random.key(0), 100, catalogue=50, count=3, cells=4)
+        >>> designs.tiles.shape, len(set(designs[0].tiles.tolist()))
+        ((100, 4), 3)
     """
     require(
         1 <= count <= min(catalogue, cells), f"{count} filters do not fit the tile or catalogue"
