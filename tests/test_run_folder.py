@@ -87,7 +87,7 @@ def test_all_of_an_older_run_goes_and_nothing_else(old, manifest, tmp_path):
     if not manifest:  # As the first release left its folders.
         (folder / MANIFEST).unlink()
     run(expected := tmp_path / "new", 2, command="design")
-    for name in ("notes.txt", "checkpoints/6/mine", "pairs/mine.h5"):
+    for name in ("notes.txt", "checkpoints/6/mine", "pairs/mine.h5", "unfinished/log.jsonl"):
         put(folder / name, "mine")
         put(expected / name, "mine")
     assert listing(run(folder, 2, overwrite=True, command="design")) == listing(expected)
@@ -96,14 +96,12 @@ def test_all_of_an_older_run_goes_and_nothing_else(old, manifest, tmp_path):
 @pytest.mark.parametrize(
     "name", ["log.jsonl", "report.html", "checkpoints", "unfinished/log.jsonl"]
 )
-def test_a_users_file_that_is_in_the_way_is_set_aside(name, tmp_path, capsys):
+def test_a_users_file_that_is_in_the_way_is_refused_before_any_work(name, tmp_path):
     run(tmp_path, 1)
     put(tmp_path / name, "mine")
-    run(tmp_path, 2, overwrite=True, command="train")
-    assert (tmp_path / "report.html").read_text() == "2"
-    assert name in "".join("".join(capsys.readouterr()).split())
-    run(tmp_path, 3, overwrite=True)
-    assert (tmp_path / "kept-1" / name).read_text() == "mine"
+    with pytest.raises(InputError, match=f"{name}: is in the way"):
+        run(tmp_path, 2, overwrite=True, during=fail, command="train")
+    assert (tmp_path / name).read_text() == "mine"
 
 
 def test_a_file_that_comes_into_the_way_during_a_run_costs_neither_of_them(tmp_path):
@@ -119,26 +117,28 @@ def test_a_run_is_whatever_it_wrote(tmp_path):
     assert not (run(tmp_path, 2, overwrite=True) / "any").exists()
 
 
-def test_a_run_resumes_from_its_checkpoint_and_adopts_no_file_of_the_users(tmp_path):
+def test_a_run_that_fails_deletes_no_file_that_was_put_beside_its_own(tmp_path):
+    def put_and_fail():
+        put(tmp_path / "unfinished/notes", "mine")
+        fail()
+
     with pytest.raises(RuntimeError):
-        run(tmp_path, 1, command="train", during=fail)
-    put(tmp_path / "unfinished/notes", "mine")
-    produce("name", record(1, "train"), lambda _: None, tmp_path)
-    assert (tmp_path / "checkpoints/6/last/weights").read_text() == "1"
-    assert (run(tmp_path, 2, overwrite=True) / "kept-1/unfinished/notes").read_text() == "mine"
-
-
-def test_a_sheet_that_was_edited_in_a_folder_with_no_manifest_stays(tmp_path):
-    (run(tmp_path, 1, command="design") / MANIFEST).unlink()
-    os.utime(tmp_path / "order.csv", (0, time.time() + 60))
-    run(tmp_path, 2, overwrite=True, command="design")
-    assert (tmp_path / "kept-1/order.csv").read_text() == "1"
+        run(tmp_path, 1, command="design", during=put_and_fail)
+    run(tmp_path, 1, command="design")
+    assert (run(tmp_path, 2, overwrite=True) / "unfinished/notes").read_text() == "mine"
 
 
 def test_with_no_manifest_a_file_that_only_another_command_writes_stays(tmp_path):
     (run(tmp_path, 1, command="design") / MANIFEST).unlink()
     put(tmp_path / "log.jsonl", "mine")
     assert (run(tmp_path, 2, overwrite=True) / "log.jsonl").read_text() == "mine"
+
+
+def test_a_sheet_that_was_edited_in_a_folder_with_no_manifest_stays(tmp_path):
+    (run(tmp_path, 1, command="design") / MANIFEST).unlink()
+    os.utime(tmp_path / "order.csv", (0, time.time() + 60))
+    with pytest.raises(InputError, match=r"order\.csv: is in the way"):
+        run(tmp_path, 2, overwrite=True, command="design")
 
 
 def test_a_run_does_not_remove_the_scenes_that_it_reads(tmp_path):
@@ -219,8 +219,7 @@ def killed(folder, moves, *arguments, **options):
 
 
 NAMES = ["notes", "checkpoints/mine", "checkpoints/9/mine", "checkpoints/6/mine", "pairs/mine.h5"]
-NEEDED = ["report.html", *(name for names in WRITTEN.values() for name in names)]
-NAMES += ["metrics.json", *NEEDED]
+NAMES += ["report.html", "metrics.json", *(name for names in WRITTEN.values() for name in names)]
 NAMES += [f"unfinished/{name}" for name in ("notes", "checkpoints/6/mine", "pairs/mine.h5")]
 RUNS = st.tuples(
     st.integers(0, 16), st.integers(1, 2), st.booleans(), st.sampled_from(list(WRITTEN))
@@ -237,11 +236,7 @@ def test_no_sequence_of_runs_and_kills_touches_a_users_file(tmp_path_factory, st
         elif not (folder / step).exists():
             put(folder / step, f"my {step}")
             mine.append(step)
-        for name in mine:
-            places = [folder / name, *folder.glob(f"kept-*/{name}")]
-            if name not in NEEDED and not name.startswith("unfinished"):
-                places = places[:1]
-            assert f"my {name}" in [path.read_text() for path in places if path.exists()]
+        assert [(folder / name).read_text() for name in mine] == [f"my {name}" for name in mine]
 
 
 @pytest.mark.parametrize("moves", range(13))

@@ -9,7 +9,7 @@ from pathlib import Path
 from jaxspec.digests import fingerprint
 
 _PACKAGE = Path(__file__).parents[1]
-_SHAPES_RESULTS = (".py", ".h5", ".html", ".js")
+_SHAPES_RESULTS = (".py", ".h5", ".html", ".jinja", ".txt", ".js")
 # Parsing the package would take half a second of every command.
 _PROSE = re.compile(r'''^ *"""(?s:.*?)"""$|^ *#.*| +# [^"\n]*$''', re.MULTILINE)
 _LIBRARIES = ("jaxspec-imaging", "jax", "numpy", "flax", "optax", "scipy", "colour-science")

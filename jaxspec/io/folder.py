@@ -16,7 +16,7 @@ from jaxspec.digests import fingerprint
 from jaxspec.errors import InputError, require
 from jaxspec.io import ownership
 from jaxspec.io.files import clear_stale_files, write_json
-from jaxspec.io.run import CHECKPOINTS, PAIRS, RECORD, UNFINISHED, is_study, read_record
+from jaxspec.io.run import CHECKPOINTS, PAIRS, RECORD, UNFINISHED, read_record
 
 _LOCK = ".jaxspec.lock"
 _REPLACED = ".jaxspec.replaced"  # Holds an older run's files until the new ones are in place.
@@ -36,7 +36,7 @@ def produce(
 
     `make` writes any files into a subfolder. What that holds when it has succeeded is the run, and
     replaces an older run's files. If it stops after a checkpoint, it finds that subfolder again
-    when the same run is repeated. Other files stay, and are set aside if they are in the way.
+    when the same run is repeated. Other files stay, and one that is in the way is refused.
 
     Of several processes, all but the leader leave the folder alone, and call `assist` instead.
     """
@@ -54,15 +54,18 @@ def produce(
                 claim.enter_context(_claim(folder))
                 # Another run may have finished between the first look and the lock.
                 if _wanted(folder, record, overwrite):
-                    _prepare(folder, record, overwrite)
+                    others = _prepare(folder, record, overwrite)
                     staging = folder / UNFINISHED
         finally:
             if not (begun := cluster.from_leader(staging is not None)):
                 cluster.leave()
         if staging:
-            with _discarded_unless_resumable(staging):
+            try:
                 make(staging)
-                _publish(folder, record)
+                _publish(folder, others)
+            finally:
+                if not _has_checkpoint(staging):
+                    _discard(staging)
         elif begun:
             assist()
     return folder
@@ -137,33 +140,40 @@ def _claim(folder: Path) -> Iterator[None]:
                         folder.rmdir()
 
 
-@contextlib.contextmanager
-def _discarded_unless_resumable(staging: Path) -> Iterator[None]:
-    try:
-        yield
-    finally:
-        if not ownership.files_in(staging / CHECKPOINTS):
-            shutil.rmtree(staging, ignore_errors=True)
-
-
-def _prepare(folder: Path, record: dict[str, Any], overwrite: bool) -> None:
-    """Leave nothing in the staging folder but this run's record and the work that it resumes."""
+def _prepare(folder: Path, record: dict[str, Any], overwrite: bool) -> set[str]:
+    """Make the staging folder ready, and list the files in it that are no run's."""
     staging = folder / UNFINISHED
     _require_inputs_stay(folder, record)
     _clear_replaced(folder)  # The last run may have been killed as it published.
-    if staging.is_symlink() or staging.is_file():
-        _set_aside(folder, [UNFINISHED])
     for parent in {path.parent for path in staging.rglob(".*")}:
         clear_stale_files(parent)
-    begun = ownership.recognised_files(staging)
-    has_checkpoint = any(name.startswith(CHECKPOINTS) for name in begun)
-    resumes = has_checkpoint and _resumes(folder, record, overwrite)
-    others = [name for name in ownership.files_in(staging) if name not in begun]
-    _set_aside(folder, [f"{UNFINISHED}/{name}" for name in others])
-    _remove_empty_folders(staging, others)
-    if not resumes:
-        shutil.rmtree(staging, ignore_errors=True)
+    others = set(ownership.files_in(staging)) - set(ownership.recognised_files(staging))
+    in_the_way = [
+        *sorted(set(ownership.usual_files(folder, record)) - set(ownership.written_files(folder))),
+        *(f"{UNFINISHED}/{n}" for n in ownership.usual_files(staging, record) if n in others),
+        *[UNFINISHED] * (staging.is_symlink() or staging.is_file()),
+    ]
+    for name in in_the_way:
+        raise InputError(
+            f"{folder / name}: is in the way, and no run wrote it as it is; move it, or use `out`"
+        )
+    if not (_has_checkpoint(staging) and _resumes(folder, record, overwrite)):
+        _discard(staging)
         write_json(staging / RECORD, record)
+    return others
+
+
+def _has_checkpoint(staging: Path) -> bool:
+    return any(name.startswith(CHECKPOINTS) for name in ownership.recognised_files(staging))
+
+
+def _discard(staging: Path) -> None:
+    """Delete an unfinished run's files. Its record goes last, as it tells them from others."""
+    for name in sorted(ownership.recognised_files(staging), key=RECORD.__eq__):
+        (staging / name).unlink()
+    for subfolder, *_ in staging.walk(top_down=False):
+        with contextlib.suppress(OSError):
+            subfolder.rmdir()
 
 
 def _resumes(folder: Path, record: dict[str, Any], overwrite: bool) -> bool:
@@ -189,18 +199,16 @@ def _require_inputs_stay(folder: Path, record: dict[str, Any]) -> None:
             )
 
 
-def _publish(folder: Path, record: dict[str, Any]) -> None:
-    """Move a finished run into place.
+def _publish(folder: Path, others: set[str]) -> None:
+    """Move all that the staging folder holds into place, but for the `others` that were there.
 
     The record leaves first and arrives last, so a folder that has one is whole.
     """
     staging = folder / UNFINISHED
     old = ownership.written_files(folder)
-    names = ownership.files_in(staging)
-    if is_study(record):  # Its checkpoints are a journal, which has served.
-        names = [name for name in names if not name.startswith(CHECKPOINTS)]
-    new = ownership.describe(staging, names)
+    new = ownership.describe(staging, set(ownership.files_in(staging)) - others)
     in_the_way = {path for name in new for path in _in_the_way(folder, name)}
+    # They came during the run, whose work is not thrown away for that.
     _set_aside(folder, sorted(in_the_way - old.keys()))
     ownership.write_manifest(folder, old, new)
     moves = [(folder / name, folder / _REPLACED / name) for name in sorted(old, key=RECORD.__ne__)]
@@ -211,7 +219,6 @@ def _publish(folder: Path, record: dict[str, Any]) -> None:
             undo.callback(target.replace, source)
         undo.pop_all()
     ownership.write_manifest(folder, {}, new)
-    shutil.rmtree(staging, ignore_errors=True)
     _clear_replaced(folder)
 
 

@@ -3,6 +3,7 @@
 import fnmatch
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from jaxspec.errors import InputError
 from jaxspec.io import run
@@ -18,7 +19,7 @@ _WRITING_SECONDS = 3.0  # Within these a run, or a copy of it, writes its last f
 _LIGHTS = (f"{run.LIGHTS}/*/{name}" for name in (run.CAMERA, run.MODEL))
 _STEPS = "/last/*", "/best/*", "/_CHECKPOINT_METADATA", "/commit_success.txt", ".orbax-*"
 _TRAINING = run.LOG, *(f"{run.CHECKPOINTS}/[0-9]*{part}" for part in _STEPS)
-# Only for a folder with no manifest. A file that is not listed is then kept, as the user's.
+# Where no manifest tells, a file of any other name is kept, as the user's.
 _KNOWN_NAMES = {
     "design": (run.RELIGHTING, run.TASK, run.ORDER, *_LIGHTS),
     "calibrate": (run.RELIGHTING,),
@@ -46,20 +47,25 @@ def write_manifest(folder: Path, old: Manifest, new: Manifest) -> None:
     write_json(folder / run.MANIFEST, hashes)
 
 
-def recognised_files(folder: Path) -> list[str]:
-    """Tell a run's files by their names, where it has no manifest: it was killed, or copied."""
-    try:
-        record = run.read_record(folder)
-    except InputError:
-        return []
+def usual_files(folder: Path, record: dict[str, Any]) -> list[str]:
+    """List the files here that have a name which such a run gives a file or a subfolder."""
     pairs = [name for scene in record["data"].get("photos", ()) for name in run.pair_files(scene)]
     further = _KNOWN_NAMES.get(record["command"].partition(" ")[0], ())
-    patterns = *_WRITTEN_EVEN_IF_DAMAGED, run.REPORT, *further
+    patterns = *_WRITTEN_EVEN_IF_DAMAGED, run.REPORT, run.SUMMARY, *further
+    names = {*pairs, *(name.partition("/")[0] for name in (*pairs, *patterns))}
     return [
         name
         for name in files_in(folder)
-        if name in pairs or any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+        if name in names or any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
     ]
+
+
+def recognised_files(folder: Path) -> list[str]:
+    """Tell a run's files by their names, where it has no manifest: it is unfinished, or a copy."""
+    try:
+        return usual_files(folder, run.read_record(folder))
+    except InputError:
+        return []
 
 
 def written_files(folder: Path) -> Manifest:

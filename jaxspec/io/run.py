@@ -44,6 +44,8 @@ ORDER, LIGHTS, PHOTO_SUFFIX = "order.csv", "lights", ".photo.npy"
 NETWORK, RELIGHTING, TASK = "network.h5", "relighting.h5", "task.h5"
 STUDY, STUDY_TABLE, STUDY_FIGURE = "study.json", "study.csv", "study.png"
 STUDY_CONTENTS = (RECORD, REPORT, STUDY, STUDY_TABLE, STUDY_FIGURE)
+SUMMARY = "summary.txt"
+"""What the run's command printed."""
 MANIFEST = ".jaxspec.files"
 """JSON: the hashes that each of the run's files may have, by its path in the folder."""
 UNFINISHED = "unfinished"

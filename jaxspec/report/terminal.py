@@ -9,13 +9,10 @@ import rich.table
 
 from jaxspec.console import output
 from jaxspec.errors import printable
-from jaxspec.io.run import ORDER, REPORT
+from jaxspec.io.run import ORDER, REPORT, SUMMARY
 from jaxspec.report import design, summary
 from jaxspec.report.table import Table
 from jaxspec.report.templating import TEXTS
-
-SUMMARY = "summary.txt"
-"""The file in which a run keeps what its command printed."""
 
 
 def text(template: str, **content: Any) -> str:

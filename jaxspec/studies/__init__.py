@@ -12,7 +12,7 @@ from jaxspec.errors import blame, require
 from jaxspec.io.files import write_json, write_text
 from jaxspec.io.folder import produce
 from jaxspec.io.options import refuse_options
-from jaxspec.io.run import REPORT, STUDY, STUDY_FIGURE, STUDY_TABLE, new_record
+from jaxspec.io.run import REPORT, STUDY, STUDY_FIGURE, STUDY_TABLE, SUMMARY, new_record
 from jaxspec.io.spreadsheet import write_csv
 from jaxspec.report import drawing, page, terminal
 from jaxspec.report.templating import TEXTS
@@ -53,6 +53,7 @@ def run_study(
         lab.open_journal(folder)
         with drawing.styled():
             _write(folder, name, study.run(lab), notes, any(s.photos for s in lab.split.test))
+        lab.close_journal()
 
     record = new_record(f"study {name}", dataclasses.asdict(lab.settings), data)
     return produce(f"study-{name}", record, make, out, overwrite)
@@ -74,6 +75,4 @@ def _write(folder: Path, name: str, findings: Findings, notes: list[str], photos
     write_csv(folder / STUDY_TABLE, [columns, *cells])
     findings.figure.savefig(folder / STUDY_FIGURE, dpi=120)
     write_text(folder / REPORT, page.illustrated("study.html", study=study, findings=findings))
-    write_text(
-        folder / terminal.SUMMARY, terminal.text("study.txt", study=study, findings=findings)
-    )
+    write_text(folder / SUMMARY, terminal.text("study.txt", study=study, findings=findings))

@@ -95,6 +95,10 @@ class Lab:
         if done := len(list(self._folder.glob("*.json"))):
             console.say(f"Resuming after {done} finished steps.")
 
+    def close_journal(self) -> None:
+        """Delete the finished steps, once the findings are written."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+
     def scratch(self, step: str) -> Path:
         """Make a step's folder, which outlasts an interruption."""
         (folder := self._folder / fingerprint(step)[:16]).mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.io import hdf5
 from jaxspec.io.files import write_json, write_text
-from jaxspec.io.run import METRICS, RECORD, RELIGHTING, REPORT, Run, write_system
+from jaxspec.io.run import METRICS, RECORD, RELIGHTING, REPORT, SUMMARY, Run, write_system
 from jaxspec.io.tasks import write_task
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import Relighting
@@ -108,7 +108,7 @@ class Result(abc.ABC):
         }
         write_text(folder / REPORT, page.render_report(self, settings))
         printed = terminal.text(f"{self.command}.jinja", result=self, settings=settings)
-        write_text(folder / terminal.SUMMARY, printed)
+        write_text(folder / SUMMARY, printed)
         write_json(folder / METRICS, json.loads(json.dumps(metrics | facts, default=_as_json)))
         write_json(folder / RECORD, record)
         write_system(folder, self.system)
