@@ -25,7 +25,6 @@ from jaxspec.io.run import METRICS, new_record
 from jaxspec.losses import Loss, WeightedLoss
 from jaxspec.networks.architecture import Architecture
 from jaxspec.reconstruct import Origin, System
-from jaxspec.reconstruct.probe import check_no_hidden_module
 from jaxspec.scene import digests
 from jaxspec.training.options import AugmentSettings, InputSettings
 from jaxspec.training.plan import Plan, Update, clipped, schedule
@@ -102,22 +101,11 @@ def train(
             depend on. Without `out`, the folder is then runs/<name>-<hash>.
     """
     within("epochs", epochs, 1, 20_000)
-    require(
-        not optimizer or learning_rate is None or callable(learning_rate),
-        "`learning_rate` does not apply: your `optimizer` has its own",
-    )
     is_tuning = network == PACKAGED
-    if not (optimizer or callable(learning_rate)):
-        usual = _TUNING_RATE if is_tuning else _RATE
-        learning_rate = schedule(
-            "cosine", usual if learning_rate is None else learning_rate, max(steps, 1)
-        )
+    rate = _schedule(learning_rate, optimizer, steps, _TUNING_RATE if is_tuning else _RATE)
     parameters, first = starting_camera(camera, parameters)
     camera_of = camera if callable(camera) else None
-    update = Update(
-        optimizer or clipped("adam", learning_rate), loss, augment, camera_of, camera_optimizer
-    )
-    rate = learning_rate if callable(learning_rate) else None
+    update = Update(optimizer or clipped("adam", rate), loss, augment, camera_of, camera_optimizer)
     plan = Plan(update, steps, math.ceil(steps / epochs), batch, patch, seed, rate)
 
     split = training_scenes(scenes, first.wavelengths).with_validation()
@@ -143,25 +131,6 @@ def train(
     def fit(staging: Path | None = None) -> None:
         result.checkpoint = trainer.fit(staging, callback)
 
-    if not (out or record):
-        fit()
-        return result
-    check_camera(first)
-    if front and not record:  # A recipe makes such a module again, with the same weights.
-        check_no_hidden_module(front)
-    data = split.record | {
-        "sketches": origin.sketches,
-        "camera": fingerprint(camera_to_json(first)),
-        "fitted": origin.fitted,
-        "validation": digests(split.validation),
-        "photos": photo_digests(split.own + split.test, first),
-    }
-    record = record or {
-        "settings": trainer.settings(first),
-        "data": {"program": trainer.digest(front)},
-    }
-    stored = new_record("train", record["settings"], data | record["data"])
-
     def make(staging: Path) -> None:
         if split.test:
             check_test_scenes(split.test, origin.protocol, first)
@@ -171,11 +140,39 @@ def train(
             fit(staging)
             write_json(staging / METRICS, result.facts())
 
-    name = record.get("name", "")
-    result.folder = produce(name, stored, make, Path(out) if out else None, overwrite, fit)
-    if not name:  # A command needs only the folder. A caller's result must outlast what is in it.
+    if not (out or record):
+        fit()
+        return result
+    data = _inputs_read(first, split, origin)
+    described = record or {"name": "", **trainer.record(first, front)}
+    stored = new_record("train", described["settings"], data | described["data"])
+    folder = Path(out) if out else None
+    result.folder = produce(described["name"], stored, make, folder, overwrite, fit)
+    if not record:  # A command needs only the folder. A caller's result must outlast its files.
         _ = result.checkpoint
     return result
+
+
+def _schedule(rate: Any, optimizer: Any, steps: int, usual: float) -> optax.Schedule | None:
+    """Turn `train`'s `learning_rate` into a schedule. That of an `optimizer` may be unknown."""
+    if callable(rate):
+        return rate
+    if optimizer:
+        require(rate is None, "`learning_rate` does not apply: your `optimizer` has its own")
+        return None
+    return schedule("cosine", usual if rate is None else rate, max(steps, 1))
+
+
+def _inputs_read(camera: Camera, split: Split, origin: Origin) -> dict[str, Any]:
+    """Hash the camera and the scenes, for run.json."""
+    check_camera(camera)
+    return split.record | {
+        "sketches": origin.sketches,
+        "camera": fingerprint(camera_to_json(camera)),
+        "fitted": origin.fitted,
+        "validation": digests(split.validation),
+        "photos": photo_digests(split.own + split.test, camera),
+    }
 
 
 def starting_camera(

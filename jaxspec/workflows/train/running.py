@@ -65,9 +65,8 @@ def run(
             callback(line)
 
     # On a CPU the steps need the cores themselves, and one loader keeps up with them.
-    batches = ahead(
-        loop.batch, range(kept_step, plan.steps), None if devices.device_memory() else 1
-    )
+    loaders = None if devices.device_memory() else 1
+    batches = ahead(loop.batch, range(kept_step, plan.steps), loaders)
     with (
         _deferred_stops() as is_asked_to_stop,
         console.progress("Training", plan.steps, kept_step) as bar,
@@ -98,10 +97,8 @@ def run(
             started = time.monotonic()
             if folder and (stop or step == plan.steps or started - last_saved > wait):
                 write_checkpoint(folder, now)
-                publish(
-                    folder,
-                    now.best if now.history.validation else devices.local_copy(now.last.model),
-                )
+                shown = now.best if now.history.validation else devices.local_copy(now.last.model)
+                publish(folder, shown)
                 kept_step, last_saved = step, time.monotonic()
                 saving_time = last_saved - started
             if stop:

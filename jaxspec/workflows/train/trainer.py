@@ -20,11 +20,12 @@ from jaxspec.io.run import write_system
 from jaxspec.losses import WeightedLoss
 from jaxspec.networks.architecture import Architecture
 from jaxspec.reconstruct import Network, Origin, System, Wiener, build_pretrained
+from jaxspec.reconstruct.probe import check_no_hidden_module
 from jaxspec.training import linear, step
 from jaxspec.training.batches import sharded_batch
 from jaxspec.training.loop import Checkpoint, Loop
 from jaxspec.training.options import InputSettings
-from jaxspec.training.plan import Plan
+from jaxspec.training.plan import Plan, clipped
 from jaxspec.training.validation import validate, validation_trials
 from jaxspec.workflows.train.data import TrainingData, keys
 from jaxspec.workflows.train.running import Callback, run
@@ -103,6 +104,9 @@ class Trainer:
         plan, loss = self.plan, self.plan.update.loss
         network = {"name": PACKAGED if self.network == PACKAGED else type(self.network).__name__}
         is_built_in = isinstance(self.network, Architecture)
+        is_adam = plan.learning_rate and plan.update.optimizer is clipped(
+            "adam", plan.learning_rate
+        )
         return {
             "camera": camera.name or f"a camera of {len(camera.names)} channels",
             "network": dataclasses.asdict(self.network) if is_built_in else network,
@@ -115,17 +119,20 @@ class Trainer:
                 "batch": plan.batch,
                 "patch": plan.patch,
                 "loss": str(loss) if isinstance(loss, WeightedLoss) else "your own loss",
-                "optimizer": "adam" if plan.learning_rate else "your own optimiser",
+                "optimizer": "adam" if is_adam else "your own optimiser",
             },
             "protocol": self.origin.protocol,
             "seed": plan.seed,
         }
 
-    def digest(self, front: Any) -> str:
-        """Hash what no setting shows: the arrays that were given, and the program of a step.
+    def record(self, camera: Camera, front: Any) -> dict[str, Any]:
+        """Give the settings, and a hash of what they do not show, for run.json.
 
-        That program holds the code and the constants of the network, the loss and the optimiser.
+        That is the arrays that were given, and the program of a step, which holds the code and the
+        constants of the network, the loss and the optimiser.
         """
+        if front:
+            check_no_hidden_module(front)
         arguments = self.fresh().last, self._start[1], self.data.sampler(self.plan)(0)
         leaves, tree = jax.tree.flatten(arguments)
 
@@ -135,7 +142,8 @@ class Trainer:
             )
 
         given = jax.tree.leaves([self.network, front, self.parameters])
-        return fingerprint([array_digest(given), jax.jit(flat_step).lower(*leaves).as_text()])
+        digest = fingerprint([array_digest(given), jax.jit(flat_step).lower(*leaves).as_text()])
+        return {"settings": self.settings(camera), "data": {"program": digest}}
 
     @functools.cached_property
     def _start(self) -> tuple[step.Model, step.Fixed]:
