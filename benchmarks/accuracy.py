@@ -14,7 +14,7 @@ from jaxspec.recipes import load_recipe
 from jaxspec.report.summary import BASELINES, score_table
 from jaxspec.report.terminal import print_table
 from jaxspec.settings import DesignSettings
-from jaxspec.workflows.design import run_design
+from jaxspec.workflows.design.command import run_design
 from jaxspec.workflows.train_command import TrainingJob
 
 SMALL = DesignSettings(filters=("roscolux",), scenes="cave")
