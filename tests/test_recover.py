@@ -1,6 +1,7 @@
 """A frame has one route to its cube, for the command, for Python and for scoring."""
 
 import dataclasses
+import doctest
 import shutil
 import subprocess
 import sys
@@ -222,3 +223,9 @@ def test_a_method_that_is_not_local_gives_one_cube_wherever_its_frame_comes_in_a
     estimate = system.estimate(frame_of(ramp, camera, FrameSettings()))
     cube = np.concatenate(list(estimate.strips(fitted=False)))
     np.testing.assert_allclose(cube, ramp - ramp.mean(), atol=1e-5)
+
+
+def test_the_examples_of_a_systems_methods_run():
+    names = {"np": np, "jax": jax, "js": js, "reconstruct": js.reconstruct}
+    failed, attempted = doctest.testmod(js.reconstruct.system, globs=names)
+    assert (failed, attempted > 8) == (0, True)
