@@ -11,9 +11,9 @@ import jax
 import numpy as np
 import pytest
 
+import jaxspec as js
 from jaxspec.cli import main
-from jaxspec.io.run import read_run, read_system
-from jaxspec.report.page import render_report
+from jaxspec.io.run import read_system
 from tests.commands import read, refused, run
 
 ROOT = Path(__file__).parents[1]
@@ -179,10 +179,14 @@ def test_a_design_on_real_data_meets_its_target(real_data, tmp_path):
     assert read(tmp_path, "metrics")["test"]["psnr"] > 32.3
 
 
-def test_names_stay_text_in_the_report(designed):
-    stored = read_run(designed)
-    camera = dataclasses.replace(stored.camera, names=('<b onclick="x">', r"$\bad$", "_c", "d"))
-    page = render_report(dataclasses.replace(stored, camera=camera), [])
+def test_names_stay_text_in_the_report(cubes, tmp_path):
+    scenes = js.load_scenes(cubes, range(400, 701, 20))
+    filters = js.band_passes([440, 510, 580, 650], 70, scenes.wavelengths)
+    filters = dataclasses.replace(filters, names=('<b onclick="x">', r"$\bad$", "_c", "d"))
+    search = js.GeneticSearch(50, 1, 1, runners_up=False)
+    design = js.design_camera(filters, scenes, search=search, method="wiener", thorough=False)
+    design.write_report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
     assert "<b " not in page
     assert "&lt;b onclick=&#34;x&#34;&gt;" in page
 
