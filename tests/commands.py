@@ -16,7 +16,7 @@ CASES = Path(__file__).parent / "cases"
 """Small made-up files, each of a kind that is easy to misread."""
 
 RELEASED = Path(__file__).parent / "released"
-"""Small results that commit f3f3a28 made, in format 1."""
+"""Small results in format 1: of commit d12bd9e in the folder of that name, and else of f3f3a28."""
 
 TINY_SEARCH = ["--quick", "--population", "50", "--generations", "1", "--reconstruct", "wiener"]
 TINY_TRAINING = ["train", "--config", "demo", "--network.width", "8", "--augment.synthetic", "0"]

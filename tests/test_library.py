@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import json
-from pathlib import Path
 
 import chex
 import jax
@@ -17,7 +16,7 @@ from flax import nnx
 import jaxspec as js
 from jaxspec.design.enumeration import exhaustive_search
 from jaxspec.reconstruct import Linear, build_wiener
-from tests.commands import RELEASED, read, refused, run
+from tests.commands import read, refused, run
 
 KEY, TILE = jax.random.key(0), [[0, 1], [2, 3]]
 SMALL = {"steps": 45, "epochs": 2, "batch": 4, "patch": 16}
@@ -150,6 +149,19 @@ def test_an_own_objective_prior_and_method_design_a_camera(catalogue, split, gau
     assert "your own objective, dimmest" in str(found)
 
 
+def test_python_takes_the_files_and_layouts_that_the_flags_do(tmp_path):
+    (tmp_path / "qe.csv").write_text("nm,QE\n400,0.5\n550,0.6\n700,0.4")
+    (tmp_path / "prices.csv").write_text("Name,Price\n*,2")
+    rules = js.Requirements(pattern="Bayer", prices=tmp_path / "prices.csv")
+    sensing = {"sensor": tmp_path / "qe.csv", "full_well": 10_000, "read_noise": 5}
+    found = js.design_camera(
+        "narrow", count=3, requirements=rules, method="wiener", **sensing, **QUICK
+    )
+    assert found.camera.tile[0, 1] == found.camera.tile[1, 0]
+    assert (found.camera.noise.read, found.camera.noise.shot) == pytest.approx((5e-4, 1e-4))
+    assert [part.price for channel in found.order for part in channel.parts] == [2, 2, 2]
+
+
 def test_a_saved_design_is_the_commands(cubes, grid, tmp_path):
     found = js.design_camera(
         "generic", js.load_scenes(cubes, grid), method="wiener", blur=1, **QUICK
@@ -162,6 +174,8 @@ def test_a_saved_design_is_the_commands(cubes, grid, tmp_path):
     assert read(ours, "camera") == read(theirs, "camera")
     assert read(ours, "metrics")["baselines"] == read(theirs, "metrics")["baselines"]
     assert np.shape(read(ours, "camera")["psf"]) == (9, 9)
+    assert read(ours, "metrics")["test"] == read(theirs, "metrics")["test"]
+    chex.assert_trees_all_equal(js.load(ours).reconstructor, js.load(theirs).reconstructor)
     assert (ours / "order.csv").read_bytes() == (theirs / "order.csv").read_bytes()
     assert len(found.plot().axes) > 4
 
@@ -258,17 +272,6 @@ def test_the_plots_show_their_data(camera, wiener, split):
     blue, _, _, red = np.concatenate(js.plot.tile(camera).images[0].get_array())
     assert (blue.argmax(), red.argmax()) == (2, 0)
     plt.close("all")
-
-
-@pytest.mark.parametrize("folder", sorted(RELEASED.glob("runs/*/")), ids=lambda path: path.name)
-def test_a_run_folder_of_the_first_release_gives_the_same_cube(folder, tmp_path, monkeypatch):
-    stored = np.load(RELEASED / "runs/cubes.npz")
-    monkeypatch.chdir(tmp_path)
-    np.save("frame.npy", stored[f"{folder.name} frame"])
-    run("reconstruct", "frame.npy", "--model", folder, "--phase", 0, 0, "--out", "cube.npy")
-    cubes = js.read_cube(Path("cube.npy")), js.load(folder).recover(np.load("frame.npy"))
-    for cube in cubes:
-        np.testing.assert_allclose(cube.values, stored[f"{folder.name} cube"], atol=1e-5)
 
 
 @pytest.mark.parametrize("offset", [-50, 0.0, 1])
