@@ -19,7 +19,7 @@ from jaxspec.arrays import (
     pytree,
     static,
 )
-from jaxspec.errors import require
+from jaxspec.errors import blame, require
 
 Grid = tuple[float, ...]
 """Band centres in nm, ascending."""
@@ -307,3 +307,13 @@ class Curves(NamedRows):
         """Select curves by their places."""
         rows = np.asarray(indices)
         return Curves(self.values[rows], self.wavelengths, [self.names[row] for row in rows])
+
+
+def sampled(argument: str, curve: Curves | None, grid: Grid) -> np.ndarray:
+    """Resample a light, a sensor or a fixed filter, less any noise below zero. None is flat."""
+    if curve is None:
+        return np.ones(len(grid))
+    with blame(f"`{argument}` {curve.names[0]}"):
+        values = values_on(curve, grid).clip(0)
+        require(values.any(), "is zero at these wavelengths")
+    return values

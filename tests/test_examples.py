@@ -21,13 +21,7 @@ PUBLIC = {
     for name in module.__all__
     if callable(getattr(module, name))
 }
-OBJECTIVES = "jaxspec.design.objective", "jaxspec.design.posterior", "jaxspec.design.sparse"
-
-
-def needs_an_example(name):
-    value = PUBLIC[name]
-    searches = name.startswith("design.") and value.__module__ not in OBJECTIVES
-    return not (inspect.isclass(value) or searches)
+FUNCTIONS = [name for name, value in PUBLIC.items() if not inspect.isclass(value)]
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -38,7 +32,7 @@ def test_its_example_runs(name):
     assert not doctest.DocTestRunner().run(example, out=report.append).failed, "".join(report)
 
 
-@pytest.mark.parametrize("name", list(filter(needs_an_example, PUBLIC)))
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_function_documents_its_arguments_its_result_and_an_example(name):
     text = inspect.getdoc(PUBLIC[name])
     parts = [f"{argument}: " for argument in inspect.signature(PUBLIC[name]).parameters]

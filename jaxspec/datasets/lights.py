@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxspec.datasets import standards
 from jaxspec.datasets.tables import TableReader
-from jaxspec.errors import blame, require, within
-from jaxspec.spectra import Curves, Grid, covers, values_on
+from jaxspec.errors import require, within
+from jaxspec.spectra import Curves, Grid, covers, sampled
 
 _BLACKBODY = re.compile(r"blackbody[: ](?P<after>\d+\.?\d*) ?k?|(?P<alone>\d+\.?\d*) ?k", re.I)
 _CIE_A = "2855.54 K"
@@ -43,16 +43,6 @@ def load_light(light: str | Path | Curves, tables: TableReader | None = None) ->
         f"3200K, or one of {', '.join(known)}",
     )
     return dataclasses.replace(known[name.lower()], names=(name,))
-
-
-def sampled(argument: str, curve: Curves | None, grid: Grid) -> np.ndarray:
-    """Resample a light, a sensor or a fixed filter, less any noise below zero. None is flat."""
-    if curve is None:
-        return np.ones(len(grid))
-    with blame(f"`{argument}` {curve.names[0]}"):
-        values = values_on(curve, grid).clip(0)
-        require(values.any(), "is zero at these wavelengths")
-    return values
 
 
 def extended(argument: str, curve: Curves | None, modelled: Grid, wanted: Grid) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.datasets.catalogues import Catalogue
+from jaxspec.catalogue import Catalogue
 from jaxspec.design.constraints import Constraints, cheapest
 from jaxspec.design.naming import find_all, find_channel, find_prices, is_stack, left_out
 from jaxspec.design.patterns import binary_tree, row_order

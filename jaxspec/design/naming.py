@@ -5,7 +5,7 @@ import fnmatch
 import re
 from collections.abc import Mapping, Sequence
 
-from jaxspec.datasets.catalogues import Catalogue
+from jaxspec.catalogue import Catalogue
 from jaxspec.errors import InputError, require
 
 

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from jaxspec import devices
-from jaxspec.datasets.catalogues import Catalogue
+from jaxspec.catalogue import Catalogue
 from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.design.candidates import find_candidates
 from jaxspec.design.constraints import Constraints, satisfy

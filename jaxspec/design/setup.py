@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxspec.datasets.lights import sampled
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.errors import require
 from jaxspec.imaging import (
@@ -21,7 +20,7 @@ from jaxspec.imaging import (
 from jaxspec.imaging.exposure import MOST_LEAKAGE, SILICON, responsivity, sensed_range
 from jaxspec.imaging.mosaic import BAYER
 from jaxspec.specification import Acquisition
-from jaxspec.spectra import Curves, Grid, Quantity, as_list, band_edges, describe
+from jaxspec.spectra import Curves, Grid, Quantity, as_list, band_edges, describe, sampled
 
 _OPEN = 0.15  # Of its peak. A camera that is more sensitive at an end of the bands sees past it.
 _BLOCK = 2000  # Candidates whose leakage is computed at once.

@@ -26,7 +26,12 @@ _KNOWN_NAMES = {
     "save": (run.TASK,),
     "train": _TRAINING,
     "pretrain": (run.NETWORK, *_TRAINING),
-    "study": (*run.STUDY_CONTENTS, f"{run.CHECKPOINTS}/{'[0-9a-f]' * 16}*"),
+    "study": (
+        run.STUDY,
+        run.STUDY_TABLE,
+        run.STUDY_FIGURE,
+        f"{run.CHECKPOINTS}/{'[0-9a-f]' * 16}*",
+    ),
 }
 
 

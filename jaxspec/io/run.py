@@ -43,7 +43,6 @@ MODEL, LOG, CHECKPOINTS, PAIRS = "reconstructor.h5", "log.jsonl", "checkpoints",
 ORDER, LIGHTS, PHOTO_SUFFIX = "order.csv", "lights", ".photo.npy"
 NETWORK, RELIGHTING, TASK = "network.h5", "relighting.h5", "task.h5"
 STUDY, STUDY_TABLE, STUDY_FIGURE = "study.json", "study.csv", "study.png"
-STUDY_CONTENTS = (RECORD, REPORT, STUDY, STUDY_TABLE, STUDY_FIGURE)
 SUMMARY = "summary.txt"
 """What the run's command printed."""
 MANIFEST = ".jaxspec.files"
@@ -170,11 +169,6 @@ def read_camera(folder: Path, light: int = 0) -> Camera:
 def read_run(folder: Path) -> Run:
     """Read a run's record, camera and metrics."""
     return Run(read_record(folder), read_camera(folder), _read_json(folder / METRICS))
-
-
-def read_study(folder: Path) -> dict[str, Any]:
-    """Read study.json."""
-    return _read_json(folder / STUDY)
 
 
 def read_system(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> System:

@@ -14,7 +14,7 @@ from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.io import hdf5
 from jaxspec.io.files import write_json, write_text
-from jaxspec.io.run import METRICS, RECORD, RELIGHTING, REPORT, SUMMARY, Run, write_system
+from jaxspec.io.run import METRICS, RECORD, RELIGHTING, REPORT, SUMMARY, write_system
 from jaxspec.io.tasks import write_task
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import Relighting
@@ -88,12 +88,6 @@ class Result(abc.ABC):
     def write_report(self, path: str | Path) -> None:
         """Write the report: one HTML file that needs no network."""
         write_text(Path(path), page.render_report(self, self.settings()))
-
-    def run(self) -> Run:
-        """Give what a record says of the scenes that it was measured and validated on."""
-        validation = self.facts().get("validation_scenes", ())
-        data = {"photos": self.evaluation[RESULT].photos, "validation": validation}
-        return Run({"data": data}, self.camera, {})
 
     def write(self, folder: Path, record: Mapping[str, Any]) -> None:
         """Write a run's files into a folder that has been claimed for them."""

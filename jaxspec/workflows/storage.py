@@ -24,6 +24,7 @@ from jaxspec.io.tasks import read_task, write_task
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.own import storable
 from jaxspec.reconstruct.probe import check_no_hidden_module
+from jaxspec.report.summary import RESULT
 from jaxspec.workflows.evaluate import as_system
 from jaxspec.workflows.result import Result
 
@@ -57,7 +58,9 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
     settings = result.settings() if isinstance(result, Result) else {}
     settings |= {"seed": origin.seed, "protocol": origin.protocol}
     if isinstance(result, Result) and origin.test:
-        record = new_record(result.command, settings, result.run().record["data"] | data)
+        record = new_record(
+            result.command, settings, {"photos": result.evaluation[RESULT].photos} | data
+        )
         return produce("", record, lambda f: result.write(f, record), Path(path), overwrite)
 
     def write(folder: Path) -> None:

@@ -10,7 +10,6 @@ import numpy as np
 from jaxspec import cluster
 from jaxspec.datasets.catalogues import Catalogue, load_catalogue, load_filters
 from jaxspec.datasets.library_files import read_library
-from jaxspec.datasets.lights import sampled
 from jaxspec.datasets.scenes import split_scenes
 from jaxspec.datasets.tables import TableReader
 from jaxspec.design.enumeration import exhaustive_search
@@ -23,7 +22,7 @@ from jaxspec.io.run import new_record
 from jaxspec.recipes import NO_RECIPE, Recipe
 from jaxspec.settings import DesignSettings, parse_wavelengths
 from jaxspec.specification import Acquisition, Requirements, Sensing
-from jaxspec.spectra import Grid
+from jaxspec.spectra import Grid, sampled
 from jaxspec.tasks import Weights
 from jaxspec.workflows.design import design_camera, read_acquisition, read_requirements
 from jaxspec.workflows.design.result import DesignResult

@@ -12,7 +12,6 @@ from jaxspec import cluster
 from jaxspec.console import say, track
 from jaxspec.datasets import standards
 from jaxspec.datasets.generated import IDEAL
-from jaxspec.datasets.lights import sampled
 from jaxspec.design import baselines, evidence
 from jaxspec.design.candidates import NO_FILTER
 from jaxspec.design.problem import Problem
@@ -39,7 +38,7 @@ from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.report.design import order_spreadsheet
 from jaxspec.report.summary import RESULT
 from jaxspec.specification import Tolerances
-from jaxspec.spectra import Curves, covers
+from jaxspec.spectra import Curves, covers, sampled
 from jaxspec.tasks.learned import Classifier, Learned
 from jaxspec.workflows.evaluate import Evaluation
 from jaxspec.workflows.fitting import build_system, choose_method, validate_under_worst_light
