@@ -11,11 +11,11 @@ import tyro
 import jaxspec as js
 from jaxspec.io.run import read_run
 from jaxspec.recipes import load_recipe
-from jaxspec.report.summary import BASELINES, score_table
+from jaxspec.report.tables import BASELINES, score_table
 from jaxspec.report.terminal import print_table
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows.design.command import run_design
-from jaxspec.workflows.train_command import TrainingJob
+from jaxspec.workflows.train.command import train_arguments
 
 SMALL = DesignSettings(filters=("roscolux",), scenes="cave")
 LARGE = dataclasses.replace(SMALL, tile="4x4", count=8)
@@ -33,8 +33,7 @@ def main(out: Path = Path("runs/accuracy")) -> None:
     recipes = {"4x4-tuned": dataclasses.replace(load_recipe("mosaic"), camera=str(out / "4x4"))}
     recipes |= {name: load_recipe(name) for name in ("cave", "srgb")}
     for name, settings in recipes.items():
-        job = TrainingJob(settings)
-        js.train(**job.arguments, out=out / name, record=job.record)
+        js.train(**train_arguments(settings), out=out / name)
         folders.append(out / name)
     for folder in folders:
         metrics = read_run(folder).metrics

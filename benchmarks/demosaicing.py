@@ -14,11 +14,11 @@ from jaxspec.cli import runtime
 from jaxspec.datasets.scenes import Split
 from jaxspec.evaluation.scoring import trials
 from jaxspec.recipes import Recipe, load_recipe
-from jaxspec.report.summary import score_table
+from jaxspec.report.tables import score_table
 from jaxspec.scene import Scene
 from jaxspec.spectra import VISIBLE
 from jaxspec.workflows.fitting import middle
-from jaxspec.workflows.train_command import TrainingJob
+from jaxspec.workflows.train.command import train_arguments
 
 BANDS, SIDE = VISIBLE[::2], 256
 RULES = dataclasses.replace(metrics.PROTOCOLS["default"], border=16)
@@ -52,7 +52,7 @@ def main(tune: bool = False) -> None:
     if tune:
         recipe = Recipe(load_recipe("mosaic"), {"camera": CAMERA, "scenes": scenes}, None)
         systems["network, tuned"] = js.train(
-            **TrainingJob(recipe.settings, recipe).arguments
+            **train_arguments(recipe.settings, recipe) | {"record": None}
         ).system
     scores: dict[str, list] = {name: [] for name in systems}
     for name, *_, truth, estimate in trials(systems, (middle(s, SIDE) for s in scenes.test)):

@@ -10,7 +10,7 @@ import tyro
 
 import jaxspec as js
 from jaxspec.cli import runtime
-from jaxspec.report.summary import score_table
+from jaxspec.report.tables import score_table
 
 # Ours has the default settings. The others' rates are their authors', on patches that suit a CPU.
 RECIPES: dict[str, dict[str, Any]] = {

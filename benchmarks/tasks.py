@@ -10,7 +10,6 @@ from typing import Literal, get_args
 import numpy as np
 import scipy.io
 import tyro
-from jaxspec.design.result import DesignResult
 
 import jaxspec as js
 from jaxspec.console import silence
@@ -20,6 +19,7 @@ from jaxspec.evaluation.tasks import score_on_spectra, with_task
 from jaxspec.report.table import Table
 from jaxspec.report.terminal import print_table
 from jaxspec.spectra import as_grid, even_grid
+from jaxspec.workflows.design.result import DesignResult
 
 Part = Literal["leaves", "species", "materials", "samson", "colour", "gels"]
 

@@ -13,16 +13,18 @@ from collections.abc import Sequence
 import jaxspec as js
 from jaxspec.cli.train import parse_flags
 from jaxspec.metrics import mean_scores
-from jaxspec.report.summary import score_table
+from jaxspec.report.tables import score_table
 from jaxspec.report.terminal import print_table
-from jaxspec.workflows.train_command import TrainingJob
+from jaxspec.workflows.train.command import train_arguments
 
 
 def main(arguments: Sequence[str]) -> None:
     (flags, recipe), scores = parse_flags(arguments), {}
-    for scene in TrainingJob(flags.settings, recipe).arguments["scenes"].own:
-        job = TrainingJob(dataclasses.replace(flags.settings, validation=(scene.name,)), recipe)
-        scores[scene.name] = js.train(**job.arguments).history.validation[-1]
+    for scene in train_arguments(flags.settings, recipe)["scenes"].own:
+        named = train_arguments(
+            dataclasses.replace(flags.settings, validation=(scene.name,)), recipe
+        )
+        scores[scene.name] = js.train(**named | {"record": None}).history.validation[-1]
     print_table(score_table("Left out", scores | {"Mean": mean_scores(scores.values())}))
 
 

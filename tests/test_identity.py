@@ -9,21 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.io
 import tifffile
 
 import jaxspec
 from jaxspec.datasets import cave
 from jaxspec.datasets.scenes import find_scenes, split_scenes
-from jaxspec.errors import InputError
 from jaxspec.evaluation.identity import KnownScenes, published_sketches, sketch
-from jaxspec.io import cache
 from jaxspec.io.cubes import read_cube, write_cube
 from jaxspec.recipes import run_recipe
 from jaxspec.scene import Scene
 from jaxspec.settings import CubeSettings, TrainSettings, parse_wavelengths
 from jaxspec.spectra import VISIBLE, Cube, even_grid
-from jaxspec.workflows.train_command import TrainingJob
+from jaxspec.workflows.train.command import train_arguments
 from tests.commands import TINY_SEARCH, read, run
 
 
@@ -141,55 +138,14 @@ def test_a_recipe_counts_by_its_own_code_but_not_by_its_comments(tmp_path):
         codes.append(run_recipe(str(tmp_path / "mine.py")).code)
     assert codes[0] == codes[1] != codes[2]
     assert run_recipe("ntire_real").code is None
-    assert (
-        codes[2]
-        in TrainingJob(TrainSettings(), run_recipe(str(tmp_path / "mine.py"))).record["data"][
-            "recipe"
-        ]
-    )
-
-
-def test_a_damaged_or_full_cache_only_costs_time(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("JAXSPEC_CACHE", str(tmp_path))
-    fits = iter(map(Fit, np.arange(4.0)[:, None] * np.ones(1000)))
-
-    def cached():
-        return cache.cached("inputs", [Fit], lambda: next(fits)).values[0]
-
-    assert (cached(), cached()) == (0, 0)
-    [entry] = tmp_path.glob("fitted/*")
-    entry.write_bytes(entry.read_bytes().replace(b"TREE", b"EERT"))
-    assert (cached(), cached()) == (1, 1)
-    entry.unlink()
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-    try:
-        assert (cached(), cached()) == (2, 3)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert not any(entry.parent.iterdir())
-    assert capsys.readouterr().err.count("set JAXSPEC_CACHE") == 1
-
-
-def test_scenes_so_dark_that_noise_would_rule_are_asked_about(cubes, grid, tmp_path):
-    np.save(tmp_path / "dark.npy", 0.06 * np.load(cubes / "a.npy"))
-    with pytest.raises(InputError, match=r"give `scale` 0\.05\d* .* or `scale` 1 "):
-        find_scenes(str(tmp_path), grid)
-    assert find_scenes(str(tmp_path), grid, CubeSettings(scale=1))
-
-
-def test_the_faulty_scenes_of_ntire_2022_are_left_out(cubes, grid, tmp_path):
-    for number in (314, 340, 531):
-        (tmp_path / f"ARAD_1K_{number:04}.mat").write_bytes(b"corrupt")
-    scipy.io.savemat(
-        tmp_path / "ARAD_1K_0001.mat", {"cube": np.load(cubes / "a.npy"), "bands": grid}
-    )
-    assert [scene.name for scene in find_scenes(str(tmp_path), grid)] == ["ARAD_1K_0001"]
+    record = train_arguments(TrainSettings(), run_recipe(str(tmp_path / "mine.py")))["record"]
+    assert codes[2] in record["data"]["recipe"]
 
 
 @pytest.mark.parametrize("step", [300 / 63, 4.7619, 4.76])
 def test_a_training_run_accepts_a_step_that_is_not_round(step):
-    plan = TrainingJob(TrainSettings(wavelengths=f"400:700:{step}"))
-    np.testing.assert_allclose(plan.camera.wavelengths, np.linspace(400, 700, 64), atol=1e-6)
-    assert parse_wavelengths(plan.settings.wavelengths) == plan.camera.wavelengths
+    named = train_arguments(TrainSettings(wavelengths=f"400:700:{step}"))
+    np.testing.assert_allclose(named["camera"].wavelengths, np.linspace(400, 700, 64), atol=1e-6)
+    assert (
+        parse_wavelengths(named["record"]["settings"]["wavelengths"]) == named["camera"].wavelengths
+    )

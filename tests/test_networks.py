@@ -16,7 +16,7 @@ from jaxspec.reconstruct.tiling import apply
 from jaxspec.settings import Architecture, AugmentSettings, TrainingSettings
 from jaxspec.training.scenes import Sample
 from jaxspec.training.step import Fixed, Model, start, train_step
-from jaxspec.workflows.train_command import plan_of
+from jaxspec.workflows.train.command import plan_of
 from tests.commands import RELEASED
 
 KEY = jax.random.key(0)

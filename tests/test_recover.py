@@ -208,11 +208,11 @@ def test_frames_without_references_are_not_calibrated(model, codes, monkeypatch)
 def test_python_simulates_and_reconstructs_files_and_prints_no_result(model, capsys):
     js.write_cube("scene.h5", SCENE)
     [frame] = simulate_files(SimulateSettings((Path("scene.h5"),), Path("f"), model=str(model)))
-    [cube] = reconstruct_files(ReconstructSettings((frame.target,), str(model)))
-    assert (cube.target, capsys.readouterr().out) == (Path("reconstructed/scene.npy"), "")
+    [cube] = reconstruct_files(ReconstructSettings((frame,), str(model)))
+    assert (cube, capsys.readouterr().out) == (Path("reconstructed/scene.npy"), "")
     assert cube.summary == "160 x 160, 31 bands, 400-700 nm"
-    wanted = js.load(model).recover(np.load(frame.target))
-    np.testing.assert_array_equal(np.load(cube.target), wanted.values)
+    wanted = js.load(model).recover(np.load(frame))
+    np.testing.assert_array_equal(np.load(cube), wanted.values)
 
 
 def test_a_method_that_is_not_local_gives_one_cube_wherever_its_frame_comes_in_a_batch():

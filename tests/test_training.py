@@ -20,7 +20,7 @@ from jaxspec.training.augment import relight
 from jaxspec.training.batches import Sampler
 from jaxspec.training.scenes import Sample, Stored
 from jaxspec.workflows.train import data
-from jaxspec.workflows.train_command import plan_of
+from jaxspec.workflows.train.command import plan_of
 
 RANDOM = np.random.default_rng(0)
 CAMERA = Camera(RANDOM.random((2, 5)) / 5, (1.0, 2.0, 3.0, 4.0, 5.0), ("a", "b"))

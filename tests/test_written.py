@@ -17,8 +17,8 @@ import rasterio.shutil
 import tifffile
 
 import jaxspec as js
-from jaxspec.cli import main, outputs
-from jaxspec.io import files
+from jaxspec.cli import main
+from jaxspec.io import batch, files
 from jaxspec.workflows import reconstruction
 from tests.commands import CASES, RELEASED, refused, run
 
@@ -153,7 +153,7 @@ def test_only_the_same_work_counts_as_done(model, monkeypatch, capsys):
     save_frames(3)
     command = ["reconstruct", "frames", "--model", str(model), "--out", "cubes"]
     with monkeypatch.context() as patch:
-        patch.setattr(outputs, "track", lambda jobs, *_, **__: interrupted(jobs[:2]))
+        patch.setattr(batch, "track", lambda jobs, *_, **__: interrupted(jobs[:2]))
         assert main(command) == 130
     assert main([*command, "--white-level", "2"]) == 2
     assert "0.npy.json: exists" in capsys.readouterr().err
@@ -212,7 +212,7 @@ def test_of_many_writers_at_once_one_alone_gets_each_name(tmp_path):
     def claim_all(writer):
         won = []
         for path in (tmp_path / str(number) for number in range(40)):
-            check = outputs.Guard((), overwrite=False).check
+            check = batch.Guard((), overwrite=False).check
             with contextlib.suppress(js.InputError):
                 with files.together(path, check=check) as staging:
                     (staging / path.name).write_text(writer)

@@ -9,8 +9,8 @@ from jaxspec.datasets.scenes import split_scenes
 from jaxspec.recipes import load_recipe
 from jaxspec.spectra import VISIBLE
 from jaxspec.threads import ahead, workers
-from jaxspec.training import data
 from jaxspec.training.batches import Sampler, sharded_batch
+from jaxspec.workflows.train import data
 
 _STEPS = 60
 
@@ -18,7 +18,7 @@ _STEPS = 60
 def measure(inputs: Inputs) -> list[list[str]]:
     recipe, mesh = load_recipe("ntire2022"), devices.batch_mesh()
     scenes = split_scenes(inputs.scenes, VISIBLE).train[:10]  # Too many to be kept in memory.
-    stored = data.stored(scenes, load_camera("cie1964", VISIBLE), True, {})
+    stored = data.stored(scenes, load_camera("cie1964", VISIBLE), recorded=True)
     sampler = Sampler(stored, (), recipe.training.batch, recipe.training.patch, recipe.augment, 0)
     rows = []
     for threads in sorted({1, workers()}):

@@ -23,10 +23,10 @@ from jaxspec.reconstruct.tiling import apply
 from jaxspec.settings import Architecture
 from jaxspec.spectra import VISIBLE
 from jaxspec.threads import ahead
-from jaxspec.training import data
 from jaxspec.training.batches import Sampler, sharded_batch
 from jaxspec.training.step import Fixed, Model, start, train_step
-from jaxspec.workflows.train_command import plan_of
+from jaxspec.workflows.train import data
+from jaxspec.workflows.train.command import plan_of
 
 _BATCH, _RATE, _ROUNDS, _READ_AHEAD = 2, 1e-4, 5, 3
 # PyTorch keeps its freed memory too, as jaxspec does.
@@ -48,7 +48,7 @@ def measure(inputs: Inputs, name: str) -> list[Row]:
 
     with contextlib.ExitStack() as stack:
         scenes = split_scenes(inputs.scenes, VISIBLE).train
-        stored = data.stored(scenes, camera, True, {})
+        stored = data.stored(scenes, camera, recorded=True)
         sampler = Sampler(stored, (), _BATCH, patch, recipe.augment, 0)
         batches = ahead(lambda step: sharded_batch(sampler, step, mesh), itertools.count())
         stack.callback(batches.close)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import tyro
 
-from jaxspec.cli.parsing import RunOutput, parse
+from jaxspec.cli.parsing import RunOutput, parse, subcommand
 from jaxspec.errors import require
 from jaxspec.settings import ChartSettings, CurveSettings, PairSettings, parse_wavelengths
 
@@ -62,14 +62,8 @@ _WAYS: dict[str, type[Pairs | Chart | Curves]] = {"pairs": Pairs, "chart": Chart
 
 def main(arguments: Sequence[str]) -> None:
     """Run the command on the words that follow its name."""
-    way, *rest = arguments or ["--help"]
-    if way in ("-h", "--help"):
-        listing = "\n".join(f"  {name:<8}{form.__doc__}" for name, form in _WAYS.items())
-        print("usage: jaxspec calibrate WAY [--help] ...\n\nEach way writes a run folder.\n")
-        print(listing)
-        return
-    require(way in _WAYS, f"calibrate {way}: start with one of {', '.join(_WAYS)}")
-    flags = parse(_WAYS[way], f"calibrate {way}", rest)
-    from jaxspec.report.terminal import print_run
+    if way := subcommand("calibrate", arguments, {name: _WAYS[name].__doc__ for name in _WAYS}):
+        flags = parse(_WAYS[way], f"calibrate {way}", arguments[1:])
+        from jaxspec.report.terminal import print_run
 
-    print_run(flags.run())
+        print_run(flags.run())

@@ -1,13 +1,12 @@
 """`jaxspec evaluate`."""
 
 import dataclasses
-import functools
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxspec.cli.outputs import check_folder
 from jaxspec.cli.parsing import parse
+from jaxspec.io.batch import check_folder
 from jaxspec.settings import CubeFlags, ProtocolName
 
 _TABLE, _PAGE = "scores.csv", "evaluation.html"
@@ -43,17 +42,15 @@ def main(arguments: Sequence[str]) -> None:
     flags = parse(Evaluate, "evaluate", arguments)
     check_folder(flags.out, (_TABLE, _PAGE), flags.overwrite)
     from jaxspec.console import say
-    from jaxspec.datasets.scenes import find_scenes
     from jaxspec.digests import fingerprint
     from jaxspec.io.spreadsheet import write_csv
-    from jaxspec.report.summary import spreadsheet
+    from jaxspec.report.tables import spreadsheet
     from jaxspec.report.terminal import show
-    from jaxspec.workflows.evaluate import compare
+    from jaxspec.workflows.evaluate import evaluate
     from jaxspec.workflows.reconstruction import load_system
 
     systems = {name: load_system(name, flags.config) for name in flags.model}
-    scenes_on = functools.partial(find_scenes, flags.scenes, files=flags.files)
-    evaluation = compare(systems, scenes_on, flags.protocol, flags.unseen, shown=systems)
+    evaluation = evaluate(systems, flags.scenes, flags.protocol, flags.unseen, **vars(flags.files))
     results = evaluation.to_json()
     if flags.json:
         print(json.dumps(results, indent=2))

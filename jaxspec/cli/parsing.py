@@ -6,7 +6,7 @@ import dataclasses
 import io
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -62,6 +62,17 @@ def parse[T](form: type[T], command: str, arguments: Sequence[str], default: T |
         if isinstance(stop.__context__, InputError):
             raise stop.__context__ from None
         raise InputError(f"{_unbox(complaint.getvalue())}; see jaxspec {command} --help") from None
+
+
+def subcommand(command: str, arguments: Sequence[str], purposes: Mapping[str, Any]) -> str | None:
+    """Give the word that a command starts with. If help is asked for, list them and give None."""
+    word = arguments[0].lower() if arguments else "--help"
+    if word in ("-h", "--help"):
+        listing = "\n".join(f"  {name:<14}{purpose}" for name, purpose in purposes.items())
+        print(f"usage: jaxspec {command} NAME [--help] ...\n\n{listing}")
+        return None
+    require(word in purposes, f"{command} {word}: start with one of {', '.join(purposes)}")
+    return word
 
 
 def _list_flags(form: type) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from jaxspec.cli.outputs import printing
 from jaxspec.cli.parsing import parse
 from jaxspec.settings.frames import ReconstructSettings
 
@@ -12,4 +11,4 @@ def main(arguments: Sequence[str]) -> None:
     settings = parse(ReconstructSettings, "reconstruct", arguments)
     from jaxspec.workflows.reconstruction import reconstruct_files
 
-    reconstruct_files(settings, printing, print)
+    reconstruct_files(settings)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from jaxspec.cli.outputs import printing
 from jaxspec.cli.parsing import parse
 from jaxspec.settings.frames import SimulateSettings
 
@@ -12,4 +11,4 @@ def main(arguments: Sequence[str]) -> None:
     settings = parse(SimulateSettings, "simulate", arguments)
     from jaxspec.workflows.simulation import simulate_files
 
-    simulate_files(settings, printing)
+    simulate_files(settings)

@@ -8,9 +8,9 @@ from typing import Annotated
 import tyro
 
 from jaxspec.cli.design import DesignFlags
-from jaxspec.cli.outputs import check_folder
 from jaxspec.cli.parsing import parse, was_typed
 from jaxspec.errors import require
+from jaxspec.io.batch import check_folder
 from jaxspec.settings import DesignSettings
 
 _TABLE, _PAGE = "tradeoff.csv", "tradeoff.html"

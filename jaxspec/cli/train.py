@@ -77,18 +77,18 @@ def main(arguments: Sequence[str]) -> None:
     from jaxspec.datasets.scenes import NotAtHandError
     from jaxspec.report.terminal import print_run
     from jaxspec.workflows.train import train
-    from jaxspec.workflows.train_command import TrainingJob
+    from jaxspec.workflows.train.command import train_arguments
 
     cluster.join()
     try:
-        job = TrainingJob(flags.settings, recipe, Path(flags.config).stem)
+        named = train_arguments(flags.settings, recipe, Path(flags.config).stem)
     except NotAtHandError as error:
         small = (pair for pair in _BRIEFLY.items() if not was_typed(pair[0], arguments))
         trial = [*arguments, *_at_hand(flags.settings), *itertools.chain(*small)]
         command = shlex.join(["jaxspec", "train", *trial])
         advice = f"With a small network it takes a few minutes. To run it so now: {command}"
         raise InputError(f"{error}. {advice}") from error
-    result = train(**job.arguments, out=flags.out, overwrite=flags.overwrite, record=job.record)
+    result = train(**named, out=flags.out, overwrite=flags.overwrite)
     if result.folder and cluster.leads():
         print_run(result.folder)
 

@@ -21,7 +21,7 @@ def packaged_network() -> NetworkPrior:
     return hdf5.load(PACKAGED, (NetworkPrior, GaussianPrior))
 
 
-def objection(network: NetworkPrior, camera: Camera, test: Sequence[Scene]) -> str | None:
+def why_unusable(network: NetworkPrior, camera: Camera, test: Sequence[Scene]) -> str | None:
     """Say why a network cannot serve this camera, or be measured on these scenes, if it cannot."""
     known = KnownScenes((network.fitted_on | network.validated_on).values(), {})
     if seen := [scene for scene in test if scene in known]:

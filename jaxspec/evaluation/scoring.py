@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxspec import metrics
-from jaxspec.console import say, track
 from jaxspec.errors import blame, require
 from jaxspec.evaluation.identity import KnownScenes
 from jaxspec.imaging import Camera, capture, linearise
@@ -40,8 +39,8 @@ def trials(systems: Mapping[Any, System], scenes: Iterable[Scene]) -> Iterator[T
     """Run every system on each scene, which is read once. Black scenes flatter, and are skipped."""
     # A copy of a system's test scene gets the noise that the original got.
     tested = {
-        name: KnownScenes(each.origin.test.values(), each.origin.sketches)
-        for name, each in systems.items()
+        name: KnownScenes(system.origin.test.values(), system.origin.sketches)
+        for name, system in systems.items()
     }
 
     def run(job: tuple[Any, Scene, Cube]) -> Trial:
@@ -57,7 +56,7 @@ def trials(systems: Mapping[Any, System], scenes: Iterable[Scene]) -> Iterator[T
     loaded = ahead(lambda scene: (scene, scene.load()), scenes, threads=1, spare=0)
     lit = ((scene, jax.device_put(cube)) for scene, cube in loaded if not is_black(cube))
     jobs = ((name, scene, cube) for scene, cube in lit for name in systems)
-    one_by_one = has_own_code([each.reconstructor for each in systems.values()])
+    one_by_one = has_own_code([system.reconstructor for system in systems.values()])
     return map(run, jobs) if one_by_one else ahead(run, jobs, spare=0)
 
 
@@ -93,54 +92,30 @@ def scores_of(
     (_, scene, _, truth, estimate), rules = trial, metrics.PROTOCOLS[protocol]
     with blame(scene.name):
         responses = camera and camera.responses
-        found = metrics.score(estimate.values, truth.values, truth.mask, rules, responses)
-        scores = {name: float(found[name]) for name in (*metrics.NAMES, *found)}
+        computed = metrics.score(estimate.values, truth.values, truth.mask, rules, responses)
+        scores = {name: float(computed[name]) for name in (*metrics.NAMES, *computed)}
         require(np.isfinite(list(scores.values())).all(), "its estimate is not finite")
     visible = camera and has_colour(truth.wavelengths)
     tasks: dict[str, Readout] = {"delta_e": Colour()} if visible else {}
-    for name, each in (tasks | ({"task": task} if task else {})).items():
+    for name, readout in (tasks | ({"task": task} if task else {})).items():
         inside = rules.interior(*truth.values.shape[:2])
         values = estimate.values.clip(0, 1) if name in rules.clipped else estimate.values
-        own = Cube(values, truth.wavelengths, truth.quantity)
-        if not math.isnan(error := each.error(own.crop(*inside), truth.crop(*inside))):
+        judged = Cube(values, truth.wavelengths, truth.quantity)
+        if not math.isnan(error := readout.error(judged.crop(*inside), truth.crop(*inside))):
             scores[name] = error
     return scores
 
 
-def measured_over_stated(system: System, own: Iterable[Trial]) -> np.ndarray:
+def measured_over_stated(system: System, its_trials: Iterable[Trial]) -> np.ndarray:
     """Divide a system's RMS error in its trials by its stated uncertainty.
 
     Returns the ratio in each fifth of the pixels, from the least uncertain.
     """
     stated, squared = [], []
-    for *_, stored, truth, estimate in own:
-        doubt = apply(Uncertainty(system.reconstructor), linearise(system.camera, stored))
-        stated.append(np.ravel(doubt) ** 2)
+    for *_, stored, truth, estimate in its_trials:
+        uncertainty = apply(Uncertainty(system.reconstructor), linearise(system.camera, stored))
+        stated.append(np.ravel(uncertainty) ** 2)
         squared.append(np.ravel(np.mean((estimate.values.clip(0, 1) - truth.values) ** 2, axis=-1)))
     expected, measured = np.concatenate(stated), np.concatenate(squared)
     fifths = np.array_split(np.argsort(expected), 5)
     return np.sqrt([measured[part].mean() / expected[part].mean() for part in fifths])
-
-
-def say_if_black(scenes: Sequence[Scene], measured: Iterable[str]) -> None:
-    """Name the scenes that were not measured, and refuse a set of nothing else."""
-    black = sorted({scene.name for scene in scenes} - set(measured))
-    require(len(black) < len(scenes), "every scene to be measured is black; choose others")
-    for name in black:
-        say(f"{name} is entirely black and would flatter any camera, so it is left out.")
-
-
-def check_test_scenes(
-    scenes: Sequence[Scene], protocol: str, camera: Camera | None = None
-) -> list[Scene]:
-    """List those that can be measured. Better a damaged one now than after days of training."""
-    lit = []
-    for scene in track(scenes, "Checking the test scenes"):
-        if not is_black(cube := scene.load()):
-            with blame(f"`protocol` {protocol}: {scene.name}"):
-                metrics.PROTOCOLS[protocol].interior(*cube.values.shape[:2])
-            if camera:
-                observe(camera, scene, cube, 0)
-            lit.append(scene)
-    say_if_black(scenes, (scene.name for scene in lit))
-    return lit

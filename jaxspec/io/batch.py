@@ -2,35 +2,23 @@
 
 import collections
 import dataclasses
+import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from jaxspec.console import track
 from jaxspec.digests import fingerprint
-from jaxspec.errors import InputError, one_line, require
+from jaxspec.errors import InputError, one_line, printable, require
 from jaxspec.io.digests import code_digest
 from jaxspec.io.files import clear_stale_files
 
 
-@dataclasses.dataclass
-class Job:
-    """The making of one result.
-
-    Attributes:
-        sources: The files that it is made from.
-        target: Its own file.
-        summary: Once it is made, what was written.
-        failure: If it is one of several and failed, why.
-    """
+class Job(NamedTuple):
+    """The files that one result is made from, and its own file."""
 
     sources: Sequence[Path]
     target: Path
-    summary: str = ""
-    failure: str = ""
-
-
-type Watch = Callable[[list[Job]], Iterable[Job]]
-"""Hands out the jobs in turn, as a progress bar does. Each is over when the next is asked for."""
 
 
 def plan_jobs(
@@ -73,6 +61,13 @@ class Guard:
             require(self._overwrite, f"{path}: exists; write elsewhere, or add `overwrite`")
 
 
+def check_folder(out: Path | None, names: Iterable[str], overwrite: bool) -> None:
+    """Refuse an `out` folder into which files of these names cannot safely be written."""
+    if out:
+        require(out.is_dir() or not out.exists(), f"`out` {out}: name a folder")
+        Guard((), overwrite).check(out / name for name in names)
+
+
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
@@ -108,21 +103,22 @@ class Batch(Guard):
         with self._journal.open("a") as file:
             file.write(f"\n{_stamp([staged, *sources])}")
 
-    def run(self, make: Callable[[Job], str], watch: Watch) -> list[Job]:
-        """Make each result, and keep its summary. If one fails, the rest are still made."""
+    def run(self, make: Callable[[Job], str]) -> list[Path]:
+        """Make each result, and print what `make` says of it. If one fails, the rest are made."""
         jobs, kinds = self._jobs, list[type[Exception]]()
-        for job in watch(jobs):
+        for job in track(jobs, "This", shown=False):
             try:
-                job.summary = make(job)
+                print(printable(f"{job.target}: {make(job)}"), flush=True)
             except (InputError, OSError, MemoryError) as error:
-                kinds.append(type(error))
-                last, job.failure = error, one_line(error) if len(jobs) > 1 else ""
+                kinds.append(type(last := error))
+                if len(jobs) > 1:
+                    print("jaxspec:", one_line(error), file=sys.stderr)
         if set(kinds) <= {InputError} and self._journal.exists():  # A full disk may be cleared.
             self._journal.unlink(missing_ok=True)
         if kinds and len(jobs) == 1:
             raise last
         require(not kinds, f"{len(kinds)} of {len(jobs)} files failed, and the others are done")
-        return jobs
+        return [job.target for job in jobs]
 
 
 def _stamp(paths: Iterable[Path]) -> str:

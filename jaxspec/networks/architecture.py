@@ -58,5 +58,5 @@ class OwnModule:
 
     name: str
     outline: Any = dataclasses.field(default=None, metadata={"stored": False})
-    """Its `functional.Outline`."""
+    """Its `functional.GraphDefinition`."""
     precision: Literal["float32"] = "float32"

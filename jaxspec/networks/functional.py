@@ -20,7 +20,7 @@ _KINDS = nnx.Param, nnx.RngState, ...
 
 
 @dataclasses.dataclass(frozen=True)
-class Outline:
+class GraphDefinition:
     """A module without its arrays. It can be hashed, so that `jit` can specialise on it.
 
     Attributes:
@@ -39,7 +39,7 @@ class Outline:
     reach: int | None
 
     @classmethod
-    def of(cls, module: nnx.Module) -> "Outline":
+    def of(cls, module: nnx.Module) -> "GraphDefinition":
         """Describe a module."""
         graph, *states = nnx.split(module, *_KINDS)
         leaves = tuple(
@@ -81,7 +81,7 @@ def initial_weights(architecture: Architecture, inputs: int, bands: int, key: Ar
 
 
 def run(
-    outline: Outline,
+    outline: GraphDefinition,
     weights: Arrays,
     state: Arrays,
     images: Images,
@@ -95,9 +95,11 @@ def run(
 
 
 @functools.cache
-def outline_of(architecture: Architecture, inputs: int, bands: int) -> Outline:
+def definition_of(architecture: Architecture, inputs: int, bands: int) -> GraphDefinition:
     """Describe a built-in network without making its weights."""
-    return Outline.of(nnx.eval_shape(lambda: architecture.build(inputs, bands, nnx.Rngs(0))))
+    return GraphDefinition.of(
+        nnx.eval_shape(lambda: architecture.build(inputs, bands, nnx.Rngs(0)))
+    )
 
 
 def _by_name(state: nnx.State) -> dict[str, Any]:

@@ -59,7 +59,7 @@ class Network:
         """Wrap the user's own `nnx.Module`, which is left as it is."""
         from jaxspec.networks import functional
 
-        architecture = OwnModule(type(module).__name__, functional.Outline.of(module))
+        architecture = OwnModule(type(module).__name__, functional.GraphDefinition.of(module))
         weights, state = functional.arrays_of(module)
         return cls(architecture, bands, stage, front, weights=weights, state=state)
 
@@ -114,7 +114,7 @@ class Network:
 
         if isinstance(self.architecture, OwnModule):
             return self.architecture.outline
-        return functional.outline_of(self.architecture, *self._channels)
+        return functional.definition_of(self.architecture, *self._channels)
 
     def _run(self, features: Images, key: Array | None) -> tuple[Images, "Network"]:
         from jaxspec.networks import functional

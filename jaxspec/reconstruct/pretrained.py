@@ -149,10 +149,10 @@ def _by_tile(wiener: Wiener, bands: slice) -> np.ndarray:
 def _outline(width: int, stages: int) -> Any:
     from flax import nnx
 
-    from jaxspec.networks.functional import Outline
+    from jaxspec.networks.functional import GraphDefinition
     from jaxspec.networks.unrolled import Unrolled
 
-    return Outline.of(nnx.eval_shape(lambda: Unrolled(width, stages, rngs=nnx.Rngs(0))))
+    return GraphDefinition.of(nnx.eval_shape(lambda: Unrolled(width, stages, rngs=nnx.Rngs(0))))
 
 
 def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:

@@ -8,8 +8,8 @@ from jaxspec.design.evidence import SUBSTITUTES, Channel, CutFilter, Finalist, L
 from jaxspec.design.problem import Problem
 from jaxspec.evaluation.tasks import TaskScores
 from jaxspec.imaging import Camera
-from jaxspec.report.summary import RESULT, labels
 from jaxspec.report.table import Table
+from jaxspec.report.tables import RESULT, labels
 from jaxspec.specification import Tolerances
 
 type Rows = list[list[str | float]]

@@ -31,7 +31,7 @@ from jaxspec.report.drawing import (
     sheet,
 )
 from jaxspec.report.maps import error_maps
-from jaxspec.report.summary import METRICS, RESULT, labels
+from jaxspec.report.tables import METRICS, RESULT, labels
 from jaxspec.spectra import Cube, Curves
 
 _SAMPLES = "ABCD"

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from jaxspec.report import design, summary
+from jaxspec.report import design, tables
 from jaxspec.report.templating import PAGES
 
 
 def render(template: str, **content: Any) -> str:
     """Fill in a template, with all text escaped."""
-    return PAGES.get_template(template).render(content, summary=summary, design=design)
+    return PAGES.get_template(template).render(content, tables=tables, design=design)
 
 
 def illustrated(template: str, **content: Any) -> str:

@@ -10,7 +10,7 @@ import rich.table
 from jaxspec.console import output
 from jaxspec.errors import printable
 from jaxspec.io.run import ORDER, REPORT, SUMMARY
-from jaxspec.report import design, summary
+from jaxspec.report import design, tables
 from jaxspec.report.table import Table
 from jaxspec.report.templating import TEXTS
 
@@ -18,7 +18,7 @@ from jaxspec.report.templating import TEXTS
 def text(template: str, **content: Any) -> str:
     """Fill in a template for the terminal. Any number of empty lines become one."""
     filled = TEXTS.get_template(template).render(
-        content, summary=summary, design=design, width=output().width
+        content, tables=tables, design=design, width=output().width
     )
     return printable(re.sub(r"\n\s*\n", "\n\n", filled).strip())
 

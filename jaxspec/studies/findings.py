@@ -9,8 +9,8 @@ import numpy as np
 import scipy.stats
 from matplotlib.figure import Figure
 
-from jaxspec.report.summary import METRICS
 from jaxspec.report.table import Table
+from jaxspec.report.tables import METRICS
 
 type Row = dict[str, Any]
 """One measurement: what was measured, such as `scene` and `seed`, and its figures."""

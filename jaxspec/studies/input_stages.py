@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from jaxspec.datasets.scenes import Split
-from jaxspec.evaluation.scoring import check_test_scenes, trials
+from jaxspec.evaluation.comparison import paired_tests
+from jaxspec.evaluation.scoring import trials
 from jaxspec.imaging import Camera
 from jaxspec.report.maps import ErrorMaps, error_maps
-from jaxspec.report.summary import METRICS, gain
 from jaxspec.report.table import Table
+from jaxspec.report.tables import METRICS, gain
 from jaxspec.settings import Architecture, InputSettings, TrainingSettings
 from jaxspec.studies import plots
 from jaxspec.studies.findings import (
@@ -28,7 +29,7 @@ from jaxspec.studies.findings import (
 from jaxspec.studies.lab import Lab, held
 from jaxspec.studies.networks import NAMES, trainer
 from jaxspec.studies.sizes import training_note
-from jaxspec.workflows.evaluate import paired_tests
+from jaxspec.workflows.evaluate import check_test_scenes
 
 _STAGES = [InputSettings("direct"), InputSettings("coefficients"), InputSettings("whitened")]
 _LINEAR = "Linear regression"

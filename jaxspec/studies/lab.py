@@ -14,7 +14,6 @@ from jaxspec.design.problem import Problem
 from jaxspec.design.space import Designs
 from jaxspec.design.strategies import GeneticSearch
 from jaxspec.digests import fingerprint
-from jaxspec.evaluation.scoring import check_test_scenes
 from jaxspec.io.files import write_json
 from jaxspec.io.run import CHECKPOINTS
 from jaxspec.reconstruct import Origin, System
@@ -25,7 +24,7 @@ from jaxspec.spectra import describe
 from jaxspec.studies.findings import Row
 from jaxspec.studies.sizes import SIZES
 from jaxspec.workflows.design.command import design_of
-from jaxspec.workflows.evaluate import compare
+from jaxspec.workflows.evaluate import check_test_scenes, compare
 from jaxspec.workflows.priors import ScenePriors
 
 _MOST_HELD = 4  # Test scenes that stay in memory between measurements.

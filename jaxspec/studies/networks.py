@@ -16,9 +16,9 @@ from jaxspec.settings import (
 )
 from jaxspec.studies.lab import Lab
 from jaxspec.training.loop import DivergedError
+from jaxspec.workflows.train.command import plan_of
 from jaxspec.workflows.train.data import TrainingData
 from jaxspec.workflows.train.trainer import Trainer as NetworkTrainer
-from jaxspec.workflows.train_command import plan_of
 
 NAMES = {"zyynet": "ZYYNet", "hscnn-d": "HSCNN-D"}
 

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from jaxspec.imaging import Camera
 from jaxspec.report.drawing import COLOURS, draw_box, draw_curves, draw_maps, draw_tile, sheet
 from jaxspec.report.maps import ErrorMaps
-from jaxspec.report.summary import METRICS
+from jaxspec.report.tables import METRICS
 from jaxspec.studies.findings import SHOWN, Row, by_scene, groups, levels, where
 
 

@@ -10,15 +10,15 @@ import jax
 from jaxspec.console import say, track
 from jaxspec.datasets.scenes import AS_STATED, Scenes, list_scenes, repeatable
 from jaxspec.digests import array_digest
-from jaxspec.errors import require
+from jaxspec.errors import blame, require
 from jaxspec.evaluation.comparison import Comparison, Example, SystemScores
-from jaxspec.evaluation.comparison import paired_tests as paired_tests
 from jaxspec.evaluation.identity import KnownScenes, sketches
-from jaxspec.evaluation.scoring import Scores, say_if_black, scores_of, trials
+from jaxspec.evaluation.scoring import Scores, is_black, observe, scores_of, trials
+from jaxspec.imaging import Camera
 from jaxspec.io.files import write_text
 from jaxspec.metrics import PROTOCOLS
 from jaxspec.reconstruct import System
-from jaxspec.report import page, summary
+from jaxspec.report import page, tables
 from jaxspec.report.maps import thinned
 from jaxspec.report.table import Table
 from jaxspec.scene import Scene
@@ -41,7 +41,7 @@ class Evaluation(Comparison):
     @property
     def table(self) -> Table:
         """The means over the scenes that no system was fitted on, or else over all of them."""
-        return summary.means(self)
+        return tables.means(self)
 
     def plot(self) -> Any:
         """Draw a box plot of each metric, and return the matplotlib figure."""
@@ -154,7 +154,7 @@ def compare(
             if name in shown and scene in (unseen or scenes)[:_MOST_EXAMPLES]:
                 example = Example(scene.name, thinned(truth), {})
                 examples.setdefault((scene.name, grid), example).estimates[name] = thinned(estimate)
-        say_if_black(scenes, next(iter(rows.values())))
+        _say_if_black(scenes, next(iter(rows.values())))
         for name, scored in rows.items():
             photos = [scene.name for scene in scenes if scene.photo(entrants[name].camera.name)]
             marked = (tuple(filter(scored.get, names)) for names in (fitted[name], photos))
@@ -183,3 +183,27 @@ def _fitted_on(system: System, scenes: Sequence[Scene]) -> list[str]:
     origin = system.origin
     known = KnownScenes(origin.fitted.values(), sketches(scenes) | dict(origin.sketches))
     return [scene.name for scene in scenes if scene in known]
+
+
+def _say_if_black(scenes: Sequence[Scene], measured: Iterable[str]) -> None:
+    """Name the scenes that were not measured, and refuse a set of nothing else."""
+    black = sorted({scene.name for scene in scenes} - set(measured))
+    require(len(black) < len(scenes), "every scene to be measured is black; choose others")
+    for name in black:
+        say(f"{name} is entirely black and would flatter any camera, so it is left out.")
+
+
+def check_test_scenes(
+    scenes: Sequence[Scene], protocol: str, camera: Camera | None = None
+) -> list[Scene]:
+    """List those that can be measured. Better a damaged one now than after days of training."""
+    lit = []
+    for scene in track(scenes, "Checking the test scenes"):
+        if not is_black(cube := scene.load()):
+            with blame(f"`protocol` {protocol}: {scene.name}"):
+                PROTOCOLS[protocol].interior(*cube.values.shape[:2])
+            if camera:
+                observe(camera, scene, cube, 0)
+            lit.append(scene)
+    _say_if_black(scenes, (scene.name for scene in lit))
+    return lit

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxspec.console import track
-from jaxspec.datasets.network import objection
+from jaxspec.datasets.network import why_unusable
 from jaxspec.datasets.options import DictionarySettings
 from jaxspec.datasets.priors import packaged_priors
 from jaxspec.datasets.scenes import Scenes, split_scenes, training_scenes
@@ -86,7 +86,7 @@ def choose_method(
     offered = priors.methods(camera) if method == "best" else [as_method(method)]
     first_serving(offered, priors, camera)
     if offered == [NETWORK]:
-        reason = objection(priors.network(), camera, priors.split.test)
+        reason = why_unusable(priors.network(), camera, priors.split.test)
         require(not reason, f"the network cannot be used here, as {reason}; choose another method")
     if len(offered) == 1:
         return offered[0], {}

@@ -16,7 +16,6 @@ from jaxspec.console import track
 from jaxspec.datasets import standards
 from jaxspec.datasets.catalogues import load_filters
 from jaxspec.datasets.libraries import palette
-from jaxspec.datasets.lights import sampled
 from jaxspec.datasets.scenes import Split, split_scenes
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.errors import require
@@ -33,7 +32,7 @@ from jaxspec.pretraining.step import Weights, gradients, make_batch, stackable, 
 from jaxspec.priors.network import NetworkPrior, principal_spectra
 from jaxspec.reconstruct import System, build_pretrained
 from jaxspec.scene import digests
-from jaxspec.spectra import VISIBLE, Cube, covers
+from jaxspec.spectra import VISIBLE, Cube, covers, sampled
 from jaxspec.training import step
 from jaxspec.training.linear import fit_prior
 from jaxspec.training.loop import Checkpoint, Loop

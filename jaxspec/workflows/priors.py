@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxspec.console import progress
-from jaxspec.datasets.network import new_to, objection, packaged_network
+from jaxspec.datasets.network import new_to, packaged_network, why_unusable
 from jaxspec.datasets.options import DictionarySettings
 from jaxspec.datasets.priors import Priors, packaged_priors
 from jaxspec.datasets.reflectances import MODELLED
@@ -133,7 +133,7 @@ class ScenePriors:
         """List the reconstructors to choose among: only that of a single prior, if one is given."""
         if self.given and not isinstance(self.given, Priors):
             return [_METHODS[type(self.given)]]
-        if objection(self.network(), camera, self.split.test):
+        if why_unusable(self.network(), camera, self.split.test):
             return [WIENER, MIXTURE]
         return [WIENER, MIXTURE, NETWORK]
 

@@ -1,16 +1,16 @@
 """From files of a camera's frames to files of cubes, streaming to disk."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxspec.console import progress, say, say_disk_use
+from jaxspec.console import progress, say_disk_use
 from jaxspec.errors import InputError, blame, require
 from jaxspec.io import run
-from jaxspec.io.batch import Batch, Job, Watch, plan_jobs
+from jaxspec.io.batch import Batch, Job, plan_jobs
 from jaxspec.io.cubes import write
 from jaxspec.io.cubes.series import EarlierCubes, frame_cubes
 from jaxspec.io.frames import sort_frames
@@ -41,26 +41,15 @@ def load_system(model: str, config: str | None = None, illuminant: str | None = 
     return load(model, _own_code(config), illuminant)
 
 
-def reconstruct_files(
-    settings: ReconstructSettings, watch: Watch = iter, tell: Callable[[str], object] = say
-) -> list[Job]:
-    """Write the cube of each frame in some files, as ``flat_field(...).recover`` gives it.
-
-    Args:
-        settings: The frames, the model, the references and where the cubes go.
-        watch: Sees each input before and after it is reconstructed.
-        tell: Takes each note on what was assumed, or found in the white and dark frames.
-
-    Returns:
-        What was written for each input.
-    """
+def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
+    """Write the cube of each frame in some files, as ``flat_field(...).recover`` gives it."""
     require(settings.inputs, "name at least one image, frame or folder, before `white` and `dark`")
     inputs, white, dark = sort_frames(settings.inputs, settings.white, settings.dark)
     require(inputs, "there are no frames besides `white` and `dark`")
     require(white or not settings.white, "`white`: holds no frames besides the scenes and `dark`")
     require(dark or not settings.dark, "`dark`: holds no frames besides the scenes and `white`")
     folder = run.find_model(settings.model)
-    system, stored = _open(settings, run.read_record(folder), white, dark, tell)
+    system, stored = _open(settings, run.read_record(folder), white, dark)
     suffix = f".{settings.format or 'npy'}"
     jobs = plan_jobs(
         scene_files(inputs, system.sensor, stored), settings.out, write.WRITABLE, suffix
@@ -111,7 +100,7 @@ def reconstruct_files(
                 pass  # Nothing takes its place, and an input stays.
         return _summary(system, job.sources, cubes, size, clipped) if left else "done already"
 
-    return batch.run(make, watch)
+    return batch.run(make)
 
 
 def write_estimate(
@@ -166,9 +155,8 @@ def _open(
     record: dict[str, Any],
     white: list[Path],
     dark: list[Path],
-    tell: Callable[[str], object],
 ) -> tuple[System, FrameSettings]:
-    """Set the model up for the light, and tell what was assumed and what was found.
+    """Set the model up for the light, and print what was assumed and what was found.
 
     Also gives how the frames are stored, which for ratios is not how the references are.
     """
@@ -196,28 +184,28 @@ def _open(
     sensor, references = system.sensor, system.references
     assert references
     if record["data"].get("task") and not system.task:
-        tell("No map is written: its task is your own code, which --config supplies.")
+        print("No map is written: its task is your own code, which --config supplies.")
     if sensor.shots > 1 and sensor.parts:
         order = (sensor.shot(number).parts[0][0] for number in range(sensor.shots))
-        tell(f"Each scene's shots are read as: {', '.join(order)}.")
+        print(f"Each scene's shots are read as: {', '.join(order)}.")
     if sensor.shots > 1 and not white:
-        tell("With no --white, each shot must have had the exposure that the report gives.")
+        print("With no --white, each shot must have had the exposure that the report gives.")
     if references.light and not settings.illuminant:
-        tell("The light is estimated from --white.")
+        print("The light is estimated from --white.")
     if references.misfit:
-        tell(
+        print(
             "No smooth light explains --white. Unless it is a lamp with narrow lines, which "
             "--illuminant can name, check that the model is this camera's."
         )
     if references.defects is not None:
-        tell(f"{references.defects.sum()} dead or hot pixels are left out.")
+        print(f"{references.defects.sum()} dead or hot pixels are left out.")
     if references.lit is not None:
-        tell("Parts of --white are unlit, and the cubes are masked there.")
+        print("Parts of --white are unlit, and the cubes are masked there.")
     knows_black = dark or settings.frames.black_level is not None or sensor.encoding.black
     if white and not (knows_black or references.ratio):
-        tell("With no --dark or --black-level, black is taken to read 0.")
+        print("With no --dark or --black-level, black is taken to read 0.")
     if sensor.active_area and not (white or settings.illuminant or lights or references.ratio):
-        tell("With no --white, the cubes still hold the light, the exposure and any vignetting.")
+        print("With no --white, the cubes still hold the light, the exposure and any vignetting.")
     return system, references.settings
 
 

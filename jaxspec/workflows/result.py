@@ -18,8 +18,8 @@ from jaxspec.io.run import METRICS, RECORD, RELIGHTING, REPORT, SUMMARY, write_s
 from jaxspec.io.tasks import write_task
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.relighting import Relighting
-from jaxspec.report import page, summary, terminal
-from jaxspec.report.summary import RESULT
+from jaxspec.report import page, tables, terminal
+from jaxspec.report.tables import RESULT
 from jaxspec.scene import Scene
 from jaxspec.spectra import Cube
 from jaxspec.workflows.evaluate import Evaluation, compare
@@ -83,7 +83,7 @@ class Result(abc.ABC):
         """Draw the first test scene, its error maps and a few spectra. Returns the figure."""
         from jaxspec.report import figures
 
-        return figures.scene(self.evaluation.examples[0], summary.labels(self.command, self.scores))
+        return figures.scene(self.evaluation.examples[0], tables.labels(self.command, self.scores))
 
     def write_report(self, path: str | Path) -> None:
         """Write the report: one HTML file that needs no network."""
@@ -93,7 +93,6 @@ class Result(abc.ABC):
         """Write a run's files into a folder that has been claimed for them."""
         settings, baselines, facts = record["settings"], self.scores, self.facts()
         del baselines[RESULT]
-        facts.pop("validation_scenes", None)
         metrics = {
             "protocol": self.evaluation.protocol,
             "test": dict(self.evaluation[RESULT]),

@@ -6,7 +6,7 @@ from jaxspec.datasets.tables import TableReader
 from jaxspec.errors import blame, require
 from jaxspec.evaluation.scoring import noise_key
 from jaxspec.imaging import capture
-from jaxspec.io.batch import Batch, Job, Watch, plan_jobs
+from jaxspec.io.batch import Batch, Job, plan_jobs
 from jaxspec.io.cubes import digests_of, flag_files, read_cube, source_files
 from jaxspec.io.files import together
 from jaxspec.io.npy import write_array
@@ -17,16 +17,8 @@ from jaxspec.spectra import Quantity
 from jaxspec.workflows.cameras import camera_grid, find_camera
 
 
-def simulate_files(settings: SimulateSettings, watch: Watch = iter) -> list[Job]:
-    """Record each cube as `System.simulate` does, with noise that follows from it and the seed.
-
-    Args:
-        settings: The cubes, the camera and where the frames go.
-        watch: Sees each cube's job before and after it is done.
-
-    Returns:
-        What was written for each cube.
-    """
+def simulate_files(settings: SimulateSettings) -> list[Path]:
+    """Record each cube as `System.simulate` does, with noise that follows from it and the seed."""
     model = settings.model
     require(settings.cubes, "name at least one cube")
     require((model is None) != (settings.camera is None), "give either `model` or `camera`")
@@ -62,4 +54,4 @@ def simulate_files(settings: SimulateSettings, watch: Watch = iter) -> list[Job]
             batch.record(staging / target.name, source_files(source))
         return " x ".join(map(str, stored.shape))
 
-    return batch.run(make, watch)
+    return batch.run(make)

@@ -24,7 +24,7 @@ from jaxspec.io.tasks import read_task, write_task
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.own import storable
 from jaxspec.reconstruct.probe import check_no_hidden_module
-from jaxspec.report.summary import RESULT
+from jaxspec.report.tables import RESULT
 from jaxspec.workflows.evaluate import as_system
 from jaxspec.workflows.result import Result
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxspec.calibration.chart import fit_chart
 from jaxspec.datasets import standards
-from jaxspec.datasets.lights import load_light, sampled
+from jaxspec.datasets.lights import load_light
 from jaxspec.datasets.tables import TableReader, stack
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.errors import blame, require
@@ -16,6 +16,7 @@ from jaxspec.io.photos import read_photo
 from jaxspec.names import DEFAULT_WAVELENGTHS
 from jaxspec.settings.calibrate import ChartSettings
 from jaxspec.settings.common import parse_wavelengths
+from jaxspec.spectra import sampled
 from jaxspec.workflows.calibrate.result import CalibrationResult, priors_for
 
 _MOST_PATCHES = 1000

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxspec.datasets.lights import extended, load_light, sampled
+from jaxspec.datasets.lights import extended, load_light
 from jaxspec.datasets.scenes import Scenes, Split, repeatable
 from jaxspec.datasets.tables import TableReader
 from jaxspec.errors import InputError, blame, require, updated, within
 from jaxspec.imaging import Encoding, Noise
 from jaxspec.reconstruct.methods import as_method
 from jaxspec.settings.calibrate import InputOptions
-from jaxspec.spectra import Curves, Grid, as_grid, covers, describe
+from jaxspec.spectra import Curves, Grid, as_grid, covers, describe, sampled
 from jaxspec.workflows.calibrate.result import CalibrationResult, priors_for
 from jaxspec.workflows.calibrate.sensor import read_sensor, shares_outside
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jaxspec.catalogue import Catalogue
 from jaxspec.console import say_once
-from jaxspec.datasets.catalogues import Catalogue, load_filters
+from jaxspec.datasets.catalogues import load_filters
 from jaxspec.datasets.lights import load_light
 from jaxspec.datasets.options import DictionarySettings
 from jaxspec.datasets.scenes import Scenes, Split, load_scenes, split_scenes

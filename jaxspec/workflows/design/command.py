@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from jaxspec import cluster
-from jaxspec.datasets.catalogues import Catalogue, load_catalogue, load_filters
+from jaxspec.catalogue import Catalogue
+from jaxspec.datasets.catalogues import load_catalogue, load_filters
 from jaxspec.datasets.library_files import read_library
 from jaxspec.datasets.scenes import split_scenes
 from jaxspec.datasets.tables import TableReader

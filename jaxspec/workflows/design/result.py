@@ -36,7 +36,7 @@ from jaxspec.reconstruct.methods import (
 )
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.report.design import order_spreadsheet
-from jaxspec.report.summary import RESULT
+from jaxspec.report.tables import RESULT
 from jaxspec.specification import Tolerances
 from jaxspec.spectra import Curves, covers, sampled
 from jaxspec.tasks.learned import Classifier, Learned

@@ -11,12 +11,11 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxspec.datasets.network import new_to, objection, packaged_network
+from jaxspec.datasets.network import new_to, packaged_network, why_unusable
 from jaxspec.datasets.scenes import Scenes, Split, training_scenes
 from jaxspec.digests import fingerprint
 from jaxspec.errors import require, within
 from jaxspec.evaluation.identity import KnownScenes
-from jaxspec.evaluation.scoring import check_test_scenes
 from jaxspec.imaging import Camera
 from jaxspec.io.camera import camera_to_json, check_camera
 from jaxspec.io.files import write_json
@@ -28,7 +27,7 @@ from jaxspec.reconstruct import Origin, System
 from jaxspec.scene import digests
 from jaxspec.training.options import AugmentSettings, InputSettings
 from jaxspec.training.plan import Plan, Update, clipped, schedule
-from jaxspec.workflows.evaluate import as_system
+from jaxspec.workflows.evaluate import as_system, check_test_scenes
 from jaxspec.workflows.fitting import fit_reconstructor
 from jaxspec.workflows.train.data import TrainingData, photo_digests
 from jaxspec.workflows.train.result import TrainResult
@@ -195,7 +194,7 @@ def for_tuning(split: Split, camera: Camera, named: bool = False) -> Split:
     Validation scenes that were `named` are not replaced.
     """
     network = packaged_network()
-    new, reason = new_to(network, split.own), objection(network, camera, split.test)
+    new, reason = new_to(network, split.own), why_unusable(network, camera, split.test)
     require(not reason, f"the packaged network cannot be tuned here, as {reason}")
     require(new, "the packaged network cannot be tuned here, as it was fitted on all these scenes")
     held = split.validation or split.own

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxspec import basis
-from jaxspec.datasets.catalogues import Catalogue
+from jaxspec.catalogue import Catalogue
 from jaxspec.datasets.network import packaged_network
 from jaxspec.errors import require
 from jaxspec.io.checkpoints import read_checkpoint
@@ -119,5 +119,4 @@ class TrainResult(Result):
             "reconstructor": "network",
             "training": training,
             "summary": self.data.split.summary,
-            "validation_scenes": [scene.name for scene in self.data.split.validation],
         }

@@ -101,7 +101,7 @@ def registration(pairs: Mapping[str, Any]) -> Table:
         "gain": ".3f",
     }
     rows = [
-        [name, *(format(getattr(pair, "__dict__", pair)[key], forms[key]) for key in forms)]
+        [name, *(format(getattr(pair, key), forms[key]) for key in forms)]
         for name, pair in pairs.items()
     ]
     return Table(["Pair", "Matches", "Apart, px", "Pixels used", "Residual", "Gain"], rows)

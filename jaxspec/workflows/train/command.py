@@ -23,72 +23,59 @@ from jaxspec.workflows.train.job import for_tuning, starting_camera
 from jaxspec.workflows.train.trainer import PACKAGED
 
 
-class TrainingJob:
-    """What the flags and the recipe of `train` name. It trains nothing.
+def train_arguments(
+    settings: TrainSettings, recipe: Recipe = NO_RECIPE, name: str = "train"
+) -> dict[str, Any]:
+    """Give the arguments of `jaxspec.train` that the command's flags and recipe stand for.
 
     Args:
         settings: The flags.
         recipe: Its objects replace those that the flags would have made.
         name: What the run's folder is called, unless one is given.
-
-    Attributes:
-        camera: The camera before any training.
-        settings: The flags, with those filled in that depend on the camera and the scenes.
-        record: What run.json keeps of the flags and the recipe.
-        arguments: Those of `jaxspec.train`, for a run that is not stored.
     """
+    objects = {key: given for key, given in recipe.objects.items() if key != "like"}
+    settings, split, camera = _camera_and_scenes(settings, objects)
+    _check_photos(settings, split, camera)
+    network: Any = settings.network
+    is_usual = (network, settings.input) == (TrainSettings.network, TrainSettings.input)
+    if settings.pretrained and is_usual and not objects.keys() & {"network", "front", "parameters"}:
+        try:
+            split, network = for_tuning(split, camera, bool(settings.validation)), PACKAGED
+        except InputError as reason:
+            say(f"Training the compact network from scratch: {reason}.")
 
-    def __init__(
-        self, settings: TrainSettings, recipe: Recipe = NO_RECIPE, name: str = "train"
-    ) -> None:
-        objects = {key: given for key, given in recipe.objects.items() if key != "like"}
-        settings, split, self.camera = _camera_and_scenes(settings, objects)
-        _check_photos(settings, split, self.camera)
-        network: Any = settings.network
-        is_usual = (network, settings.input) == (TrainSettings.network, TrainSettings.input)
-        if (
-            settings.pretrained
-            and is_usual
-            and not objects.keys() & {"network", "front", "parameters"}
-        ):
-            try:
-                split, network = for_tuning(split, self.camera, bool(settings.validation)), PACKAGED
-            except InputError as reason:
-                say(f"Training the compact network from scratch: {reason}.")
+    (first, *_, last), training = camera.wavelengths, settings.training
+    band_step = (last - first) / (len(camera.wavelengths) - 1)
+    epoch_steps = training.steps_per_epoch or math.ceil(len(split.train) / training.batch)
+    training = dataclasses.replace(training, steps_per_epoch=epoch_steps)
+    bands = f"{first:.12g}:{last:.12g}:{band_step:.12g}"
+    settings = dataclasses.replace(settings, wavelengths=bands, training=training)
+    stored = dataclasses.asdict(settings)
+    if "network" in objects:
+        stored["network"] = {"name": type(objects["network"]).__name__}
+        stored["input"] = {"stage": "direct"}
+    stored["training"] |= dict.fromkeys(objects.keys() & {"loss", "optimizer"}, "the recipe's own")
+    record = {"name": name, "settings": stored, "data": {"recipe": recipe.digest()}}
 
-        (first, *_, last), training = self.camera.wavelengths, settings.training
-        band_step = (last - first) / (len(self.camera.wavelengths) - 1)
-        epoch_steps = training.steps_per_epoch or math.ceil(len(split.train) / training.batch)
-        training = dataclasses.replace(training, steps_per_epoch=epoch_steps)
-        bands = f"{first:.12g}:{last:.12g}:{band_step:.12g}"
-        self.settings = dataclasses.replace(settings, wavelengths=bands, training=training)
-        stored = dataclasses.asdict(self.settings)
-        if "network" in objects:
-            stored["network"] = {"name": type(objects["network"]).__name__}
-            stored["input"] = {"stage": "direct"}
-        stored["training"] |= dict.fromkeys(
-            objects.keys() & {"loss", "optimizer"}, "the recipe's own"
-        )
-        self.record = {"name": name, "settings": stored, "data": {"recipe": recipe.digest()}}
-
-        plan = plan_of(training, settings.augment, settings.seed)
-        self.arguments: dict[str, Any] = {
-            "network": network,
-            "camera": self.camera,
-            "steps": plan.steps,
-            "optimizer": plan.update.optimizer,
-            "learning_rate": None if "optimizer" in objects else plan.learning_rate,
-            "loss": plan.update.loss,
-            "batch": plan.batch,
-            "patch": plan.patch,
-            "epochs": training.epochs,
-            "augment": settings.augment,
-            "inputs": settings.input,
-            "seed": settings.seed,
-            "origin": dataclasses.replace(designed_on(settings.camera), protocol=settings.protocol),
-            **objects,
-            "scenes": split,
-        }
+    plan = plan_of(training, settings.augment, settings.seed)
+    return {
+        "network": network,
+        "camera": camera,
+        "steps": plan.steps,
+        "optimizer": plan.update.optimizer,
+        "learning_rate": None if "optimizer" in objects else plan.learning_rate,
+        "loss": plan.update.loss,
+        "batch": plan.batch,
+        "patch": plan.patch,
+        "epochs": training.epochs,
+        "augment": settings.augment,
+        "inputs": settings.input,
+        "seed": settings.seed,
+        "origin": dataclasses.replace(designed_on(settings.camera), protocol=settings.protocol),
+        **objects,
+        "scenes": split,
+        "record": record,
+    }
 
 
 def plan_of(training: TrainingSettings, augment: AugmentSettings, seed: int) -> Plan:
