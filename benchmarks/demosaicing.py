@@ -51,9 +51,9 @@ def main(tune: bool = False) -> None:
     systems = {name: js.fit_reconstructor(CAMERA, scenes, name) for name in methods}
     if tune:
         recipe = Recipe(load_recipe("mosaic"), {"camera": CAMERA, "scenes": scenes}, None)
-        systems["network, tuned"] = js.train(
-            **train_arguments(recipe.settings, recipe) | {"record": None}
-        ).system
+        named = train_arguments(recipe.settings, recipe)
+        del named["record"]  # No run is stored.
+        systems["network, tuned"] = js.train(**named).system
     scores: dict[str, list] = {name: [] for name in systems}
     for name, *_, truth, estimate in trials(systems, (middle(s, SIDE) for s in scenes.test)):
         scores[name].append(metrics.score(estimate.values, truth.values, protocol=RULES))

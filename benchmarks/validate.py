@@ -24,7 +24,8 @@ def main(arguments: Sequence[str]) -> None:
         named = train_arguments(
             dataclasses.replace(flags.settings, validation=(scene.name,)), recipe
         )
-        scores[scene.name] = js.train(**named | {"record": None}).history.validation[-1]
+        del named["record"]  # No run is stored.
+        scores[scene.name] = js.train(**named).history.validation[-1]
     print_table(score_table("Left out", scores | {"Mean": mean_scores(scores.values())}))
 
 

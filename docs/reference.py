@@ -65,13 +65,13 @@ def _entry(name: str, thing: Any) -> str:
     if not inspect.isclass(thing) or dataclasses.is_dataclass(thing):
         text += f"`js.{name}{_signature(thing)}`\n\n"
     text += _markdown(inspect.getdoc(thing) or "") + "\n"
-    bases = reversed(getattr(thing, "__mro__", ()))
+    bases = [b for b in getattr(thing, "__mro__", ())[::-1] if b.__module__.startswith("jaxspec")]
     members = [
         note for base in filter(dataclasses.is_dataclass, bases) for note in _field_notes(base)
     ]
     members += [
         f"- `.{key}{_signature(each) if callable(each) else ''}`: {each.__doc__.splitlines()[0]}\n"
-        for key, each in (vars(thing) if inspect.isclass(thing) else {}).items()
+        for key, each in {key: each for base in bases for key, each in vars(base).items()}.items()
         if key[0] != "_"
         and (inspect.isfunction(each) or isinstance(each, property))
         and each.__doc__

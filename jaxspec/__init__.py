@@ -24,10 +24,11 @@ if TYPE_CHECKING:
     from jaxspec.imaging import Camera, Noise, build_camera
     from jaxspec.io.cubes import read_cube, write_cube
     from jaxspec.reconstruct import System
-    from jaxspec.specification import Acquisition, Requirements, Tolerances
+    from jaxspec.specification import Requirements, Tolerances
     from jaxspec.spectra import VISIBLE, Cube, Curves
     from jaxspec.workflows.calibrate import calibrate_camera
     from jaxspec.workflows.design import design_camera
+    from jaxspec.workflows.design.acquisition import Acquisition
     from jaxspec.workflows.evaluate import evaluate
     from jaxspec.workflows.fitting import fit_reconstructor
     from jaxspec.workflows.flat_field import flat_field
@@ -52,10 +53,11 @@ _HOMES = {
     "imaging": ["Camera", "Noise", "build_camera"],
     "io.cubes": ["read_cube", "write_cube"],
     "reconstruct": ["System"],
-    "specification": ["Acquisition", "Requirements", "Tolerances"],
+    "specification": ["Requirements", "Tolerances"],
     "spectra": ["VISIBLE", "Cube", "Curves"],
     "workflows.calibrate": ["calibrate_camera"],
     "workflows.design": ["design_camera"],
+    "workflows.design.acquisition": ["Acquisition"],
     "workflows.evaluate": ["evaluate"],
     "workflows.fitting": ["fit_reconstructor"],
     "workflows.flat_field": ["flat_field"],

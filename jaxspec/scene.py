@@ -10,6 +10,9 @@ from jaxspec.errors import require
 from jaxspec.library import Library
 from jaxspec.spectra import Cube, Grid
 
+LARGEST_SIDE = 512
+"""Larger scenes are validated on their middle."""
+
 _SMALLEST_SIDE = 16
 _HIGHLIGHT = 1.1
 
@@ -80,6 +83,11 @@ def check_scene(cube: Cube, way_out: str) -> None:
         bright.mean(where=True if cube.mask is None else cube.mask) < 0.01,
         f"much of it is above full scale, which is 1.0; {way_out}",
     )
+
+
+def centred(length: int, most: int) -> slice:
+    """Give the middle `most` of so many rows or columns."""
+    return slice(max(length - most, 0) // 2, (length + most) // 2)
 
 
 def digests(scenes: Iterable[Scene]) -> dict[str, str]:

@@ -65,23 +65,6 @@ class Sensing:
         require(not (self.behind and self.sensor), "`sensor`: that of `behind` is in its curves")
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class _Lighting:
-    """The first field of an `Acquisition`. Its flag has another name, so `Sensing` lacks it."""
-
-    lights: Sequence[Any] | Any = ("flat",)
-    """The light: "flat", "daylight", a blackbody such as "3200K", a CIE name such as "d65", a
-    table, or `Curves`. With several, a design is scored by its worst."""
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Acquisition(Sensing, _Lighting):
-    """The lights, sensor, lens, exposure and noise that a design is for."""
-
-    lamps: bool = False
-    """Whether each shot has its own lamp in place of a filter. A catalogue of lamps sets it."""
-
-
 @dataclasses.dataclass(frozen=True)
 class Requirements:
     """What a design must satisfy. Filters go by name or number, and stacks as "A + B"."""

@@ -39,6 +39,12 @@ def test_a_pages_python_runs_and_its_assertions_hold(page):
     exec(compile(program, page, "exec", dont_inherit=True), {"__name__": __name__})
 
 
+@pytest.mark.slow
+def test_the_training_pages_example_runs(capsys):
+    exec(blocks("python", PAGES[ROOT / "docs/training.md"])[-1], {})
+    assert "'step': 20" in capsys.readouterr().out
+
+
 def test_every_command_line_is_accepted(monkeypatch):
     """Their files are the reader's own, so each is stopped once its flags have been checked."""
     parse = tyro.cli

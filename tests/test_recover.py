@@ -205,12 +205,12 @@ def test_frames_without_references_are_not_calibrated(model, codes, monkeypatch)
     run("reconstruct", "frame.tif", "--model", model)
 
 
-def test_python_simulates_and_reconstructs_files_and_prints_no_result(model, capsys):
+def test_python_simulates_and_reconstructs_files_as_recover_does(model, capsys):
     js.write_cube("scene.h5", SCENE)
     [frame] = simulate_files(SimulateSettings((Path("scene.h5"),), Path("f"), model=str(model)))
     [cube] = reconstruct_files(ReconstructSettings((frame,), str(model)))
-    assert (cube, capsys.readouterr().out) == (Path("reconstructed/scene.npy"), "")
-    assert cube.summary == "160 x 160, 31 bands, 400-700 nm"
+    assert cube == Path("reconstructed/scene.npy")
+    assert f"{cube}: 160 x 160, 31 bands, 400-700 nm" in capsys.readouterr().out
     wanted = js.load(model).recover(np.load(frame))
     np.testing.assert_array_equal(np.load(cube), wanted.values)
 
@@ -229,3 +229,12 @@ def test_the_examples_of_a_systems_methods_run():
     names = {"np": np, "jax": jax, "js": js, "reconstruct": js.reconstruct}
     failed, attempted = doctest.testmod(js.reconstruct.system, globs=names)
     assert (failed, attempted > 8) == (0, True)
+
+
+def test_stated_levels_are_not_dropped_under_jit_or_by_save(tmp_path):
+    system, photo = js.flat_field("srgb", black_level=0.1), np.full((8, 8, 3), 0.5, np.float32)
+    assert system.recover(photo).values.mean() < js.load("srgb").recover(photo).values.mean()
+    with pytest.raises(js.InputError, match="levels or phase"):
+        jax.jit(lambda frame: system.recover(frame).values)(photo)
+    with pytest.raises(js.InputError, match="levels or phase"):
+        js.save(system, tmp_path)

@@ -99,3 +99,13 @@ def test_a_network_trains_for_a_rig(rig, cubes, tmp_path):
     metrics = read(tmp_path, "metrics")
     assert js.load(tmp_path).camera.shots == 2
     assert metrics["test"]["psnr"] > metrics["baselines"]["wiener"]["psnr"] - 0.5
+
+
+def test_an_acquisition_gives_its_gains_under_a_named_light(grid):
+    acquisition = js.Acquisition(["flat", "3000K"], behind=js.load_camera("nikon5100", grid))
+    flat, warm = acquisition.gains(grid)
+    nm = np.array(grid)
+    planck = nm**-5 / np.expm1(1.4388e7 / (3000 * nm))
+    np.testing.assert_allclose(warm / warm[-1], planck / planck[-1], rtol=0.02)
+    assert (acquisition.channels(grid) @ flat).max() == pytest.approx(1)
+    assert acquisition.rig(grid).shape == (2, 2, len(grid))

@@ -88,7 +88,7 @@ def measure(camera: Camera, white: Average | None, dark: Average | None) -> Flat
 
     Args:
         camera: Gives the tile, and the noise against which pixels stand out.
-        white: Of a white target that fills the frame.
+        white: The frames of a white target that fills the frame.
         dark: With no light. One of the two may be None.
     """
     given = [mean for mean in (white, dark) if mean]

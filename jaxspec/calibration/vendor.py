@@ -20,7 +20,7 @@ def vendor_route(
         camera: Under its light.
         correction: The wavelengths of the maker's bands, and its matrix (bands, channels). Without
             one, each channel stands for the wavelength of its peak.
-        signal: Of the scenes, on the camera's bands.
+        signal: The scenes' brightness, on the camera's bands.
     """
     responses, grid = demosaiced_responses(camera), np.array(camera.wavelengths)
     whites = responses.sum(axis=1)

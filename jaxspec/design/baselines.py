@@ -55,7 +55,7 @@ def _greedy(problem: Problem, pattern: np.ndarray) -> np.ndarray:
 
 def bayer_camera(problem: Problem, rgb: Curves) -> Camera:
     """Put an RGB camera in the same light. Its curves include its own sensor and cut filter."""
-    grid, bare = np.array(problem.grid), problem.setup.bare
+    grid, bare = np.array(problem.grid), problem.bare
     # That cut filter leaves it blind wherever it was not measured.
     seen = (rgb.wavelengths[0] <= grid) & (grid <= rgb.wavelengths[-1])
     values = np.zeros((len(rgb.names), len(grid)))

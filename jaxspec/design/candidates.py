@@ -71,7 +71,11 @@ def find_candidates(
     made_of = [tuple(names[n] for n in pair if n >= 0) or (NO_FILTER,) for pair in parts]
     labels = [" + ".join(stack) for stack in made_of]
     costs = np.array([*(prices.get(name, np.nan) for name in names), 0])[parts].sum(axis=1)
-    leaking, gains, channels = setup.leakage(catalogue.measured, parts), setup.gains, setup.channels
+    leaking, gains, channels = (
+        setup.leakage(catalogue.measured, parts, grid),
+        setup.gains(grid),
+        setup.channels(grid),
+    )
 
     def is_plain(wanted: str) -> bool:
         return labels[0] == NO_FILTER and wanted.strip().lower() in ("none", NO_FILTER.lower())
@@ -91,7 +95,7 @@ def find_candidates(
             banned[place("ban", wanted)] = True
         else:
             banned |= np.isin(parts, find_all("ban", wanted, catalogue)).any(axis=1)
-    exposure = setup.acquisition.exposure or 0
+    exposure = setup.exposure or 0
     white = np.einsum("fb,lb,cb->flc", values, gains, channels, optimize=True)
     throughput = (white.sum(axis=2) / (gains @ channels.sum(axis=0))).min(axis=1)
     required = list(dict.fromkeys(place("require", wanted) for wanted in rules.require))

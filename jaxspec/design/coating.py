@@ -67,7 +67,7 @@ def fit_coating(
         _descend(np.float32(knobs), model, conditions, lights, pattern, grid)
     )
     best = np.nanargmin(errors)
-    return BandPasses(*(each[best] for each in tried)), float(errors[best])
+    return BandPasses(*(values[best] for values in tried)), float(errors[best])
 
 
 def _least_width(grid: Grid) -> float:
@@ -97,9 +97,9 @@ def _descend(
 
     def step(carry: Any, _: None) -> tuple[Any, tuple[Array, BandPasses]]:
         knobs, state = carry
-        found, gradient = jax.value_and_grad(error, has_aux=True)(knobs)
+        measured, gradient = jax.value_and_grad(error, has_aux=True)(knobs)
         # The relative gradient, as errors are so small that Adam's epsilon would count.
-        updates, state = optimiser.update(gradient / jnp.abs(found[0]), state)
-        return (knobs + updates, state), found
+        updates, state = optimiser.update(gradient / jnp.abs(measured[0]), state)
+        return (knobs + updates, state), measured
 
     return jax.lax.scan(step, (knobs, optimiser.init(knobs)), length=_STEPS)[1]

@@ -130,7 +130,7 @@ def clear_winner(scores: np.ndarray) -> int:
 def cut_filter(problem: Problem, design: Designs) -> CutFilter:
     """Find what must cover a design, and how much its filters leak."""
     listed, (chosen, _) = problem.candidates, problem.arrange(design)
-    parts = problem.setup.covers(listed.leaks[chosen])
+    parts = problem.setup.cut(problem.grid, listed.leaks[chosen])
     leakage = None if listed.leakage is None else listed.leakage[chosen]
     return CutFilter(parts[-1] if parts else None, parts, listed.leaks[chosen], leakage)
 
@@ -183,7 +183,7 @@ def tolerance_analysis(
     """Draw real cameras for each cause and for all together, under the first light."""
     chosen, pattern = problem.arrange(design)
     pattern, [light, *_] = problem.exposed(pattern)
-    conditions, spread = jax.device_get(problem.objective.conditions), problem.setup.bare.spread
+    conditions, spread = jax.device_get(problem.objective.conditions), problem.setup.spread
     prior = posterior_trace(problem.priors, problem.mosaic, problem.importance, spread)
     filters = np.asarray(problem.candidates.filters.values)[chosen]
     cells = (filters[pattern] * light).reshape(-1, len(problem.grid))

@@ -24,7 +24,7 @@ from jaxspec.imaging import Camera, Signal
 from jaxspec.library import Library
 from jaxspec.names import OBJECTIVES, look_up
 from jaxspec.priors.source import PriorSource
-from jaxspec.specification import Acquisition, Requirements
+from jaxspec.specification import Requirements
 from jaxspec.spectra import Curves, Grid, Quantity, describe
 from jaxspec.tasks import Index, Readout, Task
 
@@ -72,7 +72,7 @@ class Problem:
         priors: SceneStatistics,
         tile: tuple[int, int] | None,
         count: int,
-        acquisition: Acquisition = Acquisition(),
+        acquisition: Setup = Setup(),
         requirements: Requirements = Requirements(),
         objective: str | Model | Callable[..., Any] = "posterior",
         task: Task | None = None,
@@ -84,20 +84,19 @@ class Problem:
             f"`filters` have {describe(catalogue.filters.wavelengths)}, but `scenes` have "
             f"{describe(self.grid)}; load both with the same wavelengths",
         )
-        self.setup = setup = Setup(
-            dataclasses.replace(acquisition, lamps=catalogue.lamps), self.grid
-        )
+        self.setup = setup = dataclasses.replace(acquisition, lamps=catalogue.lamps)
+        self.bare, self._rig = setup.bare_camera(self.grid), setup.rig(self.grid)
         require(
             not (setup.is_rig and objective == "sparse"),
             "`objective` sparse: Eq. 9 is for one shot",
         )
         self.tile = tile = None if setup.is_rig else tile
-        self.mosaic = tile if setup.bare.tile is None else setup.bare.tile_shape
+        self.mosaic = tile if self.bare.tile is None else self.bare.tile_shape
         self.shape: tuple[int, ...] = tile or (count,)
-        self.cells, self.gains = math.prod(self.shape), setup.gains
+        self.cells, self.gains = math.prod(self.shape), setup.gains(self.grid)
         for side in tile or ():
             within("tile", side, 1, MAX_TILE_SIDE)
-        most_shots = max(_MOST_READINGS // math.prod(setup.bare.tile_shape), 1)
+        most_shots = max(_MOST_READINGS // math.prod(self.bare.tile_shape), 1)
         within("count", count, 1, self.cells if tile else most_shots)
         self.candidates = find_candidates(catalogue, setup, requirements, tile, count)
         self.task: Readout | None = None
@@ -110,7 +109,7 @@ class Problem:
 
     def _check_seen(self, index: Index) -> None:
         passed = np.max(self.candidates.filters.values, axis=0)
-        seen = passed * self.gains.max(axis=0) * self.setup.channels.max(axis=0)
+        seen = passed * self.gains.max(axis=0) * self.bare.responses.max(axis=0)
         for nm in (index.first, index.second):
             require(
                 np.interp(nm, self.grid, seen) > _BLIND * seen.max(),
@@ -131,13 +130,13 @@ class Problem:
         """A hash of all that was read about the filters and the setup."""
         listed = self.candidates
         arrays = listed.filters.values, listed.leaks, listed.leakage, self.importance
-        arrays += self.gains, self.setup.shot_cells  # type: ignore[assignment]
+        arrays += self.gains, self._rig  # type: ignore[assignment]
         rounded = (np.float32(array) for array in arrays if array is not None)
         return fingerprint([listed.filters.names, listed.prices, array_digest(rounded)])
 
     def exposed(self, pattern: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give `slots` and `gains`, for the responses ``filters[slots] * gains[light]``."""
-        if (cells := self.setup.shot_cells) is None:
+        if (cells := self._rig) is None:
             return pattern, self.gains
         return pattern[:, None, None], self.gains[:, None, None] * cells
 
@@ -146,13 +145,13 @@ class Problem:
         """The objective, factorised for this tile."""
         if isinstance(self.goal, str):
             build = look_up(OBJECTIVES, self.goal, "objective")
-            return build(self.priors, self.mosaic, self.importance, self.setup.bare.spread)
+            return build(self.priors, self.mosaic, self.importance, self.bare.spread)
         return self.goal if isinstance(self.goal, Model) else PlainModel(self.goal, self._read)
 
     @property
     def _read(self) -> tuple[int, ...]:
         """The shape of the cells that a design reads."""
-        return self.shape + (self.setup.bare.tile_shape if self.setup.is_rig else ())
+        return self.shape + (self.bare.tile_shape if self.setup.is_rig else ())
 
     @functools.cached_property
     def objective(self) -> Objective:
@@ -161,16 +160,16 @@ class Problem:
 
     def objective_over(self, first: int) -> Objective:
         """Tabulate the objective for only so many of the candidates, from the first."""
-        setup, snr = self.setup, self.setup.acquisition.snr
+        setup, snr = self.setup, self.setup.snr
         return make_objective(
             self.model,
             self.candidates.filters.values[:first] * self.gains[:, None],
             self.priors.signal,
-            setup.bare.reading_noise,
+            self.bare.reading_noise,
             snr=np.inf if snr is None else snr,
             max_exposure=setup.longest_exposure,
             constraints=self.candidates.constraints.among_first(first),
-            behind=setup.shot_cells,
+            behind=self._rig,
             float32_shape=None if devices.has_float64() else self._read,
         )
 
@@ -222,8 +221,8 @@ class Problem:
         """Build a design's camera, under one of the lights."""
         chosen, pattern = self.arrange(design)
         camera = self.camera_of(self.candidates.filters.take(chosen), pattern, light)
-        covers = self.setup.covers(self.candidates.leaks[chosen])
-        parts = (self.candidates.parts[n] + covers for n in chosen.repeat(len(self.setup.channels)))
+        covers = self.setup.cut(self.grid, self.candidates.leaks[chosen])
+        parts = (self.candidates.parts[n] + covers for n in chosen.repeat(len(self.bare)))
         return dataclasses.replace(camera, parts=tuple(parts))
 
     def cameras(self, design: Designs) -> list[Camera]:
@@ -237,6 +236,5 @@ class Problem:
 
         A pattern with one axis is a wheel's or a rig's.
         """
-        setup = Setup(dataclasses.replace(self.setup.acquisition, **changes), self.grid)
         tile = pattern if pattern.ndim == 2 else None
-        return setup.camera(filters, tile, self.priors.target, lambda: self.priors.signal, light)
+        return dataclasses.replace(self.setup, **changes).camera(filters, tile, self.priors, light)

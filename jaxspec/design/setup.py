@@ -1,112 +1,153 @@
 """The camera that a design's filters go into, under its lights."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from jaxspec.arrays import assign
 from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.errors import require
 from jaxspec.imaging import (
     Camera,
     Encoding,
     Noise,
-    Signal,
     Spread,
     auto_exposure,
     noise_for_snr,
 )
 from jaxspec.imaging.exposure import MOST_LEAKAGE, SILICON, responsivity, sensed_range
 from jaxspec.imaging.mosaic import BAYER
-from jaxspec.specification import Acquisition
-from jaxspec.spectra import Curves, Grid, Quantity, as_list, band_edges, describe, sampled
+from jaxspec.specification import Sensing
+from jaxspec.spectra import Curves, Grid, as_list, band_edges, describe, sampled
 
 _OPEN = 0.15  # Of its peak. A camera that is more sensitive at an end of the bands sees past it.
 _BLOCK = 2000  # Candidates whose leakage is computed at once.
 
 
-class Setup:
-    """An acquisition on a grid of bands.
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Lighting:
+    """The first field of a `Setup`. Its flag has another name, so `Sensing` lacks it."""
 
-    Args:
-        acquisition: With objects in place of any names, but for the light "flat".
-        grid: The band centres in nm.
+    lights: Sequence[Any] | Any = ("flat",)
+    """The light: "flat", "daylight", a blackbody such as "3200K", a CIE name such as "d65", a
+    table, or `Curves`. With several, a design is scored by its worst."""
 
-    Attributes:
-        lights: Each as it was measured, by its name. None is flat.
-        is_rig: Whether an existing camera takes a shot for each filter or lamp.
-        bare: The camera with no filter. Unless it is a rig's own, it has one flat channel.
-        gains: For each light, what a filter's transmittance is multiplied by. Times the bare
-            camera's responses, they make its most sensitive channel read 1 on white.
-    """
 
-    def __init__(self, acquisition: Acquisition, grid: Grid) -> None:
-        self.acquisition, self.grid, lamps = acquisition, grid, acquisition.lamps
-        self.is_rig = bool(acquisition.behind or lamps)
-        self.bare = _bare_camera(acquisition, grid)
-        given = [None if light == "flat" else light for light in as_list(acquisition.lights)]
-        self.lights = {light.names[0] if light else "flat": light for light in given}
-        require(given, "`lights`: give one or more")
-        require(len(self.lights) == len(given), "`lights`: two have the same name")
+@dataclasses.dataclass(frozen=True, eq=False)
+class Setup(Sensing, _Lighting):
+    """The lights, sensor, lens, exposure and noise of a design, with no names to look up."""
+
+    lamps: bool = False
+    """Whether each shot has its own lamp in place of a filter. A catalogue of lamps sets it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        assign(self, lights=as_list(self.lights), fixed=as_list(self.fixed))
+        require(self.lights, "`lights`: give one or more")
+        require(not (self.lamps and self.exposure), "`exposure`: each lamp's shot has its own")
+
+    def _find_light(self, light: Any) -> Curves | None:
+        return None if light == "flat" else light
+
+    @functools.cached_property
+    def measured_lights(self) -> dict[str, Curves | None]:
+        """Each light as it was measured, by its name. None is flat."""
+        lights = {c.names[0] if c else "flat": c for c in map(self._find_light, self.lights)}
+        require(len(lights) == len(self.lights), "`lights`: two have the same name")
         require(
-            not (self.bare.lit and any(given)),
+            not (self._has_own_light and any(lights.values())),
             "`lights` does not apply: the lamps, or the camera's curves, give the light",
         )
-        require(not (lamps and acquisition.exposure), "`exposure`: each lamp's shot has its own")
-        self.gains = np.array([self._gain(name) for name in self.lights])
-
-    def _gain(self, name: str) -> np.ndarray:
-        given, grid = self.acquisition, self.grid
-        light, sensor = sampled("lights", self.lights[name], grid), np.ones(len(grid))
-        if given.sensor:
-            sensor = np.asarray(responsivity(sampled("sensor", given.sensor, grid), grid))
-        passed = np.prod([sampled("fixed", element, grid) for element in given.fixed], axis=0)
-        gain = passed * light * sensor
-        require(gain.any(), f"no {name} light gets through `fixed` to `sensor`")
-        return gain / (self.channels @ (light * sensor)).max()
+        return lights
 
     @property
-    def channels(self) -> np.ndarray:
-        """The sensitivities that lie behind each filter: (channels, bands)."""
-        return np.asarray(self.bare.responses, float)
+    def _has_own_light(self) -> bool:
+        return bool(self.lamps or (self.behind and self.behind.lit))
 
     @property
-    def shot_cells(self) -> np.ndarray | None:
-        """For a rig, the sensitivity at each cell of its camera's tile: (rows, cols, bands)."""
-        tile = [[0]] if self.bare.tile is None else np.asarray(self.bare.tile)
-        return self.channels[np.array(tile)] if self.is_rig else None
+    def is_rig(self) -> bool:
+        """Whether an existing camera takes a shot for each filter or lamp."""
+        return bool(self.behind or self.lamps)
+
+    @property
+    def spread(self) -> Spread:
+        """The lens and the crosstalk: as given, or else those of `behind`."""
+        asked = Spread.of(self.blur, self.crosstalk)
+        stated = self.behind.spread if self.behind else asked
+        psf = stated.psf if asked.psf is None else asked.psf
+        return Spread(psf, asked.crosstalk or stated.crosstalk)
+
+    @property
+    def sensor_noise(self) -> Noise:
+        """The noise that does not follow a signal-to-noise ratio."""
+        if self.snr is not None:
+            return Noise()
+        if self.full_well:
+            return Noise(self.read_noise / self.full_well, 1 / self.full_well)
+        if self.noise is not None:
+            return self.noise if isinstance(self.noise, Noise) else Noise(self.noise)
+        # An ISP's noise is in units of its own.
+        stated = self.behind.noise if self.behind and not self.behind.pipeline else Noise()
+        return stated if stated.read or stated.shot else Noise(DEFAULT_NOISE)
 
     @property
     def longest_exposure(self) -> float:
         """As a multiple of that of clear glass. A lamp is taken to be as bright as is needed."""
-        given = self.acquisition
-        return np.inf if given.lamps else given.exposure or given.max_exposure
+        return np.inf if self.lamps else self.exposure or self.max_exposure
+
+    def bare_camera(self, grid: Grid) -> Camera:
+        """Give the camera with no filter: that of `behind`, or else one with a flat channel."""
+        camera = Camera(np.ones((1, len(grid))), grid, ("",))
+        camera = _raw_sensor(self.behind, grid, self.lamps) if self.behind else camera
+        return dataclasses.replace(camera, noise=self.sensor_noise, spread=self.spread)
+
+    def channels(self, grid: Grid) -> np.ndarray:
+        """Give the sensitivities that lie behind each filter: a rig's, or else one that is flat."""
+        return np.asarray(self.bare_camera(grid).responses, float)
+
+    def rig(self, grid: Grid) -> np.ndarray | None:
+        """For a rig, give the sensitivity at each cell of its tile: (rows, cols, bands)."""
+        tile = self.bare_camera(grid).tile
+        cells = np.zeros((1, 1), int) if tile is None else np.asarray(tile)
+        return self.channels(grid)[cells] if self.is_rig else None
+
+    def gains(self, grid: Grid) -> np.ndarray:
+        """Compute, for each light, what a filter's transmittance is multiplied by.
+
+        Times `channels`, it is the response with no filter, of which the largest reads 1 on white.
+        """
+        sensor, gains = sampled("sensor", self.sensor, grid), []
+        sensor = np.asarray(responsivity(sensor, grid)) if self.sensor else sensor
+        passed = np.prod([sampled("fixed", element, grid) for element in self.fixed], axis=0)
+        for name, light in self.measured_lights.items():
+            sensed = sampled("lights", light, grid) * sensor
+            require((passed * sensed).any(), f"no {name} light gets through `fixed` to `sensor`")
+            gains.append(passed * sensed / (self.channels(grid) @ sensed).max())
+        return np.array(gains)
 
     def camera(
-        self,
-        filters: Curves,
-        tile: np.ndarray | None,
-        target: Quantity,
-        signal: Callable[[], Signal],
-        light: int = 0,
+        self, filters: Curves, tile: np.ndarray | None, scenes: Any, light: int = 0
     ) -> Camera:
-        """Put filters to work, and expose the camera; a rig shot by shot.
+        """Put filters to work under one of the lights, and expose the camera; a rig shot by shot.
 
         Args:
             filters: Each channel's transmittance, or each shot's.
             tile: Rows of indices into them, or None for a wheel or a rig.
-            target: What the scenes hold.
-            signal: Gives the scenes' brightness, which sets the noise if `snr` is given.
+            scenes: A design's `priors`. Their brightness sets the noise, given `snr`.
             light: The place of one of the lights.
         """
-        bare, lit = self.bare, self.bare.lit or bool(list(self.lights.values())[light])
+        grid, bare = filters.wavelengths, self.bare_camera(filters.wavelengths)
+        lit = self._has_own_light or bool(list(self.measured_lights.values())[light])
         require(
-            not (lit and target == "radiance"),
+            not (lit and scenes.target == "radiance"),
             "`scenes` hold radiance, which already includes its illuminant, but this camera has a "
             "light of its own; leave the light out, or give reflectances",
         )
-        responses = (np.asarray(filters.values) * self.gains[light])[:, None] * self.channels
+        passed = np.asarray(filters.values) * self.gains(grid)[light]
+        responses = passed[:, None] * self.channels(grid)
         whites = responses.sum(axis=2)
         exposure = np.asarray(
             auto_exposure(whites.T if self.is_rig else whites[:, 0], self.longest_exposure)
@@ -119,38 +160,36 @@ class Setup:
             tile=bare.tile if self.is_rig else tile,
             exposure=exposure,
             parts=tuple((name,) for _, name in pairs),
-            target=target,
+            target=scenes.target,
             lit=lit,
             shots=len(whites) if self.is_rig else 1,
         )
-        if self.acquisition.snr is None:
+        if self.snr is None:
             return camera
         cells = np.asarray(camera.responses)[camera.operator.curve_map(*camera.tile_shape).ravel()]
-        read = noise_for_snr(signal().mean_square(cells).mean(), self.acquisition.snr)
+        read = noise_for_snr(scenes.signal.mean_square(cells).mean(), self.snr)
         return dataclasses.replace(camera, noise=Noise(float(read)))
 
-    def cut_filter(self, leaks: np.ndarray) -> str | None:
-        """Name the cut filter that curves with these `leaks` need beside the fixed elements."""
-        given, (low, high) = self.acquisition, band_edges(self.grid)[[0, -1]]
-        shortest, longest = sensed_range(self.grid)
+    def cut(self, grid: Grid, leaks: np.ndarray) -> tuple[str, ...]:
+        """Name the fixed elements, and the cut filter that curves with these `leaks` need too."""
+        fixed = tuple(element.names[0] for element in self.fixed)
+        (low, high), channels = band_edges(grid)[[0, -1]], self.channels(grid)
+        shortest, longest = sensed_range(grid)
         if (
-            (given.sensor and given.fixed)  # Their leakage is computed.
-            or self.channels[:, [0, -1]].max() < _OPEN * self.channels.max()
-            or (given.lamps and leaks.max() < MOST_LEAKAGE)
+            (self.sensor and self.fixed)  # Their leakage is computed.
+            or channels[:, [0, -1]].max() < _OPEN * channels.max()
+            or (self.lamps and leaks.max() < MOST_LEAKAGE)
             or (low <= shortest and longest <= high)
         ):
-            return None
+            return fixed
         if longest <= high:
-            return f"long-pass filter that passes only above {low:g} nm"
+            return (*fixed, f"long-pass filter that passes only above {low:g} nm")
         kind = "UV/IR cut" if 370 <= low <= 430 and 640 <= high <= 790 else "band-pass"
-        return f"{kind} filter that passes only {low:g}-{high:g} nm"
+        return (*fixed, f"{kind} filter that passes only {low:g}-{high:g} nm")
 
-    def covers(self, leaks: np.ndarray) -> tuple[str, ...]:
-        """Name all that lies over every cell: the fixed elements, and then any cut filter."""
-        fixed = (element.names[0] for element in self.acquisition.fixed)
-        return tuple(filter(None, [*fixed, self.cut_filter(leaks)]))
-
-    def leakage(self, filters: Sequence[Curves], parts: np.ndarray) -> np.ndarray | None:
+    def leakage(
+        self, filters: Sequence[Curves], parts: np.ndarray, grid: Grid
+    ) -> np.ndarray | None:
         """Compute the share of each candidate's white response that comes from outside the grid.
 
         It is the worst over the lights, or None without both a sensor and a fixed element. Past
@@ -159,11 +198,12 @@ class Setup:
         Args:
             filters: As they were measured.
             parts: For each candidate, two indices into them, with -1 for none.
+            grid: The bands that are modelled.
         """
-        sensor, fixed = self.acquisition.sensor, self.acquisition.fixed
+        sensor, fixed = self.sensor, self.fixed
         if not (sensor and fixed):
             return None
-        low, high = band_edges(self.grid)[[0, -1]]
+        low, high = band_edges(grid)[[0, -1]]
         ends = [*sensor.wavelengths, *SILICON, low - 50, high + 50]
         nm = np.linspace(min(ends), max(ends), 1000)
 
@@ -172,30 +212,14 @@ class Setup:
             return [np.interp(nm, curves.wavelengths, row, beyond, beyond) for row in rows]
 
         common = responsivity(np.prod([fine(part)[0] for part in (sensor, *fixed)], axis=0), nm)
-        whites = np.array([common * (fine(lit)[0] if lit else 1) for lit in self.lights.values()])
+        whites = np.array(
+            [common * (fine(lit)[0] if lit else 1) for lit in self.measured_lights.values()]
+        )
         weights = np.stack([whites * ((nm < low) | (nm > high)), whites]).mT
         passing = np.concatenate([*(fine(curves, 1.0) for curves in filters), [np.ones(len(nm))]])
         blocks = np.array_split(parts, len(parts) // _BLOCK + 1)
         outside, total = np.hstack([passing[block].prod(axis=1) @ weights for block in blocks])
         return (outside / np.maximum(total, 1e-30)).max(axis=1)
-
-
-def _bare_camera(given: Acquisition, grid: Grid) -> Camera:
-    """Give the camera with no filter, in which what is `given` replaces what `behind` states."""
-    camera = Camera(np.ones((1, len(grid))), grid, ("",))
-    if given.behind:
-        camera = _raw_sensor(given.behind, grid, given.lamps)
-    noise: Any = camera.noise if camera.noise.read or camera.noise.shot else DEFAULT_NOISE
-    if given.snr is not None:
-        noise = 0.0  # It is set for each design.
-    elif given.full_well:
-        noise = Noise(given.read_noise / given.full_well, 1 / given.full_well)
-    elif given.noise is not None:
-        noise = given.noise
-    noise = noise if isinstance(noise, Noise) else Noise(noise)
-    asked, own = Spread.of(given.blur, given.crosstalk), camera.spread
-    spread = Spread(own.psf if asked.psf is None else asked.psf, asked.crosstalk or own.crosstalk)
-    return dataclasses.replace(camera, noise=noise, spread=spread, lit=camera.lit or given.lamps)
 
 
 def _raw_sensor(camera: Camera, grid: Grid, lamps: bool) -> Camera:
@@ -224,10 +248,7 @@ def _raw_sensor(camera: Camera, grid: Grid, lamps: bool) -> Camera:
         grid,
         names,
         tile,
-        noise=Noise() if camera.pipeline else camera.noise,  # An ISP's is in units of its own.
         encoding=Encoding() if is_developed else camera.encoding,
-        lit=camera.lit,
-        spread=camera.spread,
         active_area=camera.active_area,
         unused=camera.unused,
     )

@@ -120,7 +120,7 @@ class GeneticSearch:
     ) -> SearchResult:
         size, objective = objective.catalogue, shard(objective)
         responses = problem.candidates.filters.values[:size] * problem.gains[0]
-        responses *= problem.setup.channels.max(axis=0)
+        responses *= problem.bare.responses.max(axis=0)
         near = nearest_filters(responses, _REPLACEMENTS if size > _LARGE else problem.count)
         mutations = near[:, : problem.count + NEIGHBOURS]
         replacements = near if size > _LARGE else None

@@ -63,7 +63,7 @@ def monte_carlo(
     Recalibration is perfect: it finds the true curves and crosstalk.
 
     Args:
-        seed: Of the draw.
+        seed: The seed of the draw.
         prior: From `periodic_prior`, with the design's own lens and crosstalk.
         tolerances: How the cameras differ.
         filters: The design's transmittances.

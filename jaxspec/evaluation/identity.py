@@ -66,10 +66,10 @@ class KnownScenes:
             return scene.digest
         if not (scene.sketch and self._sketched):
             return None
-        own = _decode(scene.sketch)
-        errors = (self._projections - own) ** 2
+        projections = _decode(scene.sketch)
+        errors = (self._projections - projections) ** 2
         shared = np.isfinite(errors)
-        near = np.nansum(errors, axis=1) <= _SAME**2 * np.nansum(shared * own**2, axis=1)
+        near = np.nansum(errors, axis=1) <= _SAME**2 * np.nansum(shared * projections**2, axis=1)
         return next((self._sketched[n] for n in np.flatnonzero(near & shared.any(axis=1))), None)
 
     def __contains__(self, scene: Scene) -> bool:

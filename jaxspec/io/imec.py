@@ -27,7 +27,7 @@ class Correction:
     """The maker's matrix from a tile's readings to virtual bands.
 
     Attributes:
-        wavelengths: Of the virtual bands, in nm.
+        wavelengths: The virtual bands' centres, in nm.
         matrix: (virtual bands, channels).
     """
 

@@ -56,6 +56,11 @@ class References:
         """Whether it changes a frame's readings."""
         return self.ratio or self.dark is not None
 
+    @property
+    def matter(self) -> bool:
+        """Whether a frame means something else without them."""
+        return self.corrects or self.settings != FrameSettings()
+
     def correct(self, frame: Frame) -> Frame:
         """Flat-field a frame, and fill in its dead and hot pixels."""
         if not self.corrects:

@@ -155,8 +155,8 @@ class System:
             stored = jnp.asarray(stored)
             require(
                 jnp.issubdtype(stored.dtype, jnp.floating)
-                and not (options or self._references.corrects),
-                "under a JAX transformation, it takes floats alone, and no references",
+                and not (options or self._references.matter),
+                "under a JAX transformation, it takes floats, and no references, levels or phase",
             )
             return recover(
                 self.camera, self.reconstructor, stored[self.camera.active(stored.shape)]

@@ -49,10 +49,12 @@ def _whole_cameras(names: tuple[str, ...]) -> np.ndarray:
     """Index the red, green and blue channel of each camera."""
     place = {name: n for n, name in enumerate(names)}
     triples = ([name[:-1] + colour for colour in "RGB"] for name in names if name.endswith(" R"))
-    found = [[place[name] for name in triple] for triple in triples if place.keys() >= set(triple)]
+    cameras = [
+        [place[name] for name in triple] for triple in triples if place.keys() >= set(triple)
+    ]
     require(
-        found,
+        cameras,
         "--filters: this study needs cameras: camspec, rawtoaces, or a file whose channels are "
         'named as in "Nikon D3 R", "... G" and "... B"',
     )
-    return np.array(found)
+    return np.array(cameras)

@@ -34,15 +34,17 @@ def run(lab: Lab) -> Findings:
             for name, recipe in recipes.items()
         }
         systems["Linear regression"] = train.regression()
-        labelled = ((each, {"method": name, "channels": count}) for name, each in systems.items())
-        return [row for each in labelled for row in lab.measure(*each)]
+        labelled = (
+            (system, {"method": name, "channels": count}) for name, system in systems.items()
+        )
+        return [row for pair in labelled for row in lab.measure(*pair)]
 
     steps = {f"{count} channels": count for count in lab.size.channels}
     rows = [row for step, count in steps.items() for row in lab.once(step, measure, step, count)]
     claims = []
     for method in (*recipes, "Linear regression"):
         few, knee, many = (where(rows, method=method, channels=n) for n in (least, _KNEE, most))
-        first, middle, last = (by_scene(each, "rmse") for each in (few, knee, many))
+        first, middle, last = (by_scene(group, "rmse") for group in (few, knee, many))
         slowing = (
             100 * ((first - middle) / (_KNEE - least) - (middle - last) / (most - _KNEE)) / first
         )

@@ -41,9 +41,9 @@ def run(lab: Lab) -> Findings:
         return {"part": name, "seconds": median, "least": least, "most": most}
 
     parts: dict[str, Callable] = {"Coefficient step": lambda: stage}
-    for each in lab.size.timed_networks:
-        network = Network(each, len(lab.grid), inputs.direct(3))
-        parts[NAMES[each.name]] = lambda network=network: network.initialised(key)
+    for architecture in lab.size.timed_networks:
+        network = Network(architecture, len(lab.grid), inputs.direct(3))
+        parts[NAMES[architecture.name]] = lambda network=network: network.initialised(key)
     step, *networks = rows = [
         lab.once(f"timing: {n}", time_of, n, make) for n, make in parts.items()
     ]

@@ -68,11 +68,11 @@ def compare(
     claims = [
         beats(
             f"The paper's design beats {baseline[0].lower()}{baseline[1:]}: {method}, {noise}",
-            where(own, design=PAPER),
-            where(own, design=baseline),
+            where(group, design=PAPER),
+            where(group, design=baseline),
         )
         for baseline in baselines
-        for (method, noise), own in groups(rows, "reconstruction", "noise").items()
+        for (method, noise), group in groups(rows, "reconstruction", "noise").items()
     ]
     tiles = [[name, _spelled(camera)] for name, camera in cameras.items()]
     tables = [

@@ -25,15 +25,17 @@ def run(lab: Lab) -> Findings:
     )
 
     def measure(number: int) -> list[Row]:
-        found = []
+        measurements = []
         for pair, problem in problems.items():
             camera = problem.camera(designs[number])
             system = build_system(lab.priors(lab.settings.seed), camera, _PAIRS[pair][1])
             estimate = problem.errors(np.asarray(designs[number].tiles)[None])[0]
             measured = np.mean([row["rmse"] ** 2 for row in lab.measure(system, {})])
             labels = {"pair": pair, "design": number, "filters": "; ".join(camera.names)}
-            found.append(labels | {"estimated_mse": float(estimate), "measured_mse": measured})
-        return found
+            measurements.append(
+                labels | {"estimated_mse": float(estimate), "measured_mse": measured}
+            )
+        return measurements
 
     count = lab.size.random_designs
     rows = [r for n in range(count) for r in lab.once(f"design {n + 1} of {count}", measure, n)]
@@ -50,8 +52,8 @@ def run(lab: Lab) -> Findings:
         )
         statement = f"{pair}: a strong linear relation, taken as a correlation above {_STRONG}"
         # The interval is over designs, and one scene says nothing of others.
-        found = verdict(low, high, _STRONG) if len(lab.test) > 1 else UNDECIDED
-        claims.append(Claim(statement, found, evidence))
+        judged = verdict(low, high, _STRONG) if len(lab.test) > 1 else UNDECIDED
+        claims.append(Claim(statement, judged, evidence))
         lines.append([pair, f"{linear.statistic:.2f}", f"{ranked.statistic:.2f}"])
     table = Table(["Estimated and measured MSE", "Pearson", "Spearman"], lines)
     settings = DesignSettings().resolved()

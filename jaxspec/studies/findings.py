@@ -57,22 +57,29 @@ def levels(rows: Sequence[Row], key: str) -> list[Any]:
 def groups(rows: Sequence[Row], *keys: str) -> dict[tuple, list[Row]]:
     """Group rows by their values under these keys."""
     combinations = itertools.product(*(levels(rows, key) for key in keys))
-    found = {each: where(rows, **dict(zip(keys, each, strict=True))) for each in combinations}
-    return {each: members for each, members in found.items() if members}
+    grouped = {
+        labels: where(rows, **dict(zip(keys, labels, strict=True))) for labels in combinations
+    }
+    return {labels: members for labels, members in grouped.items() if members}
 
 
 def by_scene(rows: Sequence[Row], metric: str = "psnr") -> np.ndarray:
     """Average each scene's metric over seeds, which are no further evidence about scenes."""
-    return np.array([np.mean([r[metric] for r in own]) for own in groups(rows, "scene").values()])
+    return np.array(
+        [np.mean([r[metric] for r in group]) for group in groups(rows, "scene").values()]
+    )
 
 
 def means_table(rows: Sequence[Row], *keys: str) -> Table:
     """Tabulate the means, and with several seeds the standard deviation of their PSNRs."""
     seeded, lines = len({row.get("seed") for row in rows}) > 1, []
-    for labels, own in groups(rows, *keys).items():
-        line = [*map(str, labels), *(format(by_scene(own, m).mean(), METRICS[m][1]) for m in SHOWN)]
+    for labels, group in groups(rows, *keys).items():
+        line = [
+            *map(str, labels),
+            *(format(by_scene(group, m).mean(), METRICS[m][1]) for m in SHOWN),
+        ]
         if seeded:
-            means = [by_scene(each).mean() for each in groups(own, "seed").values()]
+            means = [by_scene(seeded_rows).mean() for seeded_rows in groups(group, "seed").values()]
             line.append(f"{np.std(means, ddof=1):.2f}" if len(means) > 1 else "")
         lines.append(line)
     header = [*map(str.capitalize, keys), *(METRICS[metric][0] for metric in SHOWN)]
@@ -93,21 +100,21 @@ def paired(statement: str, gains: np.ndarray, over: str = "scenes", unit: str = 
     over scenes and over seeds. A gain under `NEGLIGIBLE_DB` is none.
     """
     gains = gains.reshape(len(gains), -1)
-    mean, each = float(gains.mean()), gains.mean(axis=1)
-    evidence = f"{mean:+.2f} {unit}, positive in {np.sum(each > 0)} of {len(each)} {over}"
-    if len(each) < 2:
+    mean, by_unit = float(gains.mean()), gains.mean(axis=1)
+    evidence = f"{mean:+.2f} {unit}, positive in {np.sum(by_unit > 0)} of {len(by_unit)} {over}"
+    if len(by_unit) < 2:
         return Claim(statement, UNDECIDED, evidence)
-    samples = [sample for sample in (each, gains.mean(axis=0)) if len(sample) > 1]
+    samples = [sample for sample in (by_unit, gains.mean(axis=0)) if len(sample) > 1]
     margin = max(scipy.stats.t.ppf(0.975, len(s) - 1) * scipy.stats.sem(s) for s in samples)
     low, high, least = mean - margin, mean + margin, NEGLIGIBLE_DB * (unit == _DB)
-    found = verdict(low, high) if mean >= least else verdict(-np.inf, high, least)
-    return Claim(statement, found, f"{evidence}; 95% interval {low:+.2f} to {high:+.2f}")
+    judged = verdict(low, high) if mean >= least else verdict(-np.inf, high, least)
+    return Claim(statement, judged, f"{evidence}; 95% interval {low:+.2f} to {high:+.2f}")
 
 
 def beats(statement: str, winner: Sequence[Row], loser: Sequence[Row]) -> Claim:
     """Judge the claim that one set of rows has a higher PSNR than another."""
 
     def by_seed(rows: Sequence[Row]) -> np.ndarray:
-        return np.transpose([by_scene(own) for own in groups(rows, "seed").values()])
+        return np.transpose([by_scene(group) for group in groups(rows, "seed").values()])
 
     return paired(statement, by_seed(winner) - by_seed(loser))

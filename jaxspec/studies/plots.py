@@ -69,7 +69,7 @@ def trends(rows: Sequence[Row], across: str, series: str) -> Figure:
     figure = sheet(2.8)
     for axes, metric in zip(figure.subplots(1, len(SHOWN)), SHOWN, strict=True):
         for members, colour in zip(groups(rows, series).values(), COLOURS, strict=False):
-            means = [by_scene(each, metric).mean() for each in groups(members, across).values()]
+            means = [by_scene(group, metric).mean() for group in groups(members, across).values()]
             axes.plot(levels(members, across), means, ".-", color=colour)
         axes.set(title=METRICS[metric][0], xlabel=across.capitalize())
         axes.locator_params("x", integer=True)
@@ -92,8 +92,8 @@ def bars(values: Mapping[str, float], label: str) -> Figure:
 def scatters(points: Mapping[str, np.ndarray]) -> Figure:
     """Draw estimated against measured errors."""
     figure = sheet(3.6)
-    for axes, (title, each) in zip(figure.subplots(1, len(points)), points.items(), strict=True):
-        axes.plot(*each, "o", color=COLOURS[0], alpha=0.7, markersize=4)
+    for axes, (title, pairs) in zip(figure.subplots(1, len(points)), points.items(), strict=True):
+        axes.plot(*pairs, "o", color=COLOURS[0], alpha=0.7, markersize=4)
         axes.ticklabel_format(scilimits=(0, 0))
         axes.set(title=title, xlabel="Estimated MSE", ylabel="Measured MSE")
     return figure
@@ -107,7 +107,7 @@ def convergence(rows: Sequence[Row]) -> Figure:
     ):
         for method, colour in zip(groups(members, "method").values(), COLOURS, strict=False):
             curves = [
-                [r["best_mse"] ** 0.5 for r in each] for each in groups(method, "seed").values()
+                [r["best_mse"] ** 0.5 for r in run] for run in groups(method, "seed").values()
             ]
             low, median, high = np.percentile(curves, [0, 50, 100], axis=0)
             axes.fill_between(range(len(low)), low, high, color=colour, alpha=0.2, linewidth=0)

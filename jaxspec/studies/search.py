@@ -29,13 +29,15 @@ def run(lab: Lab) -> Findings:
         for seed in range(lab.settings.seed, lab.settings.seed + _SEEDS):
             rows += lab.once(f"searching {tile}, seed {seed}", _searches, problem, lab.size, seed)
         ends = {
-            method: np.array([row["best_mse"] for row in own])
-            for (method,), own in groups(where(rows, tile=tile, generation=last), "method").items()
+            method: np.array([row["best_mse"] for row in group])
+            for (method,), group in groups(
+                where(rows, tile=tile, generation=last), "method"
+            ).items()
         }
         gains = 10 * np.log10(ends["random"] / ends["genetic"])
         statement = f"For as many candidates, the genetic search ends lower: {count} on {tile}"
         claims.append(paired(statement, gains, over="seeds"))
-        lines.append([tile, *(f"{np.median(each) ** 0.5:.5f}" for each in ends.values())])
+        lines.append([tile, *(f"{np.median(errors) ** 0.5:.5f}" for errors in ends.values())])
     table = Table(["Median estimated RMSE", "Genetic", "Random"], lines)
     note = (
         f"Both score {lab.size.population:,} designs a generation, at the same cost each, so "
@@ -49,7 +51,7 @@ def _searches(problem: Problem, size: Size, seed: int) -> list[Row]:
     objective = design.shard(problem.objective)
     near = nearest_filters(problem.candidates.filters.values, problem.count)
     seeds = np.random.default_rng(seed).integers(2**31, size=size.generations + 1).tolist()
-    populations = [problem.random_designs(size.population, each) for each in seeds]
+    populations = [problem.random_designs(size.population, drawn) for drawn in seeds]
     states = design.evolve(
         jax.random.key(seed), objective, populations[0], near, design.PAPER_RATES
     )

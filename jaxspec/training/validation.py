@@ -11,30 +11,25 @@ from jaxspec.evaluation.scoring import Trial, trials
 from jaxspec.imaging import Encoding
 from jaxspec.losses import Loss, masked
 from jaxspec.reconstruct import System
-from jaxspec.scene import Photo, Scene
+from jaxspec.scene import LARGEST_SIDE, Photo, Scene, centred
 from jaxspec.spectra import Cube, Grid
 from jaxspec.training.scenes import Stored
 
-_LARGEST_SIDE = 512  # Larger scenes are validated on their middle.
 _STRIP = 8  # One row in so many is kept for validation, when no whole scene can be spared.
 _RECORDED = "recorded"
 
 
-def middle(scene: Stored, height: int = _LARGEST_SIDE, width: int = _LARGEST_SIDE) -> Stored:
+def middle(scene: Stored, height: int = LARGEST_SIDE, width: int = LARGEST_SIDE) -> Stored:
     """Crop a scene to at most this size."""
-    box = _centred(scene.shape[0], height), _centred(scene.shape[1], width)
+    box = centred(scene.shape[0], height), centred(scene.shape[1], width)
     return Stored(lambda: scene.planes()[box], scene.bands)
 
 
 def split_off_strip(scene: Stored, least: int) -> tuple[Stored, Stored]:
     """Divide a scene into a part to train on, and a strip of `least` rows or more to validate."""
-    height = min(max(scene.shape[0] // _STRIP, least), _LARGEST_SIDE)
-    rest = dataclasses.replace(scene, reserved=_centred(scene.shape[0], height))
+    height = min(max(scene.shape[0] // _STRIP, least), LARGEST_SIDE)
+    rest = dataclasses.replace(scene, reserved=centred(scene.shape[0], height))
     return rest, middle(scene, height)
-
-
-def _centred(length: int, most: int) -> slice:
-    return slice(max(length - most, 0) // 2, (length + most) // 2)
 
 
 def validation_trials(regions: Sequence[Stored], grid: Grid, system: System) -> Iterator[Trial]:

@@ -47,7 +47,7 @@ def fit_dictionary(
         shape: A patch's rows and columns.
         settings: The dictionary's size.
         by_volume: Choose patches by volume maximisation, and not at random.
-        seed: Of the patches and the first atoms.
+        seed: The seed of the patches and the first atoms.
     """
 
     def fit() -> DictionaryPrior:

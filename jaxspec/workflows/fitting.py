@@ -25,13 +25,10 @@ from jaxspec.reconstruct.methods import (
     as_method,
     first_serving,
 )
-from jaxspec.scene import Scene
+from jaxspec.scene import LARGEST_SIDE, Scene, centred
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 from jaxspec.tasks import Readout
 from jaxspec.workflows.priors import Prior, ScenePriors
-
-LARGEST_SIDE = 512
-"""Larger scenes are validated on their middle."""
 
 
 def fit_reconstructor(
@@ -160,7 +157,6 @@ def middle(scene: Scene, most: int = LARGEST_SIDE) -> Scene:
 
     def load() -> Cube:
         cube = scene.load()
-        top, left = (max(side - most, 0) // 2 for side in cube.values.shape[:2])
-        return cube.crop(slice(top, top + most), slice(left, left + most))
+        return cube.crop(*(centred(side, most) for side in cube.shape[:2]))
 
     return dataclasses.replace(scene, load=load, photos=())

@@ -232,9 +232,9 @@ class ScenePriors:
 
     def _pooled(self) -> Pooled:
         kinds = self._scenes, self.split.synthetic
-        own, painted = (_each(self._gaussian_of, scenes) for scenes in kinds)
+        real, painted = (_each(self._gaussian_of, scenes) for scenes in kinds)
         equally = all(scene.palette is not None for scene in self._scenes)
-        return pool(own, painted, self.split.synthetic_share, equally)
+        return pool(real, painted, self.split.synthetic_share, equally)
 
     def _signal_of(self, scene: Scene) -> Signal:
         return self._samples[scene].signal if scene in self._samples else signal_of(scene.load())
@@ -248,8 +248,8 @@ class ScenePriors:
         pooled, gain, share = self._pooled()
         basis = leading_spectra(pooled.signal.moment)
         patches = np.empty((_MIXTURE_PATCHES, mixture.PATCH, mixture.PATCH, len(basis)), "f4")
-        own, painted = np.split(patches, [_MIXTURE_PATCHES - round(share * _MIXTURE_PATCHES)])
-        for scenes, part, level in (self._scenes, own, 1), (self.split.synthetic, painted, gain):
+        real, painted = np.split(patches, [_MIXTURE_PATCHES - round(share * _MIXTURE_PATCHES)])
+        for scenes, part, level in (self._scenes, real, 1), (self.split.synthetic, painted, gain):
             for first, sample in enumerate(_each(self._sample, scenes if len(part) else ())):
                 dealt, turn = part[first :: len(scenes)], np.float32(level * sample.basis @ basis.T)
                 dealt[:] = np.tensordot(sample.patches[: len(dealt)], turn, 1)

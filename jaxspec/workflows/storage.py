@@ -41,8 +41,9 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
         overwrite: Replace a different run that is there. Your own files in it stay.
     """
     require(
-        not (isinstance(result, System) and result.references and result.references.corrects),
-        "a run folder holds no white or dark frames; save the model that flat_field was given",
+        not (isinstance(result, System) and result.references and result.references.matter),
+        "a run folder holds no white or dark frames, levels or phase; save the model that "
+        "flat_field was given",
     )
     system = as_system(result)
     check_camera(system.camera)

@@ -1,29 +1,24 @@
 """Choosing a camera's filters, from start to finish."""
 
-import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from jaxspec.catalogue import Catalogue
 from jaxspec.console import say_once
 from jaxspec.datasets.catalogues import load_filters
-from jaxspec.datasets.lights import load_light
 from jaxspec.datasets.options import DictionarySettings
 from jaxspec.datasets.scenes import Scenes, Split, load_scenes, split_scenes
 from jaxspec.datasets.tables import TableReader
 from jaxspec.design.problem import Problem
 from jaxspec.design.strategies import GeneticSearch
-from jaxspec.errors import InputError, renaming, require, updated
-from jaxspec.imaging import Camera
+from jaxspec.errors import require, updated
 from jaxspec.io.options import parse_range
 from jaxspec.names import bands_for
 from jaxspec.reconstruct.methods import MethodLike
-from jaxspec.settings.design import parse_layout
-from jaxspec.specification import Acquisition, Requirements, Tolerances
-from jaxspec.spectra import VISIBLE, Grid, as_list
+from jaxspec.specification import Requirements, Tolerances
+from jaxspec.spectra import VISIBLE
 from jaxspec.tasks import Unmix
-from jaxspec.workflows.cameras import find_camera
+from jaxspec.workflows.design.acquisition import Acquisition, read_acquisition, read_requirements
 from jaxspec.workflows.design.result import DesignResult, Search
 from jaxspec.workflows.fitting import find_priors
 from jaxspec.workflows.priors import Prior, ScenePriors
@@ -121,48 +116,3 @@ def design_camera(
     if not lazy:
         _ = result.system
     return result
-
-
-def read_acquisition(given: Acquisition, grid: Grid, tables: TableReader) -> Acquisition:
-    """Replace each name and file in an acquisition by what it stands for."""
-    with renaming(illuminant="lights"):
-        lights = [load_light(light, tables) or "flat" for light in as_list(given.lights)]
-    sensor, behind = given.sensor, given.behind
-    return dataclasses.replace(
-        given,
-        lights=lights,
-        sensor=tables.quantum_efficiency(str(sensor)) if _is_name(sensor) else sensor,
-        fixed=[
-            tables.named(str(element), absolute=True) if _is_name(element) else element
-            for element in as_list(given.fixed)
-        ],
-        behind=_find_behind(str(behind), grid, tables) if _is_name(behind) else behind,
-    )
-
-
-def read_requirements(given: Requirements, tables: TableReader) -> Requirements:
-    """Read the price list that the requirements name, and a pattern that is spelled out."""
-    prices, pattern = given.prices, given.pattern
-    return dataclasses.replace(
-        given,
-        prices=tables.prices(prices) if _is_name(prices) else prices,
-        pattern=parse_layout(pattern) or pattern.lower() if _is_name(pattern) else pattern,
-    )
-
-
-def _is_name(given: object) -> bool:
-    return isinstance(given, str | Path)
-
-
-def _find_behind(name: str, grid: Grid, tables: TableReader) -> Camera:
-    """Find a rig's camera. Advice to narrow the bands is no use if an index widened them."""
-    try:
-        return find_camera(name, grid, tables, flag="`behind`")
-    except InputError as error:
-        if grid != parse_range(bands_for("ndvi"), 256):
-            raise
-        find_camera(name, VISIBLE, tables, flag="`behind`")
-        raise InputError(
-            f"`behind` {name}: is not measured in the near infrared; give the curves of a camera "
-            f"that sees {grid[0]:g}-{grid[-1]:g} nm, or another `task` or `wavelengths`"
-        ) from error

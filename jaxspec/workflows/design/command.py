@@ -14,7 +14,6 @@ from jaxspec.datasets.library_files import read_library
 from jaxspec.datasets.scenes import split_scenes
 from jaxspec.datasets.tables import TableReader
 from jaxspec.design.enumeration import exhaustive_search
-from jaxspec.design.setup import Setup
 from jaxspec.design.strategies import GeneticSearch
 from jaxspec.errors import InputError, renaming, require
 from jaxspec.io.folder import produce
@@ -22,10 +21,11 @@ from jaxspec.io.options import refuse_options
 from jaxspec.io.run import new_record
 from jaxspec.recipes import NO_RECIPE, Recipe
 from jaxspec.settings import DesignSettings, parse_wavelengths
-from jaxspec.specification import Acquisition, Requirements, Sensing
+from jaxspec.specification import Requirements, Sensing
 from jaxspec.spectra import Grid, sampled
 from jaxspec.tasks import Weights
-from jaxspec.workflows.design import design_camera, read_acquisition, read_requirements
+from jaxspec.workflows.design import design_camera
+from jaxspec.workflows.design.acquisition import Acquisition, read_acquisition, read_requirements
 from jaxspec.workflows.design.result import DesignResult
 from jaxspec.workflows.priors import ScenePriors
 from jaxspec.workflows.tasks import as_task
@@ -74,7 +74,7 @@ def design_of(typed: DesignSettings, **objects: Any) -> DesignResult:
     lamps = bool(flags.lights)
     acquisition = Acquisition(flags.illuminant, **vars(flags.part(Sensing)), lamps=lamps)
     acquisition = read_acquisition(acquisition, grid, tables)
-    Setup(acquisition, grid)  # A mistake in it is caught before any scene is read.
+    acquisition.gains(grid)  # A mistake in it is caught before any scene is read.
     filters = objects.pop("filters", None) or load_catalogue(
         flags.lights or flags.filters, grid, tables, lamps
     )

@@ -182,7 +182,9 @@ class DesignResult(Result):
     @functools.cached_property
     def lights(self) -> dict[str, System]:
         """The system for each light after the first, by its name."""
-        _, *others = zip(self.problem.setup.lights, self.problem.cameras(self.design), strict=True)
+        _, *others = zip(
+            self.problem.setup.measured_lights, self.problem.cameras(self.design), strict=True
+        )
         return {n: dataclasses.replace(self._system_of(c), task=self.task) for n, c in others}
 
     @property
@@ -198,11 +200,13 @@ class DesignResult(Result):
         if held := spectra_for(task, self.priors.split.test):
             systems = {RESULT: self.system, **self._baselines}
             scores = {name: score_on_spectra(system, held) for name, system in systems.items()}
-            errors, own = {name: score.error for name, score in scores.items()}, scores[RESULT]
-            details.update(spectra=own.spectra, samples=len(set(held.samples)), library=held.source)
+            errors, ours = {name: score.error for name, score in scores.items()}, scores[RESULT]
+            details.update(
+                spectra=ours.spectra, samples=len(set(held.samples)), library=held.source
+            )
             if isinstance(task, Classifier):
                 details.update(
-                    accuracy=1 - own.error, classes=task.classes, confusion=own.confusion
+                    accuracy=1 - ours.error, classes=task.classes, confusion=ours.confusion
                 )
             else:
                 details.update(points={n: scores[n].points for n in _PLOTTED if n in scores})
@@ -250,7 +254,7 @@ class DesignResult(Result):
         unlit = problem.camera_of(self.filters, problem.arrange(self.design)[1], lights="flat")
         return Relighting(
             dataclasses.replace(unlit, noise=self.camera.noise),
-            sampled("illuminant", next(iter(problem.setup.lights.values())), problem.grid),
+            sampled("illuminant", next(iter(problem.setup.measured_lights.values())), problem.grid),
             (0, len(problem.grid)),
             self.method,
             KeptPriors.of(self.priors, method, unlit),
@@ -316,12 +320,12 @@ class DesignResult(Result):
     def settings(self) -> dict[str, Any]:
         """Describe the problem under the names of `jaxspec design`'s flags."""
         problem, goal, rules = self.problem, self.problem.goal, self.problem.requirements
-        given, sources = problem.setup.acquisition, problem.catalogue.sources
+        given, sources = problem.setup, problem.catalogue.sources
         return {
             "filters": sources,
             "count": problem.count,
             "tile": spelled_tile(problem.tile),
-            "illuminant": list(problem.setup.lights),
+            "illuminant": list(problem.setup.measured_lights),
             "sensor": given.sensor and given.sensor.names[0],
             **{key: getattr(given, key) for key in ("snr", "exposure", "max_exposure")},
             **{key: getattr(rules, key) for key in ("require", "ban", "min_throughput", "budget")},
