@@ -4,15 +4,23 @@ python -m benchmarks.demosaicing            # add --tune to run the mosaic recip
 """
 
 import dataclasses
+from pathlib import Path
 
+import jax
 import numpy as np
+import tifffile
 import tyro
+from scipy.ndimage import gaussian_filter
 
 import jaxspec as js
 from jaxspec import metrics
+from jaxspec.arrays import AnyArray
 from jaxspec.cli import runtime
 from jaxspec.datasets.scenes import Split
 from jaxspec.evaluation.scoring import trials
+from jaxspec.imaging.mosaic import channel_map
+from jaxspec.io.places import data_folder
+from jaxspec.networks.shapes import unfold
 from jaxspec.recipes import Recipe, load_recipe
 from jaxspec.report.tables import score_table
 from jaxspec.scene import Scene
@@ -22,6 +30,11 @@ from jaxspec.workflows.train.command import train_arguments
 
 BANDS, SIDE = VISIBLE[::2], 256
 RULES = dataclasses.replace(metrics.PROTOCOLS["default"], border=16)
+REAL_FRAMES = (
+    "real/imec4x4/4_baichideng2_11.tif",
+    "samples/frames/room_scene_colorchecker_testborad_prefix_6.tif",
+    "real/photonfocus/frame_02245_vis.tif",
+)
 CAMERA = js.Camera(
     np.eye(len(BANDS), dtype=np.float32),
     BANDS,
@@ -44,6 +57,25 @@ def every_other_band(scenes: Split) -> Split:
     return dataclasses.replace(scenes, wavelengths=BANDS, **parts)  # type: ignore[arg-type]
 
 
+def uncalibrated(truth: AnyArray) -> dict[str, float]:
+    """Score `demosaic` on the mosaic of a scene's 16 channels."""
+    frame = np.asarray(CAMERA.operator(truth))[..., 0]
+    return jax.tree.map(float, metrics.score(js.demosaic(frame, (4, 4)), truth, protocol=RULES))
+
+
+def real_scene(path: Path) -> np.ndarray:
+    """Make a scene of a real 4x4 frame's middle half, with one pixel for each of its tiles."""
+    frame = np.float32(tifffile.imread(path))
+    if frame.ndim == 3:  # Photonfocus keeps a plane for each cell.
+        frame = np.asarray(unfold(frame[None], (4, 4)))[0, ..., 0]
+    frame = np.float32(frame[:, 512:1536] / 255)
+    cells = channel_map(np.arange(16).reshape(4, 4), *frame.shape)[..., None] == np.arange(16)
+    total, weight = (
+        gaussian_filter(x, (1.8, 1.8, 0)) for x in (cells * frame[..., None], 1.0 * cells)
+    )
+    return np.float32(total / weight)[2::4, 2::4]
+
+
 def main(tune: bool = False) -> None:
     """Score the central 256 x 256 pixels of each test scene, less 16 a side."""
     scenes = every_other_band(js.load_scenes("cave"))
@@ -57,8 +89,12 @@ def main(tune: bool = False) -> None:
     scores: dict[str, list] = {name: [] for name in systems}
     for name, *_, truth, estimate in trials(systems, (middle(s, SIDE) for s in scenes.test)):
         scores[name].append(metrics.score(estimate.values, truth.values, protocol=RULES))
+    scores["no calibration"] = [uncalibrated(middle(s, SIDE).load().values) for s in scenes.test]
     means = {name: metrics.mean_scores(rows) for name, rows in scores.items()}
     print(score_table(f"{len(scenes.test)} test scenes", means))
+    paths = (data_folder() / name for name in REAL_FRAMES)
+    real = {path.stem: uncalibrated(real_scene(path)) for path in paths if path.exists()}
+    print(score_table("Real frames, no calibration", real))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from jaxspec.specification import Requirements, Tolerances
     from jaxspec.spectra import VISIBLE, Cube, Curves
     from jaxspec.workflows.calibrate import calibrate_camera
+    from jaxspec.workflows.demosaic import demosaic
     from jaxspec.workflows.design import design_camera
     from jaxspec.workflows.design.acquisition import Acquisition
     from jaxspec.workflows.evaluate import evaluate
@@ -38,7 +39,8 @@ if TYPE_CHECKING:
 __all__ = [
     "VISIBLE", "Acquisition", "Camera", "Cube", "Curves", "GeneticSearch", "InputError", "Noise",
     "Requirements", "System", "Tolerances", "band_passes", "build_camera", "calibrate_camera",
-    "design_camera", "evaluate", "fit_reconstructor", "flat_field", "load", "load_camera",
+    "demosaic", "design_camera", "evaluate", "fit_reconstructor", "flat_field", "load",
+    "load_camera",
     "load_filters", "load_library", "load_lights", "load_scenes", "plot", "read_cube", "save",
     "tasks", "train", "write_cube",
 ]  # fmt: skip
@@ -56,6 +58,7 @@ _HOMES = {
     "specification": ["Requirements", "Tolerances"],
     "spectra": ["VISIBLE", "Cube", "Curves"],
     "workflows.calibrate": ["calibrate_camera"],
+    "workflows.demosaic": ["demosaic"],
     "workflows.design": ["design_camera"],
     "workflows.design.acquisition": ["Acquisition"],
     "workflows.evaluate": ["evaluate"],

@@ -19,6 +19,7 @@ _COMMANDS = {
     "train": "Train a network that recovers cubes from a camera's images",
     "simulate": "Record cubes as a camera would",
     "reconstruct": "Recover cubes from frames or images",
+    "demosaic": "Estimate every channel at every pixel of mosaic frames, with no calibration",
     "evaluate": "Measure run folders on scenes",
     "calibrate": "Make a run folder for a real camera, from photos or curves",
     "inspect": "Say what a file of cubes, curves or frames holds",

@@ -13,12 +13,14 @@ from jaxspec.reconstruct.pretrained import Pretrained, build_pretrained
 from jaxspec.reconstruct.sparse import Sparse, build_sparse
 from jaxspec.reconstruct.system import Origin, System
 from jaxspec.reconstruct.tiling import recover, recover_strips
+from jaxspec.reconstruct.uncalibrated import Demosaicer, fit_demosaicer
 from jaxspec.reconstruct.uncertainty import Uncertainty
 from jaxspec.reconstruct.wiener import Wiener, build_wiener
 
 __all__ = [
     "PPID",
     "Demosaiced",
+    "Demosaicer",
     "Footprint",
     "Linear",
     "Mixture",
@@ -38,6 +40,7 @@ __all__ = [
     "build_pretrained",
     "build_sparse",
     "build_wiener",
+    "fit_demosaicer",
     "recover",
     "recover_strips",
     "wiener_matrix",

@@ -14,7 +14,10 @@ TYPICAL_READING = 0.2
 DIMMEST_WHITE = 0.3
 """It is trained at exposures where white reads from this to full scale."""
 
-_CHANNELS, _LARGEST_TILE, _NARROWEST = (3, 32), 8, 100
+CHANNELS = 3, 32
+"""The fewest and the most."""
+
+_LARGEST_TILE, _NARROWEST = 8, 100
 _SLACK = 1.01  # A camera at a limit may pass it by rounding.
 
 
@@ -29,8 +32,8 @@ def outside_training(camera: Camera, grid: Grid) -> str | None:
         f"it takes bands within {describe(grid)}, and {_NARROWEST} nm of them or more": (
             covers(grid, bands) and bands[-1] - bands[0] >= _NARROWEST
         ),
-        "it takes one shot of {} to {} channels".format(*_CHANNELS): (
-            camera.operator.responses.ndim == 2 and _CHANNELS[0] <= channels <= _CHANNELS[1]
+        "it takes one shot of {} to {} channels".format(*CHANNELS): (
+            camera.operator.responses.ndim == 2 and CHANNELS[0] <= channels <= CHANNELS[1]
         ),
         f"it takes tiles up to {_LARGEST_TILE} a side": max(camera.tile_shape) <= _LARGEST_TILE,
         f"it takes noise up to {MOST_NOISE} of full scale, and a tenth of white": (

@@ -8,7 +8,7 @@ from typing import Annotated
 import tyro
 
 from jaxspec.defaults import MAX_TILE_SIDE
-from jaxspec.errors import require, within
+from jaxspec.errors import InputError, require, within
 from jaxspec.io.options import CubeSettings, TableSettings, parse_range
 from jaxspec.levels import FrameSettings
 from jaxspec.prose import listed
@@ -35,6 +35,19 @@ def parse_wavelengths(text: str) -> tuple[float, ...]:
         f"number of steps and 2 to {MAX_BANDS} bands",
     )
     return grid
+
+
+def parse_shape(text: str) -> tuple[int, int]:
+    """Parse a tile's ROWSxCOLUMNS."""
+    match = re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", text)
+    if match is None:
+        raise InputError(f"--tile {text}: write ROWSxCOLUMNS, such as 2x2")
+    rows, cols = map(int, match.groups())
+    require(
+        min(rows, cols) >= 1 and max(rows, cols) <= MAX_TILE_SIDE,
+        f"--tile {text}: each side must be from 1 to {MAX_TILE_SIDE}",
+    )
+    return rows, cols
 
 
 def split_tile(text: str, flag: str, whole: Container[str] = ()) -> list[list[str]]:

@@ -2,17 +2,23 @@
 
 import dataclasses
 import math
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from jaxspec.datasets.options import DictionarySettings
-from jaxspec.defaults import DEFAULT_NOISE, MAX_TILE_SIDE, usual_population
-from jaxspec.errors import InputError, require, within
+from jaxspec.defaults import DEFAULT_NOISE, usual_population
+from jaxspec.errors import require, within
 from jaxspec.io.options import CubeSettings, TableSettings, Unit
 from jaxspec.names import DEFAULT_WAVELENGTHS, METHODS, OBJECTIVES, bands_for
 from jaxspec.prose import spelled_tile
-from jaxspec.settings.common import CubeFlags, TableFlags, check_seed, parse_wavelengths, split_tile
+from jaxspec.settings.common import (
+    CubeFlags,
+    TableFlags,
+    check_seed,
+    parse_shape,
+    parse_wavelengths,
+    split_tile,
+)
 from jaxspec.specification import Requirements, Sensing, Tolerances
 
 if TYPE_CHECKING:
@@ -178,17 +184,7 @@ class DesignSettings(MethodFlags, Requirements, Sensing, ProblemFlags):
     @property
     def tile_shape(self) -> tuple[int, int] | None:
         """The tile's rows and columns, or None for a filter wheel or a rig."""
-        if self.tile.lower() == "none" or self.is_rig:
-            return None
-        match = re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", self.tile)
-        if match is None:
-            raise InputError(f"--tile {self.tile}: write ROWSxCOLUMNS, such as 2x2, or none")
-        rows, cols = map(int, match.groups())
-        require(
-            min(rows, cols) >= 1 and max(rows, cols) <= MAX_TILE_SIDE,
-            f"--tile {self.tile}: each side must be from 1 to {MAX_TILE_SIDE}",
-        )
-        return rows, cols
+        return None if self.tile.lower() == "none" or self.is_rig else parse_shape(self.tile)
 
     def resolved(self) -> "DesignSettings":
         """Fill in every default, so that equal requests have equal settings."""

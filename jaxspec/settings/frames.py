@@ -51,6 +51,33 @@ class ReconstructSettings:
 
 
 @dataclasses.dataclass(frozen=True)
+class DemosaicSettings:
+    """Estimate every channel at every pixel of mosaic frames, with no calibration."""
+
+    inputs: tyro.conf.Positional[tuple[Path, ...]]
+    """Linear raw frames, or folders of them: PNG, TIFF or .npy. A multi-page TIFF or a (time,
+    height, width) array gives a file for each frame."""
+    tile: str
+    """The mosaic's ROWSxCOLUMNS, such as 4x4. A plane is written for each cell, in row order from
+    the frame's top left."""
+    out: Path = Path("demosaiced")
+    """A folder, or for one input a file: .npy, .hdr (ENVI), .mat, .h5 or .tif."""
+    format: Literal["npy", "hdr", "mat", "h5", "tif"] | None = None
+    """The format of the files that go into a folder; npy unless given."""
+    white: tuple[Path, ...] = ()
+    """Raw frames of a white target that fills the view, at the same exposure. The result is then a
+    ratio to their mean, and otherwise in the frame's own unit."""
+    dark: tuple[Path, ...] = ()
+    """Raw frames with no light, at the same exposure. They are averaged and subtracted."""
+    black_level: float | None = None
+    """The stored value for no light, if there are no dark frames."""
+    white_level: float | None = None
+    """The stored value for full scale, if white or dark frames leave it open."""
+    overwrite: bool = False
+    """Replace results that exist. Inputs are never replaced."""
+
+
+@dataclasses.dataclass(frozen=True)
 class SimulateSettings:
     """Record cubes as a camera would, with its noise and encoding."""
 

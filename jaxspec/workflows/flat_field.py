@@ -85,7 +85,7 @@ def flat_field(
     )
     tables.finish()
 
-    flat = _measured(sensor, white, dark, settings) if has_frames else None
+    flat = measure_references(sensor, white, dark, settings) if has_frames else None
     is_real = command == "calibrate" or white is not None or bool(sensor.active_area)
     check = functools.partial(
         check_frame, models=judging_model, may_be_ratio=is_real and not holds, keep_order=keep_order
@@ -173,7 +173,7 @@ def _reflectance(given: Any, grid: Grid, wanted: Grid, tables: TableReader) -> n
     return extended("white_reflectance", given, grid, wanted)
 
 
-def _measured(camera: Camera, white: Any, dark: Any, settings: FrameSettings) -> FlatField:
+def measure_references(camera: Camera, white: Any, dark: Any, settings: FrameSettings) -> FlatField:
     """Measure the white and dark frames, at the phase that they or the user state."""
     white_files, dark_files = _files(white), _files(dark)
     if white_files is not None and dark_files is not None:

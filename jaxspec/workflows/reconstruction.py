@@ -10,9 +10,9 @@ import numpy as np
 from jaxspec.console import progress, say_disk_use
 from jaxspec.errors import InputError, blame, require
 from jaxspec.io import run
-from jaxspec.io.batch import Batch, Job, plan_jobs
+from jaxspec.io.batch import Batch, Job
 from jaxspec.io.cubes import write
-from jaxspec.io.cubes.series import EarlierCubes, frame_cubes
+from jaxspec.io.cubes.series import EarlierCubes, frame_cubes, plan_cubes
 from jaxspec.io.frames import sort_frames
 from jaxspec.io.maps import Legend, map_files, map_writer
 from jaxspec.io.npy import write_array
@@ -50,15 +50,8 @@ def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
     require(dark or not settings.dark, "`dark`: holds no frames besides the scenes and `white`")
     folder = run.find_model(settings.model)
     system, stored = _open(settings, run.read_record(folder), white, dark)
-    suffix = f".{settings.format or 'npy'}"
-    jobs = plan_jobs(
-        scene_files(inputs, system.sensor, stored), settings.out, write.WRITABLE, suffix
-    )
+    jobs = plan_cubes(scene_files(inputs, system.sensor, stored), settings.out, settings.format)
     targets = [job.target for job in jobs]
-    require(
-        not settings.format or write.WRITABLE[targets[0].suffix.lower()] is write.WRITABLE[suffix],
-        f"`format` {settings.format} does not apply: `out` {settings.out} names another format",
-    )
     batch = Batch(jobs, settings, [*white, *dark, folder / run.MODEL, folder / run.RELIGHTING])
     taken, earlier, sizes = set(targets), EarlierCubes(targets), dict[tuple[int, ...], int]()
 

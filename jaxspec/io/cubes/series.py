@@ -1,15 +1,28 @@
-"""The cubes of a sequence of frames, which are numbered from NAME_0000."""
+"""The cubes of a batch. Those of a sequence of frames are numbered from NAME_0000."""
 
 import collections
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jaxspec.errors import InputError
+from jaxspec.errors import InputError, require
+from jaxspec.io.batch import Job, plan_jobs
 from jaxspec.io.cubes.opening import open_cube
+from jaxspec.io.cubes.write import WRITABLE
 from jaxspec.io.options import CubeSettings
 
 _LEAST_DIGITS = 4
+
+
+def plan_cubes(sources: Sequence[Sequence[Path]], out: Path, format: str | None) -> list[Job]:
+    """Name the cube of each group of files: `out` itself, or one in that folder in this format."""
+    suffix = f".{format or 'npy'}"
+    jobs = plan_jobs(sources, out, WRITABLE, suffix)
+    require(
+        not format or WRITABLE[jobs[0].target.suffix.lower()] is WRITABLE[suffix],
+        f"`format` {format} does not apply: `out` {out} names another format",
+    )
+    return jobs
 
 
 def frame_cubes(target: Path, count: int) -> list[Path]:

@@ -37,6 +37,7 @@ class Layout(NamedTuple):
             before that strip is written.
         wavelengths: This and the next three are as in a `Cube`.
         frame: Its number, if it is one frame of a sequence.
+        planes: How many channels it has, if they have no wavelengths.
     """
 
     mask: np.ndarray
@@ -45,11 +46,12 @@ class Layout(NamedTuple):
     fwhm: tuple[float, ...] | None = None
     georeference: Georeference | None = None
     frame: int | None = None
+    planes: int = 0
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Its height, width and bands."""
-        return *self.mask.shape, len(self.wavelengths)
+        return *self.mask.shape, len(self.wavelengths) or self.planes
 
     @property
     def nbytes(self) -> int:
@@ -183,11 +185,12 @@ def _raster(path: Path, layout: Layout, driver: str, **options: Any) -> Iterator
         nodata=np.nan,
         **options,
     ) as raster:
-        raster.descriptions = [f"{nm:g} nm" for nm in layout.wavelengths]
+        names = [f"{nm:g} nm" for nm in layout.wavelengths]
+        raster.descriptions = names or [f"channel {number}" for number in range(count)]
         raster.update_tags(
             ns="ENVI" if driver == "ENVI" else None,
             quantity=layout.quantity,
-            wavelength_units="Nanometers",
+            **{"wavelength_units": "Nanometers"} if names else {},
             **{} if layout.frame is None else {"sequence": layout.frame},
         )
         yield raster
@@ -245,7 +248,8 @@ def _hdf5(path: Path, layout: Layout) -> Iterator[Store]:
         cube.attrs.update(axes="hwb", **layout.texts())
         yield cube.__setitem__
         file.update(layout.arrays())
-        file["wavelengths"].attrs["units"] = "nm"
+        if layout.wavelengths:
+            file["wavelengths"].attrs["units"] = "nm"
 
 
 @contextmanager
