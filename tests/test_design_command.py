@@ -13,7 +13,7 @@ from jaxspec.design.strategies import GeneticSearch
 from jaxspec.errors import InputError
 from jaxspec.settings import DesignSettings
 from jaxspec.workflows.design.command import design_of
-from tests.commands import browse, read, run
+from tests.commands import TINY_SEARCH, browse, read, refused, run
 
 NM = np.arange(380, 1001, 10)
 GELS = {
@@ -129,6 +129,19 @@ def test_the_evidence_is_all_there(ordered):
     assert len({frozenset(row["names"]) for row in metrics["finalists"]}) == 4
     everything = metrics["tolerance"]["all"]
     assert everything["as_designed"][1] > max(everything["recalibrated"][1], 0.1)
+
+
+def test_a_repeat_prints_the_result_but_not_a_summary_that_was_changed(tmp_path, capsys):
+    command = "design", *TINY_SEARCH, "--wavelengths", "400:700:20", "--out", tmp_path
+    run(*command)
+    printed = capsys.readouterr().out
+    run(*command)
+    assert capsys.readouterr().out == printed
+    assert f"{read(tmp_path, 'metrics')['test']['psnr']:.2f}" in printed
+    (tmp_path / "summary.txt").write_text("99 dB")
+    run(*command)
+    assert "99 dB" not in capsys.readouterr().out
+    assert "--population 0" in refused(capsys, "design", "--quick", "--population", 0)
 
 
 def test_the_report_fits_a_narrow_screen(ordered, tmp_path):

@@ -238,6 +238,7 @@ def test_a_classifier_is_reported_stored_mapped_and_viewed(table, tmp_path):
     )
     assert task["error"] < 0.2
     assert {"cube", "bayer", "spectrometer"} <= set(task["baselines"])
+    assert "<th>Est. RMSE" not in (model / "report.html").read_text()  # It is not the cube's.
 
     stripes = (0.8 * np.eye(3) + 0.2 / 3) @ PURE
     js.write_cube(tmp_path / "scene.h5", js.Cube(np.tile(stripes.repeat(16, 0), (20, 1, 1)), GRID))

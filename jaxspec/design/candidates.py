@@ -193,8 +193,10 @@ def _pattern(pattern: Any, tile: tuple[int, int] | None, count: int) -> np.ndarr
                 f"`pattern` binary-tree: one of {count} filters does not repeat on "
                 f"{tile[0]}x{tile[1]}; use 2x2, 4x4 or 8x8"
             )
+    slots = set(np.ravel(pattern))
     require(
-        np.shape(pattern) == tile and set(np.ravel(pattern)) == set(range(count)),
-        f"`pattern`: must have shape {tile}, and use each slot from 0 to {count - 1}",
+        np.shape(pattern) == tile and slots == set(range(count)),
+        f"`pattern`: has shape {np.shape(pattern)} and {len(slots)} slots; with this `tile` and "
+        f"`count` it must have shape {tile}, and use each slot from 0 to {count - 1}",
     )
     return np.ravel(pattern)

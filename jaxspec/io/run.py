@@ -210,6 +210,13 @@ def read_part(folder: Path, name: str | Path, types: Sequence[type]) -> Any:
         return hdf5.load(path, types)
 
 
+def read_summary(folder: Path) -> str | None:
+    """Read what a run's command printed, unless that file has since been changed or removed."""
+    path, hashes = folder / SUMMARY, (read_manifest(folder) or {}).get(SUMMARY)
+    is_intact = path.is_file() and (not hashes or file_digest(path) in hashes)
+    return path.read_text("utf-8") if is_intact else None
+
+
 def has_light(record: dict[str, Any], illuminant: str) -> bool:
     """Check whether a run was made for the light of this name."""
     return file_label(illuminant).lower() in map(str.lower, lights(record))

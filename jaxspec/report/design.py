@@ -39,7 +39,7 @@ def bound(problem: Problem, loss: float) -> str:
 
 def validated(problem: Problem, decibels: float) -> str:
     """Format a figure from validation: PSNR, or a task's own error."""
-    return f"{10 ** (-decibels / 20):#.3g}" if problem.task else f"{decibels:.2f}"
+    return f"{round(10 ** (-decibels / 20), 9):#.3g}" if problem.task else f"{decibels:.2f}"
 
 
 def total_price(order: Sequence[Channel]) -> float | None:

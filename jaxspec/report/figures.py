@@ -157,7 +157,9 @@ def task_overview(task: TaskScores, chosen: Curves, quantity: str, first: int) -
     errors = task_errors(task, few=True)
     colours = [BLUE] + [GREY] * (len(errors) - 1)
     bars.bar_label(bars.barh(list(errors), list(errors.values()), color=colours), fmt=" %.3g")
-    bars.set(xlabel=f"{task['measure']}: lower is better", xmargin=0.2)
+    bars.set(
+        xlabel=f"{task['measure']}: lower is better", xlim=(0, 1.2 * max(errors.values()) or 1)
+    )
     bars.invert_yaxis()
     return figure
 

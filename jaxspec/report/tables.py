@@ -10,6 +10,7 @@ from jaxspec.evaluation.comparison import Comparison, PairedTest, SystemScores
 from jaxspec.imaging import Camera
 from jaxspec.metrics import mean_scores
 from jaxspec.prose import counted
+from jaxspec.reconstruct import System
 from jaxspec.report.table import Table
 
 RESULT = "result"
@@ -74,13 +75,13 @@ def score_table(
 
 
 def beside_baselines(
-    command: str, camera: Camera, scores: Mapping[str, Mapping[str, float]]
+    command: str, system: System, scores: Mapping[str, Mapping[str, float]]
 ) -> Table:
     """Tabulate a result's errors beside its baselines'. A task's have a table of their own."""
     names = labels(command, scores)
-    for name in names.keys() & (() if camera.tile is None else _PER_PIXEL):
+    for name in names.keys() & (() if system.camera.tile is None else _PER_PIXEL):
         names[name] += ", demosaiced"
-    without = ("task", "estimated_rmse") if "task" in scores[RESULT] else ()
+    without = ("task", "estimated_rmse") if system.task else ()
     return score_table("Test scenes", {names[name]: scores[name] for name in scores}, without)
 
 

@@ -9,7 +9,7 @@ import rich.table
 
 from jaxspec.console import output
 from jaxspec.errors import printable
-from jaxspec.io.run import ORDER, REPORT, SUMMARY
+from jaxspec.io.run import ORDER, REPORT, SUMMARY, read_summary
 from jaxspec.report import design, tables
 from jaxspec.report.table import Table
 from jaxspec.report.templating import TEXTS
@@ -47,4 +47,5 @@ def print_run(folder: Path) -> None:
     """Print the result in a run folder, and where its files are."""
     places = {"Run folder:": folder, "Report:": folder / REPORT, "Sheet:": folder / ORDER}
     where = (f"{label:<12}{path}" for label, path in places.items() if path.exists())
-    output().print("", (folder / SUMMARY).read_text("utf-8"), "", *where, sep="\n", soft_wrap=True)
+    summary = read_summary(folder) or f"Its {SUMMARY} was changed or removed, so see its report."
+    output().print("", summary, "", *where, sep="\n", soft_wrap=True)

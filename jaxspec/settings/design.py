@@ -121,6 +121,8 @@ class DesignSettings(MethodFlags, Requirements, Sensing, ProblemFlags):
         Requirements.__post_init__(self)
         parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
         within("max_exposure", self.max_exposure, 0.001, 100_000)
+        within("population", self.population, 2, 1_000_000)
+        within("seeds", self.seeds, 1, 100)
         check_seed(self.seed)
         tile, layout = self.tile_shape, self.layout
         conflicts = {

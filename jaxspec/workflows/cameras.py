@@ -43,7 +43,7 @@ def find_camera(
     camera = read_camera(Path(name))
     require(
         camera.wavelengths == grid,
-        f"{name}: its camera has {describe(camera.wavelengths)}; give those as --wavelengths",
+        f"{name}: its camera has {describe(camera.wavelengths)}; give those as `wavelengths`",
     )
     return camera
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from jaxspec.catalogue import Catalogue
 from jaxspec.console import say_once
 from jaxspec.datasets.catalogues import load_filters
@@ -78,7 +80,8 @@ def design_camera(
         **conditions: Fields of `acquisition`, such as ``noise=0.01`` or ``blur=1.5``.
     """
     require(
-        tile is None or (len(tile) == 2 and not isinstance(tile, str)), "`tile`: give (rows, cols)"
+        tile is None or np.shape(tile) == (2,),
+        "`tile`: give (rows, cols); a fixed layout is the `pattern` of `requirements`",
     )
     scenes = prior.split if isinstance(prior, ScenePriors) else scenes
     grid = filters.filters.wavelengths if isinstance(filters, Catalogue) else None
