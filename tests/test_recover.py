@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import spectral
 import tifffile
 
 import jaxspec as js
@@ -19,6 +20,7 @@ from jaxspec.datasets import standards
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.imaging.frame import frame_of
 from jaxspec.imaging.mosaic import ActiveArea
+from jaxspec.io import dumps
 from jaxspec.levels import FrameSettings
 from jaxspec.settings.frames import ReconstructSettings, SimulateSettings
 from jaxspec.workflows import flat_field
@@ -238,3 +240,36 @@ def test_stated_levels_are_not_dropped_under_jit_or_by_save(tmp_path):
         jax.jit(lambda frame: system.recover(frame).values)(photo)
     with pytest.raises(js.InputError, match="levels or phase"):
         js.save(system, tmp_path)
+
+
+def test_dumped_frames_give_the_cube_of_their_codes(model, codes, capsys):
+    Path("frames/older").mkdir(parents=True)
+    tifffile.imwrite("frames/picture.tif", codes)
+    np.pad(codes, [(3, 0), (1, 4)]).astype("<u2").tofile("frames/sensor.raw")
+    codes.astype("<u2").tofile("frames/active.RAW")
+    spectral.envi.save_image("frames/envi.hdr", codes, interleave="bil", byteorder=1)
+    js.write_cube("frames/result.hdr", SCENE)
+    run("reconstruct", "frames", "--model", model, "--out", "cubes")
+    assert "subfolders are not read: older" in capsys.readouterr().err
+    cubes = {path.stem: np.load(path) for path in Path("cubes").glob("*.npy")}
+    assert set(cubes) == {"picture", "sensor", "active", "envi"}
+    for cube in cubes.values():
+        np.testing.assert_array_equal(cube, js.load(model).recover(codes).values)
+
+
+def test_a_dump_that_is_no_frame_is_named_and_none_is_written_over(model, codes, capsys):
+    def refusal(name, *flags):
+        return refused(capsys, "reconstruct", name, "--model", model, *flags)
+
+    codes[1:].tofile("short.raw")
+    assert "not one frame of 163 x 165" in refusal("short.raw")
+    assert "size is not known" in refused(capsys, "demosaic", "short.raw", "--tile", "2x2")
+    codes.astype(">u2").tofile("swapped.raw")
+    assert "full scale" in refusal("swapped.raw")
+    js.write_cube("cube.hdr", SCENE)
+    assert "31 bands" in refusal("cube.hdr", "--out", "out.npy")
+    for suffix in dumps.SUFFIXES:
+        spectral.envi.save_image(header := f"frame{suffix[1:]}.hdr", codes, ext=suffix)
+        data = Path(header).with_suffix(suffix)
+        assert "is an input" in refusal(data, "--out", header, "--overwrite")
+        assert "is an input" in refusal(header, "--out", data.with_suffix(".img"), "--overwrite")

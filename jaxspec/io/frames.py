@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxspec.console import say
+from jaxspec.console import say_once
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.camera import check_shape
 from jaxspec.imaging.frame import Frame, check_phase, frame_of, full_scale, with_levels
-from jaxspec.io import gdal, npy, pictures, profiles, raw
+from jaxspec.io import dumps, gdal, npy, pictures, profiles, raw
 from jaxspec.io.files import reading
 from jaxspec.io.pictures import Picture
 from jaxspec.levels import FrameSettings
+from jaxspec.prose import listed
 
 _SUFFIXES = (".npy", *pictures.SUFFIXES, *raw.SUFFIXES)
 _UNREAD = (".bmp", ".gif", ".heic", ".heif", ".webp", ".avif", ".exr", ".pgm", ".ppm")
@@ -25,10 +26,13 @@ def frame_files(path: Path) -> list[Path]:
     """List the file itself, or those in the folder that are named as frames are."""
     if not path.is_dir():
         return [path]
-    files = pictures.files_in(path, _SUFFIXES)
-    require(files, f"{path}: holds no PNG, JPEG, TIFF, RAW or .npy files")
+    dumped = filter(dumps.is_frame, pictures.files_in(path, dumps.SUFFIXES))
+    files = sorted([*pictures.files_in(path, _SUFFIXES), *dumped])
+    if folders := [folder.name for folder in sorted(path.glob("[!.]*/"))]:
+        say_once(f"Left out of {path}, as subfolders are not read: {listed(folders)}")
+    require(files, f"{path}: holds no PNG, JPEG, TIFF, RAW, one-band ENVI or .npy files")
     if others := [file.name for file in pictures.files_in(path, _UNREAD)]:
-        say(f"Left out, as their format is not read: {', '.join(others)}")
+        say_once(f"Left out, as their format is not read: {listed(others)}")
     return files
 
 
@@ -70,7 +74,10 @@ def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:
             return raw.read_frame(path, camera, settings)
         if npy.is_named(path):
             return frame_of(npy.read_array(path), camera, settings)
-        return from_picture(pictures.read_picture(path), path, camera, settings)
+        picture = (
+            dumps.read_dump(path, camera) if dumps.is_named(path) else pictures.read_picture(path)
+        )
+        return from_picture(picture, path, camera, settings)
 
 
 def from_picture(picture: Picture, path: Path, camera: Camera, settings: FrameSettings) -> Frame:

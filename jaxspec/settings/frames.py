@@ -16,9 +16,10 @@ class ReconstructSettings:
     """Recover cubes from what a run's camera recorded, and the maps of its task if it has one."""
 
     inputs: tyro.conf.Positional[tuple[Path, ...]]
-    """Images or mosaic frames, or folders of them: PNG, JPEG, TIFF, camera RAW, or float .npy with
-    1.0 as full scale. A multi-page TIFF or a (time, height, width) array gives a cube a frame.
-    A rig's shots of each scene follow one another, in the order of its report."""
+    """Images or mosaic frames, or folders of them: PNG, JPEG, TIFF, camera RAW, one-band ENVI, a
+    headerless .raw of the sensor's size, or float .npy with 1.0 as full scale. A multi-page TIFF or
+    a (time, height, width) array gives a cube a frame. A rig's shots of each scene follow one
+    another, in the order of its report."""
     model: str
     """A run folder, or srgb for the packaged model of ordinary photos."""
     frames: FrameFlags = FrameSettings()
@@ -55,8 +56,8 @@ class DemosaicSettings:
     """Estimate every channel at every pixel of mosaic frames, with no calibration."""
 
     inputs: tyro.conf.Positional[tuple[Path, ...]]
-    """Linear raw frames, or folders of them: PNG, TIFF or .npy. A multi-page TIFF or a (time,
-    height, width) array gives a file for each frame."""
+    """Linear raw frames, or folders of them: PNG, TIFF, one-band ENVI or .npy. A multi-page TIFF or
+    a (time, height, width) array gives a file for each frame."""
     tile: str
     """The mosaic's ROWSxCOLUMNS, such as 4x4. A plane is written for each cell, in row order from
     the frame's top left."""
