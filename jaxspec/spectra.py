@@ -237,6 +237,11 @@ class Cube:
         fwhm = resampled_widths(self.fwhm, self.wavelengths, grid)
         return dataclasses.replace(self, values=values, wavelengths=grid, fwhm=fwhm)
 
+    @property
+    def known(self) -> np.ndarray:
+        """Its mask as a NumPy array, which is all True if it has none."""
+        return np.ones(self.shape[:2], bool) if self.mask is None else np.asarray(self.mask)
+
     def crop(self, rows: slice, cols: slice) -> "Cube":
         """Keep these rows and columns."""
         height, width = self.values.shape[:2]

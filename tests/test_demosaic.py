@@ -90,7 +90,7 @@ def test_the_command_writes_pythons_planes_for_other_programs(truth, tmp_path):
     with rasterio.open(tmp_path / "a.tif") as tif:
         np.testing.assert_array_equal(tif.read().transpose(1, 2, 0), expected)
         assert tif.descriptions[3] == "channel 3"
-    for suffix in ("h5", "mat"):
+    for suffix in ("npy", "tif", "hdr", "h5", "mat"):
         cube = js.read_cube(tmp_path / f"a.{suffix}", file_wavelengths="400:700:20", scale=4095)
         np.testing.assert_allclose(4095 * cube.values, expected, atol=1e-2)
 
@@ -105,6 +105,9 @@ def test_a_sequence_gives_numbered_files_and_nothing_is_replaced(truth, tmp_path
     second = np.load(tmp_path / "out/video_0001.npy")
     np.testing.assert_array_equal(second, js.demosaic(frame // 2, (4, 4)))
     assert "exists" in refused(capsys, *command)
+    tifffile.imwrite(tmp_path / "video.tif", frame)
+    run(*command, "--overwrite")
+    assert [path.name for path in (tmp_path / "out").glob("*.npy")] == ["video.npy"]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ class Pair(NamedTuple):
 def make_pair(cube: Cube, photo: Image) -> tuple[Pair, Image]:
     """Register a linear photo to its cube. Also gives the photo on the cube's pixels."""
     values = np.asarray(cube.values)
-    known = np.ones(values.shape[:2], bool) if cube.mask is None else np.asarray(cube.mask)
+    known = cube.known
     registration = register(photo, values, known)
     readings, covered = warp(photo, registration.homography, values.shape)
     saturated = np.float32(photo.max(axis=-1, keepdims=True) >= SATURATED)

@@ -26,7 +26,7 @@ def picture(cube: Cube) -> np.ndarray:
     Masked pixels are grey.
     """
     rgb = _linear_rgb(np.asarray(cube.values), cube.wavelengths, cube.quantity)
-    known = np.ones(rgb.shape[:2], bool) if cube.mask is None else np.asarray(cube.mask)
+    known = cube.known
     bright = float(np.percentile(rgb[known], 99.5)) if known.any() else 1.0
     return np.where(known[..., None], _display(rgb / max(bright, 1e-12)), 0.5)
 

@@ -66,7 +66,7 @@ def _task(legend: Legend, layers: np.ndarray, step: int) -> dict[str, Any]:
 def _packed(cube: Cube) -> tuple[np.ndarray, dict[str, Any]]:
     """Return a cube's values in 16 bits, and what the page needs to unpack and show those."""
     values = np.asarray(cube.values)
-    known = np.ones(values.shape[:2], bool) if cube.mask is None else np.asarray(cube.mask)
+    known = cube.known
     # Each band spreads its own range over the codes.
     low = values.min(axis=(0, 1), where=known[..., None], initial=np.inf)
     high = values.max(axis=(0, 1), where=known[..., None], initial=-np.inf)

@@ -5,7 +5,6 @@ import dataclasses
 from jaxspec.errors import require, within
 from jaxspec.io.options import CubeSettings, TableSettings, Unit
 from jaxspec.levels import FrameSettings
-from jaxspec.names import DEFAULT_WAVELENGTHS
 from jaxspec.settings.common import CubeFlags, FrameFlags, TableFlags, check_seed, parse_wavelengths
 from jaxspec.settings.design import MethodName
 
@@ -21,7 +20,7 @@ class CalibrationSettings:
     """The seed of the simulated noise."""
 
     def __post_init__(self) -> None:
-        parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
+        parse_wavelengths(self.wavelengths)
         check_seed(self.seed)
 
 

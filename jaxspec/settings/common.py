@@ -11,6 +11,7 @@ from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.errors import InputError, require, within
 from jaxspec.io.options import CubeSettings, TableSettings, parse_range
 from jaxspec.levels import FrameSettings
+from jaxspec.names import DEFAULT_WAVELENGTHS
 from jaxspec.prose import listed
 
 MAX_BANDS = 256
@@ -26,9 +27,9 @@ def check_seed(seed: int) -> None:
     within("seed", seed, 0, 2**31 - 1)
 
 
-def parse_wavelengths(text: str) -> tuple[float, ...]:
-    """Parse FIRST:LAST:STEP into band centres in nm."""
-    grid = parse_range(text, MAX_BANDS)
+def parse_wavelengths(text: str | None) -> tuple[float, ...]:
+    """Parse FIRST:LAST:STEP into band centres in nm. With no text, give the usual ones."""
+    grid = parse_range(text or DEFAULT_WAVELENGTHS, MAX_BANDS)
     require(
         grid and 100 <= grid[0] < grid[-1] <= 20_000,
         f"--wavelengths {text}: write FIRST:LAST:STEP in nm, such as 400:700:10, with a whole "

@@ -9,7 +9,7 @@ from jaxspec.datasets.options import DictionarySettings
 from jaxspec.defaults import DEFAULT_NOISE, usual_population
 from jaxspec.errors import require, within
 from jaxspec.io.options import CubeSettings, TableSettings, Unit
-from jaxspec.names import DEFAULT_WAVELENGTHS, METHODS, OBJECTIVES, bands_for
+from jaxspec.names import METHODS, OBJECTIVES, bands_for
 from jaxspec.prose import spelled_tile
 from jaxspec.settings.common import (
     CubeFlags,
@@ -119,7 +119,7 @@ class DesignSettings(MethodFlags, Requirements, Sensing, ProblemFlags):
     def __post_init__(self) -> None:
         Sensing.__post_init__(self)
         Requirements.__post_init__(self)
-        parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
+        parse_wavelengths(self.wavelengths)
         within("max_exposure", self.max_exposure, 0.001, 100_000)
         within("population", self.population, 2, 1_000_000)
         within("seeds", self.seeds, 1, 100)

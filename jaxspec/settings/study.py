@@ -4,7 +4,6 @@ import dataclasses
 from typing import Literal
 
 from jaxspec.io.options import CubeSettings, TableSettings
-from jaxspec.names import DEFAULT_WAVELENGTHS
 from jaxspec.settings.common import CubeFlags, TableFlags, check_seed, parse_wavelengths
 from jaxspec.settings.train import ProtocolName
 
@@ -51,5 +50,5 @@ class StudySettings:
     tables: TableFlags = TableSettings()
 
     def __post_init__(self) -> None:
-        parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
+        parse_wavelengths(self.wavelengths)
         check_seed(self.seed)

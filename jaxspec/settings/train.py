@@ -6,7 +6,7 @@ from typing import Literal
 
 from jaxspec.errors import InputError, require, within
 from jaxspec.io.options import CubeSettings, TableSettings, Unit
-from jaxspec.names import DEFAULT_WAVELENGTHS, LOSSES
+from jaxspec.names import LOSSES
 from jaxspec.networks.architecture import Architecture
 from jaxspec.settings.common import CubeFlags, TableFlags, check_seed, parse_wavelengths
 from jaxspec.training.options import AugmentSettings, InputSettings
@@ -137,6 +137,6 @@ class TrainSettings:
     tables: TableFlags = TableSettings()
 
     def __post_init__(self) -> None:
-        parse_wavelengths(self.wavelengths or DEFAULT_WAVELENGTHS)
+        parse_wavelengths(self.wavelengths)
         check_seed(self.seed)
         within("noise", self.noise, 0, 1)

@@ -18,7 +18,7 @@ from jaxspec.io.files import write_json
 from jaxspec.io.run import CHECKPOINTS
 from jaxspec.reconstruct import Origin, System
 from jaxspec.scene import Scene
-from jaxspec.settings import DEFAULT_WAVELENGTHS, DesignSettings, parse_wavelengths
+from jaxspec.settings import DesignSettings, parse_wavelengths
 from jaxspec.settings.study import StudySettings
 from jaxspec.spectra import describe
 from jaxspec.studies.findings import Row
@@ -35,7 +35,7 @@ class Lab:
 
     def __init__(self, settings: StudySettings) -> None:
         self.settings, self.size = settings, SIZES[settings.size]
-        self.grid = parse_wavelengths(settings.wavelengths or DEFAULT_WAVELENGTHS)
+        self.grid = parse_wavelengths(settings.wavelengths)
         self.seeds = range(settings.seed, settings.seed + self.size.seeds)
         self._split = functools.partial(
             split_scenes,

@@ -35,7 +35,7 @@ class Sample(NamedTuple):
 
 def planes_of(cube: Cube, *readings: AnyArray) -> np.ndarray:
     """Join a cube's bands, any recorded readings and its mask along the last axis."""
-    mask = np.ones(cube.values.shape[:2], bool) if cube.mask is None else cube.mask
+    mask = cube.known
     return np.ascontiguousarray(np.dstack([cube.values, *readings, mask]), np.float32)
 
 

@@ -8,7 +8,7 @@ from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera
 from jaxspec.io.run import RECORD, read_camera, read_record
 from jaxspec.reconstruct import Origin
-from jaxspec.settings import DEFAULT_WAVELENGTHS, parse_wavelengths
+from jaxspec.settings import parse_wavelengths
 from jaxspec.spectra import Grid, Quantity, describe
 
 _DESIGN = "design: "
@@ -23,7 +23,7 @@ def camera_grid(name: str, wavelengths: str | None) -> Grid:
     """Give the wavelengths that were asked for, or else the run's, or else the default ones."""
     if wavelengths is None and _is_run(name):
         return read_camera(Path(name)).wavelengths
-    return parse_wavelengths(wavelengths or DEFAULT_WAVELENGTHS)
+    return parse_wavelengths(wavelengths)
 
 
 def find_camera(

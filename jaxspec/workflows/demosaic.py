@@ -18,7 +18,7 @@ from jaxspec.imaging import Camera, Encoding, Noise
 from jaxspec.imaging.frame import Frame, frame_of
 from jaxspec.io.batch import Batch, Job
 from jaxspec.io.cubes import write
-from jaxspec.io.cubes.series import frame_cubes, plan_cubes
+from jaxspec.io.cubes.series import EarlierCubes, frame_cubes, plan_cubes
 from jaxspec.io.frames import sort_frames
 from jaxspec.io.shots import open_scenes
 from jaxspec.levels import FrameSettings
@@ -71,22 +71,27 @@ def demosaic_files(settings: DemosaicSettings) -> list[Path]:
     levels = settings.black_level, settings.white_level
     mosaic = _Mosaic.of(parse_shape(settings.tile), white or None, dark or None, *levels)
     batch, cells = Batch(jobs, settings, [*white, *dark]), len(mosaic.sensor)
+    earlier = EarlierCubes([job.target for job in jobs])
 
     def make(job: Job) -> str:
         recording = open_scenes(job.sources, mosaic.sensor, mosaic.settings)
-        for frame, target in zip(recording, frame_cubes(job.target, len(recording)), strict=True):
+        targets = frame_cubes(job.target, len(recording))
+        for number, (frame, target) in enumerate(zip(recording, targets, strict=True)):
             if batch.is_done(write.written_files(target)[-1], job.sources):
                 continue
             batch.check(write.files_of(target))
             with blame(job.sources[0]):
                 mask, strips = mosaic.estimate(frame)
-            layout, top = write.Layout(mask, (), georeference=frame.georeference, planes=cells), 0
+            place, top = number if len(targets) > 1 else None, 0
+            layout = write.Layout(mask, (), "unknown", None, frame.georeference, place, cells)
             with write.replacing(target, batch.check) as staged:
                 with write.cube_writer(staged, layout) as put:
                     for strip in strips:
                         put(top, np.asarray(strip))
                         top += len(strip)
                 batch.record(write.written_files(staged)[-1], job.sources)
+        if settings.overwrite:
+            earlier.remove(job.target, targets, batch.check)
         size = f"{' x '.join(map(str, frame.values.shape))}, {cells} channels"
         return size if len(recording) == 1 else f"{len(recording):,} numbered files, each {size}"
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxspec.console import progress, say_disk_use
-from jaxspec.errors import InputError, blame, require
+from jaxspec.errors import blame, require
 from jaxspec.io import run
 from jaxspec.io.batch import Batch, Job
 from jaxspec.io.cubes import write
@@ -88,9 +88,8 @@ def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
                     write_estimate(estimate, staged, place, settings.uncertainty, fitted)
                     batch.record(write.written_files(staged)[-1], job.sources)
                 bar.advance()
-        for cube in earlier.besides(job.target, cubes) if settings.overwrite else ():
-            with contextlib.suppress(InputError), write.replacing(cube, batch.check):
-                pass  # Nothing takes its place, and an input stays.
+        if settings.overwrite:
+            earlier.remove(job.target, cubes, batch.check)
         return _summary(system, job.sources, cubes, size, clipped) if left else "done already"
 
     return batch.run(make)

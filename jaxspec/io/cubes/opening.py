@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -126,10 +127,10 @@ def _open_npy(path: Path) -> Contents:
         return contents
     with reading(beside.name):
         notes = json.loads(beside.read_bytes())
-        return contents.with_notes(notes)._replace(
-            wavelengths=np.array(notes["wavelengths"], float),
-            fwhm=np.array(notes["fwhm"], float) if "fwhm" in notes else None,
-        )
+        bands: dict[str, Any] = {
+            key: np.array(notes[key], float) for key in ("wavelengths", "fwhm") if key in notes
+        }
+        return contents.with_notes(notes)._replace(**bands)
 
 
 def _check_sizes(contents: Contents) -> None:

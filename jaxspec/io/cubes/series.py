@@ -2,13 +2,13 @@
 
 import collections
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jaxspec.errors import InputError, require
 from jaxspec.io.batch import Job, plan_jobs
 from jaxspec.io.cubes.opening import open_cube
-from jaxspec.io.cubes.write import WRITABLE
+from jaxspec.io.cubes.write import WRITABLE, replacing
 from jaxspec.io.options import CubeSettings
 
 _LEAST_DIGITS = 4
@@ -42,14 +42,18 @@ class EarlierCubes:
             if number.isdecimal():
                 self._numbered[name].add(file)
 
-    def besides(self, target: Path, kept: Sequence[Path]) -> Iterator[Path]:
-        """List those that an earlier input of this name gave, besides the ones that are `kept`.
+    def remove(
+        self, target: Path, kept: Sequence[Path], check: Callable[[list[Path]], object]
+    ) -> None:
+        """Remove those that an earlier input of this name gave, but for the ones that are `kept`.
 
-        A cube that is only named as a frame is, as that of scene_0001.png would be, is not one.
+        A cube that is only named as a frame is, as that of scene_0001.png would be, stays. So does
+        one that `check` refuses, such as an input.
         """
-        if target.exists() and target not in kept:
-            yield target
-        for cube in sorted(self._numbered[target.stem] - set(kept)):
+        for cube in sorted({target, *self._numbered[target.stem]} - set(kept)):
             with contextlib.suppress(InputError):
-                if open_cube(cube, CubeSettings()).in_sequence:
-                    yield cube
+                if cube.exists() and (
+                    cube == target or open_cube(cube, CubeSettings()).in_sequence
+                ):
+                    with replacing(cube, check):
+                        pass  # Nothing takes its place.

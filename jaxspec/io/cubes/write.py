@@ -154,7 +154,7 @@ def write_cube(path: Path | str, cube: Cube) -> None:
     """
     require(isinstance(cube, Cube), "`cube`: give Cube(values, wavelengths), not values alone")
     require(cube.values.ndim == 3, f"a cube has height, width and bands, not {cube.values.shape}")
-    mask = np.ones(cube.values.shape[:2], bool) if cube.mask is None else np.asarray(cube.mask)
+    mask = cube.known
     layout = Layout(mask, cube.wavelengths, cube.quantity, cube.fwhm, cube.georeference)
     with replacing(Path(path)) as staged, cube_writer(staged, layout) as put:
         put(0, np.asarray(cube.values, np.float32))

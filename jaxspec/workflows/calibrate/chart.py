@@ -13,7 +13,6 @@ from jaxspec.defaults import DEFAULT_NOISE
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Noise
 from jaxspec.io.photos import read_photo
-from jaxspec.names import DEFAULT_WAVELENGTHS
 from jaxspec.settings.calibrate import ChartSettings
 from jaxspec.settings.common import parse_wavelengths
 from jaxspec.spectra import sampled
@@ -24,7 +23,7 @@ _MOST_PATCHES = 1000
 
 def calibrate_chart(settings: ChartSettings) -> CalibrationResult:
     """Estimate a camera's response from a chart. Its reconstructor is fitted when first used."""
-    grid = parse_wavelengths(settings.wavelengths or DEFAULT_WAVELENGTHS)
+    grid = parse_wavelengths(settings.wavelengths)
     tables, columns = TableReader(settings.tables, settings.unit), settings.columns
     light = load_light(settings.illuminant or "flat", tables)
     power = sampled("illuminant", light, grid)

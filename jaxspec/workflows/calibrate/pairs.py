@@ -22,7 +22,6 @@ from jaxspec.io.frames import frame_files
 from jaxspec.io.npy import write_array
 from jaxspec.io.photos import read_photo
 from jaxspec.io.run import new_record, pair_files
-from jaxspec.names import DEFAULT_WAVELENGTHS
 from jaxspec.reconstruct import Origin, System
 from jaxspec.scene import Photo, Scene, digests, keys
 from jaxspec.settings.calibrate import PairSettings
@@ -97,7 +96,7 @@ def calibrate_pairs(
     Returns:
         The run folder.
     """
-    grid = parse_wavelengths(settings.wavelengths or DEFAULT_WAVELENGTHS)
+    grid = parse_wavelengths(settings.wavelengths)
     require(Path(settings.photos).exists(), f"`photos` {settings.photos}: no such file or folder")
     require(Path(settings.cubes).exists(), f"`cubes` {settings.cubes}: no such file or folder")
     scenes = find_scenes(settings.cubes, grid, settings.files, bool(settings.wavelengths))

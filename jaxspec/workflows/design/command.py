@@ -70,7 +70,7 @@ def design_of(typed: DesignSettings, **objects: Any) -> DesignResult:
     `objects` are arguments of `design_camera`, and take the place of their flags.
     """
     flags = typed.resolved()
-    grid, tables = parse_wavelengths(str(flags.wavelengths)), TableReader(flags.tables, flags.unit)
+    grid, tables = parse_wavelengths(flags.wavelengths), TableReader(flags.tables, flags.unit)
     lamps = bool(flags.lights)
     acquisition = Acquisition(flags.illuminant, **vars(flags.part(Sensing)), lamps=lamps)
     acquisition = read_acquisition(acquisition, grid, tables)
