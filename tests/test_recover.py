@@ -249,6 +249,8 @@ def test_dumped_frames_give_the_cube_of_their_codes(model, codes, capsys):
     codes.astype("<u2").tofile("frames/active.RAW")
     spectral.envi.save_image("frames/envi.hdr", codes, interleave="bil", byteorder=1)
     js.write_cube("frames/result.hdr", SCENE)
+    for name in ("notes.dat", "notes.hdr"):
+        Path("frames", name).write_text("Not ENVI")
     run("reconstruct", "frames", "--model", model, "--out", "cubes")
     assert "subfolders are not read: older" in capsys.readouterr().err
     cubes = {path.stem: np.load(path) for path in Path("cubes").glob("*.npy")}

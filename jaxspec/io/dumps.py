@@ -1,5 +1,6 @@
 """Frames as cameras' own programs dump them: bare bytes, or one band with an ENVI header."""
 
+import contextlib
 import math
 from pathlib import Path
 
@@ -24,7 +25,8 @@ def is_named(path: Path) -> bool:
 def is_frame(path: Path) -> bool:
     """Tell a frame in a folder from a cube, and from another program's .dat or .bin file."""
     if header := envi.header_of(path):
-        return envi.read_header(header).fields.get("bands") == "1"
+        with contextlib.suppress(InputError):  # A bad header must not stop the other frames.
+            return envi.read_header(header).fields.get("bands") == "1"
     return path.suffix.lower() == ".raw"
 
 
