@@ -1,5 +1,6 @@
 """Filters or lamps for an existing camera, a shot for each."""
 
+import dataclasses
 import itertools
 
 import imagecodecs
@@ -41,6 +42,21 @@ def test_a_rigs_objective_is_the_dense_one_of_its_camera_and_its_optimum_is_foun
     np.testing.assert_allclose(problem.errors(pairs), expected, rtol=1e-3)
     best = js.GeneticSearch(16, 1, 1)(problem).ranked.errors[0]
     assert best == pytest.approx(min(expected), rel=1e-3)
+
+
+def test_a_rigs_objective_takes_nothing_from_an_unused_channel(grid, gaussian_prior):
+    mosaic = js.build_camera(js.band_passes([450, 520, 590, 660], 120, grid), [[0, 1], [2, 3]])
+    acquisition = js.Acquisition(behind=dataclasses.replace(mosaic, unused=(1,)))
+    catalogue = js.load_filters(js.band_passes([470, 620], 150, grid), grid)
+    priors = ScenePriors(js.load_scenes("synthetic", grid), gaussian_prior)
+    problem, pair = Problem(catalogue, priors, None, 2, acquisition), np.array([1, 2])
+    camera = problem.camera(Designs(pair, np.arange(2)))
+    shots = np.float64(camera.responses).reshape(2, 4, len(grid))
+    shots[:, 1] = 0
+    sensing = np.vstack([dense.sensing_matrix(shot[camera.tile], 8, 8) for shot in shots])
+    scene = dense.covariance(periodic_density(gaussian_prior, 8, 8))
+    expected = dense.posterior_mse(scene, sensing, 0.005**2)
+    assert problem.errors(pair[None])[0] == pytest.approx(expected, rel=1e-3)
 
 
 def test_a_rig_has_its_cameras_tile_and_its_lamps_light(capsys):

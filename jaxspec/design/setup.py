@@ -109,10 +109,13 @@ class Setup(Sensing, _Lighting):
         return np.asarray(self.bare_camera(grid).responses, float)
 
     def rig(self, grid: Grid) -> np.ndarray | None:
-        """For a rig, give the sensitivity at each cell of its tile: (rows, cols, bands)."""
-        tile = self.bare_camera(grid).tile
-        cells = np.zeros((1, 1), int) if tile is None else np.asarray(tile)
-        return self.channels(grid)[cells] if self.is_rig else None
+        """For a rig, give the sensitivity at each cell of its tile: (rows, cols, bands).
+
+        It is zero for an unused channel, whose readings no reconstructor takes.
+        """
+        bare = self.bare_camera(grid)
+        cells = np.zeros((1, 1), int) if bare.tile is None else np.asarray(bare.tile)
+        return (self.channels(grid) * bare.used[:, None])[cells] if self.is_rig else None
 
     def gains(self, grid: Grid) -> np.ndarray:
         """Compute, for each light, what a filter's transmittance is multiplied by.
@@ -148,7 +151,7 @@ class Setup(Sensing, _Lighting):
         )
         passed = np.asarray(filters.values) * self.gains(grid)[light]
         responses = passed[:, None] * self.channels(grid)
-        whites = responses.sum(axis=2)
+        whites = responses.sum(axis=2) * bare.used
         exposure = np.asarray(
             auto_exposure(whites.T if self.is_rig else whites[:, 0], self.longest_exposure)
         )
@@ -166,7 +169,8 @@ class Setup(Sensing, _Lighting):
         )
         if self.snr is None:
             return camera
-        cells = np.asarray(camera.responses)[camera.operator.curve_map(*camera.tile_shape).ravel()]
+        used = np.asarray(camera.responses) * camera.used[:, None]
+        cells = used[camera.operator.curve_map(*camera.tile_shape).ravel()]
         read = noise_for_snr(scenes.signal.mean_square(cells).mean(), self.snr)
         return dataclasses.replace(camera, noise=Noise(float(read)))
 
