@@ -197,8 +197,10 @@ def tolerance_analysis(
         samples = tolerances.samples if causes else 1
         return np.maximum(monte_carlo(seed, prior, *drawn, problem.grid, samples), 1e-30)
 
+    nominal = errors()[1, 0]
+
     def losses(*causes: str) -> Losses:
-        decibels = 10 * np.log10(errors(*causes) / errors()[1, 0])
+        decibels = 10 * np.log10(errors(*causes) / nominal)
         return Losses(*np.percentile(decibels, [50, 95], axis=1).T.tolist())
 
     causes = ["shift", "transmission"] + ["crosstalk"] * bool(problem.mosaic)

@@ -66,6 +66,18 @@ def sort_frames(
     return frames
 
 
+def frames_by_role(
+    scenes: Sequence[Path], white: Sequence[Path], dark: Sequence[Path]
+) -> tuple[list[Path], ...]:
+    """Sort a command's frames as `sort_frames` does, and refuse a role that is left with none."""
+    require(scenes, "name at least one image, frame or folder, before `white` and `dark`")
+    inputs, whites, darks = frames = sort_frames(scenes, white, dark)
+    require(inputs, "there are no frames besides `white` and `dark`")
+    require(whites or not white, "`white`: holds no frames besides the scenes and `dark`")
+    require(darks or not dark, "`dark`: holds no frames besides the scenes and `white`")
+    return frames
+
+
 def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:
     """Read an image, a mosaic frame or a RAW file for this camera."""
     check_phase(camera, settings)

@@ -13,13 +13,13 @@ from jaxspec.arrays import AnyArray
 from jaxspec.calibration.flat_field import FlatField
 from jaxspec.datasets.network import packaged_network
 from jaxspec.defaults import DEFAULT_NOISE, MAX_TILE_SIDE
-from jaxspec.errors import blame, require
+from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, Noise
 from jaxspec.imaging.frame import Frame, frame_of
-from jaxspec.io.batch import Batch, Job
+from jaxspec.io.batch import Job
 from jaxspec.io.cubes import write
-from jaxspec.io.cubes.series import EarlierCubes, frame_cubes, plan_cubes
-from jaxspec.io.frames import sort_frames
+from jaxspec.io.cubes.series import CubeBatch, plan_cubes
+from jaxspec.io.frames import frames_by_role
 from jaxspec.io.shots import open_scenes
 from jaxspec.levels import FrameSettings
 from jaxspec.reconstruct import fit_demosaicer, recover_strips
@@ -63,37 +63,28 @@ def demosaic(
 
 def demosaic_files(settings: DemosaicSettings) -> list[Path]:
     """Write the channels of each frame in some files, as `demosaic` gives them."""
-    inputs, white, dark = sort_frames(settings.inputs, settings.white, settings.dark)
-    require(inputs, "name at least one frame or folder, besides `white` and `dark`")
+    inputs, white, dark = frames_by_role(settings.inputs, settings.white, settings.dark)
     jobs = plan_cubes([[file] for file in inputs], settings.out, settings.format)
-    require(white or not settings.white, "`white`: holds no frames besides the scenes and `dark`")
-    require(dark or not settings.dark, "`dark`: holds no frames besides the scenes and `white`")
     levels = settings.black_level, settings.white_level
     mosaic = _Mosaic.of(parse_shape(settings.tile), white or None, dark or None, *levels)
-    batch, cells = Batch(jobs, settings, [*white, *dark]), len(mosaic.sensor)
-    earlier = EarlierCubes([job.target for job in jobs])
+    batch, cells = CubeBatch(jobs, settings, [*white, *dark]), len(mosaic.sensor)
 
     def make(job: Job) -> str:
+        size = ""
+
+        def write_frame(frame: Frame, staged: Path, number: int | None) -> None:
+            nonlocal size
+            (mask, strips), top = mosaic.estimate(frame), 0
+            size = f"{' x '.join(map(str, mask.shape))}, {cells} channels"
+            layout = write.Layout(mask, (), "unknown", None, frame.georeference, number, cells)
+            with write.cube_writer(staged, layout) as put:
+                for strip in strips:
+                    put(top, np.asarray(strip))
+                    top += len(strip)
+
         recording = open_scenes(job.sources, mosaic.sensor, mosaic.settings)
-        targets = frame_cubes(job.target, len(recording))
-        for number, (frame, target) in enumerate(zip(recording, targets, strict=True)):
-            if batch.is_done(write.written_files(target)[-1], job.sources):
-                continue
-            batch.check(write.files_of(target))
-            with blame(job.sources[0]):
-                mask, strips = mosaic.estimate(frame)
-            place, top = number if len(targets) > 1 else None, 0
-            layout = write.Layout(mask, (), "unknown", None, frame.georeference, place, cells)
-            with write.replacing(target, batch.check) as staged:
-                with write.cube_writer(staged, layout) as put:
-                    for strip in strips:
-                        put(top, np.asarray(strip))
-                        top += len(strip)
-                batch.record(write.written_files(staged)[-1], job.sources)
-        if settings.overwrite:
-            earlier.remove(job.target, targets, batch.check)
-        size = f"{' x '.join(map(str, frame.values.shape))}, {cells} channels"
-        return size if len(recording) == 1 else f"{len(recording):,} numbered files, each {size}"
+        count = len(batch.write_frames(job, recording, write_frame))
+        return f"{count:,} numbered files, each {size}" if count > 1 else size or "done already"
 
     return batch.run(make)
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from jaxspec.console import progress, say_disk_use
-from jaxspec.errors import blame, require
+from jaxspec.errors import require
+from jaxspec.imaging.frame import Frame
 from jaxspec.io import run
-from jaxspec.io.batch import Batch, Job
+from jaxspec.io.batch import Job
 from jaxspec.io.cubes import write
-from jaxspec.io.cubes.series import EarlierCubes, frame_cubes, plan_cubes
-from jaxspec.io.frames import sort_frames
+from jaxspec.io.cubes.series import CubeBatch, plan_cubes
+from jaxspec.io.frames import frames_by_role
 from jaxspec.io.maps import Legend, map_files, map_writer
 from jaxspec.io.npy import write_array
 from jaxspec.io.shots import open_scenes, scene_files
@@ -43,54 +44,33 @@ def load_system(model: str, config: str | None = None, illuminant: str | None = 
 
 def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
     """Write the cube of each frame in some files, as ``flat_field(...).recover`` gives it."""
-    require(settings.inputs, "name at least one image, frame or folder, before `white` and `dark`")
-    inputs, white, dark = sort_frames(settings.inputs, settings.white, settings.dark)
-    require(inputs, "there are no frames besides `white` and `dark`")
-    require(white or not settings.white, "`white`: holds no frames besides the scenes and `dark`")
-    require(dark or not settings.dark, "`dark`: holds no frames besides the scenes and `white`")
+    inputs, white, dark = frames_by_role(settings.inputs, settings.white, settings.dark)
     folder = run.find_model(settings.model)
     system, stored = _open(settings, run.read_record(folder), white, dark)
     jobs = plan_cubes(scene_files(inputs, system.sensor, stored), settings.out, settings.format)
-    targets = [job.target for job in jobs]
-    batch = Batch(jobs, settings, [*white, *dark, folder / run.MODEL, folder / run.RELIGHTING])
-    taken, earlier, sizes = set(targets), EarlierCubes(targets), dict[tuple[int, ...], int]()
 
-    def touched(cube: Path) -> list[Path]:
-        maps = map_files(cube) if _has_map(system) else ()
+    def beside(cube: Path) -> list[Path]:
         uncertainty = [write.uncertainty_beside(cube)] if settings.uncertainty else []
-        return [*write.files_of(cube), *maps, *uncertainty]
+        return [*(map_files(cube) if _has_map(system) else ()), *uncertainty]
+
+    shared = [*white, *dark, folder / run.MODEL, folder / run.RELIGHTING]
+    batch, sizes = CubeBatch(jobs, settings, shared, beside), dict[tuple[int, ...], int]()
 
     def make(job: Job) -> str:
-        recording = open_scenes(job.sources, system.sensor, stored)
-        names, count, clipped = ", ".join(map(str, job.sources)), len(recording), 0
-        cubes = frame_cubes(job.target, count)
-        require(
-            count == 1 or taken.isdisjoint(cubes),
-            f"{names}: another input has the name of a frame of it",
-        )
-        left = {
-            cube for cube in cubes if not batch.is_done(write.written_files(cube)[-1], job.sources)
-        }
-        batch.check(file for cube in sorted(left) for file in touched(cube))
-        with progress(job.sources[0].name, count, count - len(left), shown=count > 1) as bar:
-            for number, frame in enumerate(recording if left else ()):
-                if cubes[number] not in left:
-                    continue
-                with blame(names):
-                    estimate = system.estimate(frame)
-                clipped, size = clipped + estimate.clipped, estimate.mask.shape
-                if not sizes:  # It is the first.
-                    values = estimate.mask.size * len(system.camera.wavelengths)
-                    say_disk_use("The cubes", 4 * values * count * len(jobs))
-                fitted = sizes.setdefault(size, len(sizes)) < _FITTED_SIZES
-                with write.replacing(cubes[number], batch.check) as staged, blame(names):
-                    place = number if count > 1 else None
-                    write_estimate(estimate, staged, place, settings.uncertainty, fitted)
-                    batch.record(write.written_files(staged)[-1], job.sources)
-                bar.advance()
-        if settings.overwrite:
-            earlier.remove(job.target, cubes, batch.check)
-        return _summary(system, job.sources, cubes, size, clipped) if left else "done already"
+        recording, size, clipped = open_scenes(job.sources, system.sensor, stored), (0, 0), 0
+
+        def write_frame(frame: Frame, staged: Path, number: int | None) -> None:
+            nonlocal size, clipped
+            estimate = system.estimate(frame)
+            size, clipped = estimate.mask.shape, clipped + estimate.clipped
+            if not sizes:  # It is the first.
+                values = estimate.mask.size * len(system.camera.wavelengths)
+                say_disk_use("The cubes", 4 * values * len(recording) * len(jobs))
+            fitted = sizes.setdefault(size, len(sizes)) < _FITTED_SIZES
+            write_estimate(estimate, staged, number, settings.uncertainty, fitted)
+
+        cubes = batch.write_frames(job, recording, write_frame)
+        return _summary(system, job.sources, cubes, size, clipped) if cubes else "done already"
 
     return batch.run(make)
 

@@ -91,8 +91,8 @@ class Result(abc.ABC):
 
     def write(self, folder: Path, record: Mapping[str, Any]) -> None:
         """Write a run's files into a folder that has been claimed for them."""
-        settings, baselines, facts = record["settings"], self.scores, self.facts()
-        del baselines[RESULT]
+        settings, facts = record["settings"], self.facts()
+        baselines = {name: row for name, row in self.scores.items() if name != RESULT}
         metrics = {
             "protocol": self.evaluation.protocol,
             "test": dict(self.evaluation[RESULT]),

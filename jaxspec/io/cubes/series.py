@@ -4,12 +4,16 @@ import collections
 import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from jaxspec.errors import InputError, require
-from jaxspec.io.batch import Job, plan_jobs
+from jaxspec.console import progress
+from jaxspec.errors import InputError, blame, require
+from jaxspec.imaging.frame import Frame
+from jaxspec.io.batch import Batch, Job, plan_jobs
 from jaxspec.io.cubes.opening import open_cube
-from jaxspec.io.cubes.write import WRITABLE, replacing
+from jaxspec.io.cubes.write import WRITABLE, files_of, replacing, written_files
 from jaxspec.io.options import CubeSettings
+from jaxspec.io.shots import Recording
 
 _LEAST_DIGITS = 4
 
@@ -32,28 +36,72 @@ def frame_cubes(target: Path, count: int) -> list[Path]:
     return list(numbered) if count > 1 else [target]
 
 
-class EarlierCubes:
-    """The cubes in a folder before a batch writes these `targets` there. It is listed once."""
+class CubeBatch(Batch):
+    """A batch that writes a cube for each frame of each input.
 
-    def __init__(self, targets: Sequence[Path]) -> None:
-        self._numbered = collections.defaultdict[str, set[Path]](set)
-        for file in set(targets[0].parent.glob(f"*_*{targets[0].suffix}")) - set(targets):
+    Args:
+        jobs: From `plan_cubes`.
+        settings: As for `Batch`.
+        shared: As for `Batch`.
+        beside: Names the further files that are written with a cube.
+    """
+
+    def __init__(
+        self,
+        jobs: list[Job],
+        settings: Any,
+        shared: list[Path],
+        beside: Callable[[Path], list[Path]] = lambda cube: [],
+    ) -> None:
+        super().__init__(jobs, settings, shared)
+        self._beside, self._targets = beside, {job.target for job in jobs}
+        # The folder is listed once, for the frames of earlier sequences.
+        self._numbered, first = collections.defaultdict[str, set[Path]](set), jobs[0].target
+        for file in set(first.parent.glob(f"*_*{first.suffix}")) - self._targets:
             name, _, number = file.stem.rpartition("_")
             if number.isdecimal():
                 self._numbered[name].add(file)
 
-    def remove(
-        self, target: Path, kept: Sequence[Path], check: Callable[[list[Path]], object]
-    ) -> None:
-        """Remove those that an earlier input of this name gave, but for the ones that are `kept`.
+    def write_frames(
+        self, job: Job, frames: Recording, write: Callable[[Frame, Path, int | None], object]
+    ) -> list[Path]:
+        """Write the cubes of a job's frames, but for those that are done already.
+
+        Args:
+            job: One of this batch's.
+            frames: Those of its sources.
+            write: Takes a frame, its cube's temporary path, and its number if it is in a sequence.
+
+        Returns:
+            All of the job's cubes, or none if there was nothing left to write.
+        """
+        names, count = ", ".join(map(str, job.sources)), len(frames)
+        cubes = frame_cubes(job.target, count)
+        require(
+            count == 1 or self._targets.isdisjoint(cubes),
+            f"{names}: another input has the name of a frame of it",
+        )
+        left = {cube for cube in cubes if not self.is_done(written_files(cube)[-1], job.sources)}
+        self.check(file for cube in sorted(left) for file in files_of(cube) + self._beside(cube))
+        with progress(job.sources[0].name, count, count - len(left), shown=count > 1) as bar:
+            for number, frame in enumerate(frames if left else ()):
+                if cubes[number] in left:
+                    with replacing(cubes[number], self.check) as staged, blame(names):
+                        write(frame, staged, number if count > 1 else None)
+                        self.record(written_files(staged)[-1], job.sources)
+                    bar.advance()
+        if self._overwrite:
+            self._remove_earlier(job.target, cubes)
+        return cubes if left else []
+
+    def _remove_earlier(self, target: Path, kept: Sequence[Path]) -> None:
+        """Remove the cubes that an earlier input of this name gave, but for those that are `kept`.
 
         A cube that is only named as a frame is, as that of scene_0001.png would be, stays. So does
-        one that `check` refuses, such as an input.
+        an input.
         """
-        for cube in sorted({target, *self._numbered[target.stem]} - set(kept)):
+        for cube in filter(Path.exists, sorted({target, *self._numbered[target.stem]} - set(kept))):
             with contextlib.suppress(InputError):
-                if cube.exists() and (
-                    cube == target or open_cube(cube, CubeSettings()).in_sequence
-                ):
-                    with replacing(cube, check):
+                if cube == target or open_cube(cube, CubeSettings()).in_sequence:
+                    with replacing(cube, self.check):
                         pass  # Nothing takes its place.

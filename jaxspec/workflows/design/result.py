@@ -82,7 +82,9 @@ class DesignResult(Result):
     def _found(self) -> SearchResult:
         search = self._search
         if isinstance(search, GeneticSearch) and cluster.leads():
-            search = dataclasses.replace(search, beside=(*search.beside, self._rehearsal))
+            search = dataclasses.replace(
+                search, beside=(*search.beside, functools.cache(self._rehearsal))
+            )
         return search(self.problem, self.seed, track)
 
     @functools.cached_property
@@ -266,7 +268,7 @@ class DesignResult(Result):
         shown = ["cube", "unfiltered" if "unfiltered" in self._baselines else "bayer"]
         return self._evaluate(self._baselines, self.priors.split.test, shown=shown)
 
-    @property
+    @functools.cached_property
     def scores(self) -> dict[str, dict[str, float]]:
         """The same as means over the scenes, with the objective's estimates where it has any."""
         tiles = [np.take(design.filters, design.pattern) for design in self._designs.values()]
