@@ -5,8 +5,13 @@ python -m benchmarks.snapshot FOLDER      # of calibration files; --parts picks 
 
 import dataclasses
 import time
+import timeit
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import jax
 import numpy as np
 import tyro
 
@@ -18,7 +23,9 @@ from jaxspec.datasets.reflectances import MODELLED, colours, drawn
 from jaxspec.datasets.standards import blackbody
 from jaxspec.datasets.synthetic import dead_leaves, painted_signal
 from jaxspec.datasets.tables import TableReader
+from jaxspec.imaging.frame import frame_of
 from jaxspec.imaging.mosaic import channel_map
+from jaxspec.levels import FrameSettings
 from jaxspec.priors.reflectance import fit_reflectances
 from jaxspec.report.table import Table
 from jaxspec.spectra import Grid, even_grid
@@ -34,28 +41,51 @@ class Rig:
 
     sensor: Sensor
     shape: tuple[int, ...]
+    plain: bool = False
+    """Whether it has the flat light, the even field and the levels that its model expects."""
+    errors: float = 0.0
+    """The standard deviation of its channels' gains."""
+    seed: int = 0
 
     def __post_init__(self) -> None:
-        self.random = np.random.default_rng(0)
+        self.random = np.random.default_rng(self.seed)
         down, across = np.meshgrid(*(np.linspace(-1, 1, n) for n in self.shape), indexing="ij")
         spread = self.random.normal(1, GAIN_SPREAD, self.shape)
         self.gains = (1 - VIGNETTING * (down**2 + across**2) / 2) * spread
+        self.channel_gains = (
+            self.random.normal(1, self.errors, (len(self.sensor.channels), 1)) if self.errors else 1
+        )
         self.layout = np.asarray(channel_map(np.asarray(self.sensor.tile), *self.shape))
 
     def frame(self, values: np.ndarray, grid: Grid) -> np.ndarray:
         """Record 10 bits of spectra, which are linear between their bands and level beyond."""
         nm = np.array(self.sensor.channels[0].wavelengths)
-        curves = np.array([each.values[0] for each in self.sensor.seen]) * blackbody(HALOGEN, nm)
+        curves = np.array([each.values[0] for each in self.sensor.seen])
+        light, white, black = (1, 1, 0) if self.plain else (blackbody(HALOGEN, nm), WHITE, BLACK)
+        curves = curves * light * white / (curves * light).sum(axis=1).max() * self.channel_gains
         fine = np.array([np.interp(nm, grid, row) for row in np.eye(len(grid))])
-        responses = (WHITE * curves @ fine.T / curves.sum(axis=1).max()).astype("f4")
-        signal = np.sum(values * responses[self.layout], axis=-1) * self.gains
+        responses = (curves @ fine.T).astype("f4")
+        signal = np.sum(values * responses[self.layout], axis=-1) * (
+            1 if self.plain else self.gains
+        )
         counted = self.random.poisson(ELECTRONS * signal) + self.random.normal(0, 13, self.shape)
-        return np.rint(BLACK + 1003 * counted / ELECTRONS).clip(0, 1023).astype(np.uint16)
+        return np.rint(black + (1023 - black) * counted / ELECTRONS).clip(0, 1023).astype(np.uint16)
 
     def references(self, count: int) -> list[list[np.ndarray]]:
         """Record white frames and dark ones."""
         levels = np.ones(2, "f4"), np.zeros(2, "f4")
         return [[self.frame(level, (400.0, 1000.0)) for _ in range(count)] for level in levels]
+
+
+def read_rig(file: Path, shift: float = 0) -> Sensor:
+    """Read a sensor, and move its filters by so many nm behind its band-pass filter."""
+    sensor = read_sensor(file, None, TableReader())
+    nm = np.array(sensor.channels[0].wavelengths)
+    moved = [
+        js.Curves(np.interp(nm - shift, nm, each.values[0]), nm, each.names)
+        for each in sensor.channels
+    ]
+    return dataclasses.replace(sensor, channels=moved)
 
 
 def psnr(rig: Rig, live: js.System, scenes: list[js.Cube]) -> float:
@@ -81,6 +111,102 @@ def visible(files: list[Path]) -> Table:
         both = live, maker(live, sensor)
         rows.append([f"{count}", *(f"{psnr(rig, each, scenes):.2f}" for each in both)])
     return Table(["White and dark frames", result.relighting.method, "Maker's"], rows)
+
+
+def cave_and_camera(files: list[Path]) -> tuple[list[js.Cube], Path, Any]:
+    [file] = (file for file in files if "4x4" in file.name)
+    scenes = [scene.load().crop(*np.s_[128:384, 128:384]) for scene in js.load_scenes("cave").test]
+    return scenes, file, js.calibrate_camera(file, wavelengths=even_grid(450, 610, 10))
+
+
+def misfit(files: list[Path]) -> Table:
+    """With no white frame, a camera whose gains or filters are not as its file says."""
+    scenes, file, result = cave_and_camera(files)
+    fitted, believed, rows = js.flat_field(result), js.flat_field(result, no_fit=True), []
+    cases = {"As in its file": (0, 0), "Gains off by 3%": (0.03, 0), "By 10%": (0.1, 0)}
+    for name, (errors, shift) in (
+        cases | {"Filters 5 nm lower": (0, -5), "5 nm higher": (0, 5)}
+    ).items():
+        sensor, scores, ratios = read_rig(file, shift), [], []
+        for seed, scene in enumerate(scenes):
+            rig = partial(Rig, sensor, (256, 256), True, errors, seed)
+            scores.append([psnr(rig(), each, [scene]) for each in (believed, fitted)])
+            frame = frame_of(
+                rig().frame(scene.values, scene.wavelengths), fitted.sensor, FrameSettings()
+            )
+            stated = np.sqrt(np.nanmean(fitted.estimate(frame).uncertainty() ** 2))
+            ratios.append(10 ** (-scores[-1][1] / 20) / stated)
+        spread = "{:.2f} ({:.2f}-{:.2f})".format(*np.quantile(ratios, (0.5, 0, 1)))
+        rows.append([name, *(f"{score:.2f}" for score in np.mean(scores, axis=0)), spread])
+    return Table(["PSNR", "Curves believed", "Fitted", "Error over uncertainty"], rows)
+
+
+def panel(files: list[Path]) -> Table:
+    """A white panel over a tenth of another scene, at half the exposure, with a flat field."""
+    scenes, file, result = cave_and_camera(files)
+    rig, box = Rig(read_rig(file), (256, 256)), (88, 88, 168, 168)
+    (white, dark), shown = rig.references(1), np.array(scenes[0].values)
+    shown[88:168, 88:168] = 1
+    half = rig.frame(shown / 2, scenes[0].wavelengths)
+    systems = {
+        "A full white frame": js.flat_field(result, white, dark),
+        "A panel": js.flat_field(
+            result, half, dark, flat=white, panel=box, exposure=2, white_exposure=1
+        ),
+    }
+    return Table(
+        ["", "PSNR"], [[name, f"{psnr(rig, each, scenes):.2f}"] for name, each in systems.items()]
+    )
+
+
+def planes_times_matrix(
+    frame: np.ndarray, dark: np.ndarray, gain: np.ndarray, matrix: np.ndarray
+) -> np.ndarray:
+    """The makers' route for video, in NumPy."""
+    down, across = np.array(frame.shape) // 4
+    tiles = ((frame - dark) * gain).reshape(down, 4, across, 4).swapaxes(1, 2)
+    return (tiles.reshape(-1, 16) @ matrix).reshape(down, across, -1)
+
+
+def video(files: list[Path]) -> Table:
+    """One spectrum a tile: PSNR against the tiles' true means, and the rate at 2048 x 1088."""
+    scenes, file, result = cave_and_camera(files)
+
+    def routes(rig: Rig) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+        [white], [dark] = rig.references(1)
+        live = js.flat_field(result, white, dark, resolution="tile")
+        gain, grid = 1 / (white - np.float32(dark)), live.camera.wavelengths
+        route = vendor_route(live.camera, rig.sensor.correction, painted_signal(colours(grid)))
+        matrix = np.float32(route.then.matrix * live.camera.responses.sum(axis=1)[:, None])[
+            rig.sensor.tile.ravel()
+        ]
+        compiled = jax.jit(lambda frame: live.recover(frame).values)
+        return {
+            "recover": lambda frame: live.recover(frame).values,
+            "recover under jit": lambda frame: np.asarray(compiled(frame)),
+            "Planes times a matrix": partial(
+                planes_times_matrix, dark=np.float32(dark), gain=gain, matrix=matrix
+            ),
+        }
+
+    small, large = Rig(read_rig(file), (256, 256)), Rig(read_rig(file), (1088, 2048))
+    frames = [small.frame(scene.values, scene.wavelengths) for scene in scenes]
+    truths = [
+        scene.resample(result.camera.wavelengths).values.reshape(64, 4, 64, 4, -1).mean(axis=(1, 3))
+        for scene in scenes
+    ]
+    whole = large.frame(np.tile(scenes[0].values, (5, 8, 1))[:1088], scenes[0].wavelengths)
+    rows = []
+    for (name, on_small), on_large in zip(
+        routes(small).items(), routes(large).values(), strict=True
+    ):
+        errors = [
+            np.mean((on_small(frame).clip(0, 1) - truth) ** 2)
+            for frame, truth in zip(frames, truths, strict=True)
+        ]
+        seconds = np.median(timeit.repeat(partial(on_large, whole), number=1, repeat=60))
+        rows.append([name, f"{np.mean(-10 * np.log10(errors)):.2f}", f"{1 / seconds:.0f}"])
+    return Table(["Route", "PSNR", "Frames a second"], rows)
 
 
 def infrared(files: list[Path]) -> Table:
@@ -135,11 +261,15 @@ def rate(files: list[Path]) -> Table:
     return Table(["Frames a second", *METHODS], rows)
 
 
+PARTS = visible, misfit, panel, video, infrared, rate
+
+
 def main(
-    folder: tyro.conf.Positional[Path], parts: tuple[str, ...] = ("visible", "infrared", "rate")
+    folder: tyro.conf.Positional[Path],
+    parts: tuple[str, ...] = tuple(each.__name__ for each in PARTS),
 ) -> None:
     """Under halogen light that the model is not told of, with vignetting, gain spread and noise."""
-    for part in (part for part in (visible, infrared, rate) if part.__name__ in parts):
+    for part in (part for part in PARTS if part.__name__ in parts):
         print(part(sorted(folder.glob("*.xml"))), flush=True)
 
 

@@ -37,6 +37,12 @@ def product(first: AnyArray, second: AnyArray) -> AnyArray:
     return first @ second if namespace(first, second) is np else matmul(first, second)
 
 
+def compiled_for_jax(function: Callable[..., AnyArray]) -> Callable[..., AnyArray]:
+    """Have a function of arrays compiled if any is JAX's. NumPy's stay on the host."""
+    compiled = jax.jit(function)
+    return lambda *arrays: (function if namespace(arrays) is np else compiled)(*arrays)
+
+
 def is_traced(tree: Any) -> bool:
     """Check whether a pytree is under `jit`, `vmap` or `grad`, so that its values are unknown."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))

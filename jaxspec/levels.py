@@ -51,5 +51,6 @@ def largest_code(values: np.ndarray) -> float | None:
 def plateau(values: np.ndarray, black: float, white: float) -> float:
     """Find where a sensor clips: at a high peak that many values share, or else at `white`."""
     peak = float(values.max())
-    shared = np.sum(values == peak) >= _PLATEAU
-    return min(peak, white) if shared and peak - black >= _LOWEST_CLIP * (white - black) else white
+    is_high = peak - black >= _LOWEST_CLIP * (white - black)
+    is_shared = is_high and np.count_nonzero(values == values.max()) >= _PLATEAU
+    return min(peak, white) if is_shared else white

@@ -24,7 +24,8 @@ from jaxspec.errors import blame, require
 Grid = tuple[float, ...]
 """Band centres in nm, ascending."""
 
-Quantity = Literal["reflectance", "radiance", "unknown"]
+Quantity = Literal["reflectance", "relative", "radiance", "unknown"]
+"""A relative cube is reflectance but for the light, the exposure and any vignetting."""
 
 MOST_FRACTION = 1.2
 """Noise may take a measured reflectance or transmittance past 1, but only percent pass this."""
@@ -163,9 +164,12 @@ class Georeference(NamedTuple):
 
     def crop(self, rows: range, cols: range) -> "Georeference":
         """Give the place of these rows and columns, which keeps each pixel's centre."""
-        left, top = (span.start + (1 - span.step) / 2 for span in (cols, rows))
-        within = [[cols.step, 0, left], [0, rows.step, top], [0, 0, 1]]
-        moved = np.reshape(self.transform, (2, 3)) @ within
+        top, left = (span.start + (1 - span.step) / 2 for span in (rows, cols))
+        return self.binned(top, left, rows.step, cols.step)
+
+    def binned(self, top: float, left: float, rows: int, cols: int) -> "Georeference":
+        """Give the place of blocks of so many rows and columns, which start at this corner."""
+        moved = np.reshape(self.transform, (2, 3)) @ [[cols, 0, left], [0, rows, top], [0, 0, 1]]
         return Georeference(self.crs, tuple(moved.ravel().tolist()))
 
 

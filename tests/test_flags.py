@@ -50,10 +50,15 @@ def test_a_frame_has_one_role(tmp_path):
     dark, scene, *whites = files = [tmp_path / f"{n}.tif" for n in ("dark", "scene", "w2", "w10")]
     for file in files:
         file.touch()
-    assert sort_frames([scene], [tmp_path], [dark]) == ([scene], whites, [dark])
-    assert sort_frames([tmp_path], whites, [dark]) == ([scene], whites, [dark])
-    assert sort_frames([whites[0]], whites, []) == ([whites[0]], whites, [])
-    assert sort_frames([], [*whites, dark], [dark]) == ([], whites, [dark])
+
+    def roles(inputs, white, dark):
+        return list(sort_frames(inputs=inputs, white=white, dark=dark).values())
+
+    assert roles([scene], [tmp_path], [dark]) == [[scene], whites, [dark]]
+    assert roles([tmp_path], whites, [dark]) == [[scene], whites, [dark]]
+    assert roles([whites[0]], whites, []) == [[whites[0]], whites, []]
+    assert sort_frames(white=[*whites, dark], dark=[dark]) == {"white": whites, "dark": [dark]}
+    assert sort_frames(white=whites, flat=whites) == {"white": whites, "flat": whites}
 
 
 @pytest.mark.parametrize(

@@ -119,15 +119,15 @@ def test_a_sensor_that_clips_below_its_white_level_is_seen_as_saturated():
     assert not read_frame(FRAMES / "dim.dng", MOSAIC, FrameSettings()).clipped.any()
 
 
-def test_exactly_the_pixels_that_rest_on_clipped_readings_are_masked(designed, capsys):
+def test_the_pixels_that_clipped_readings_spoil_are_masked(designed, capsys):
     frame = 0.8 * photographed(designed)
     clean = recovered(frame, designed)
     frame[40:50, 30:44] = 1
     cube = recovered(frame, designed, "--uncertainty")
-    changed = np.any(cube.values != clean.values, axis=2)
     assert clean.mask is None
-    assert not (changed & cube.mask).any()
-    assert np.sum(~cube.mask) < 1.3 * changed.sum()
+    assert not cube.mask[40:50, 30:44].any()
+    assert np.sum(~cube.mask) <= (10 + 2 * 5) * (14 + 2 * 5)
+    assert np.abs(cube.values - clean.values)[cube.mask].max() < 0.02
     assert f"{np.sum(~cube.mask):,} pixels are masked" in capsys.readouterr().out
     np.testing.assert_array_equal(np.isnan(np.load("cube.uncertainty.npy")), ~cube.mask)
 

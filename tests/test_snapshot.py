@@ -15,7 +15,8 @@ from jaxspec.datasets.priors import packaged_priors
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.io.imec import read_imec
 from jaxspec.reconstruct import build_wiener
-from jaxspec.reconstruct.missing import predictor
+from jaxspec.reconstruct.frame_prior import FramePrior
+from jaxspec.reconstruct.missing import fill_in
 from jaxspec.reconstruct.wiener import among_readings
 from jaxspec.reconstruct.windows import window_of
 from jaxspec.spectra import even_grid
@@ -159,7 +160,7 @@ def test_dead_and_hot_pixels_are_left_out_and_mask_nothing(rig, cube):
         frames[..., 20, 30:32], frames[..., 40, 10], frames[..., TOP, 0] = 0, 1023, 1023
     live = js.flat_field(rig / "run", white, dark)
     mended = live.recover(scene)
-    assert (live.references.defects.sum(), mended.mask) == (4, None)
+    assert (live.references.correction.defects.sum(), mended.mask) == (4, None)
     assert np.abs(mended.values - cube).max() < 0.06
 
 
@@ -175,13 +176,15 @@ def test_filling_in_a_reading_is_leaving_it_out():
     expected = covariance[gone][:, ~gone] @ np.linalg.solve(
         covariance[~gone][:, ~gone], readings[~gone]
     )
-    np.testing.assert_allclose(predictor(prior, camera, missing) @ readings, expected, atol=2e-3)
+    frame = readings.reshape(6, 6, 1).copy()
+    fill_in(FramePrior(camera, prior), frame, missing)
+    np.testing.assert_allclose(frame[missing], expected, atol=2e-3)
 
 
 def test_a_light_with_a_peak_is_found():
     light = 0.4 + np.exp(-(((NM - 490) / 25) ** 2))
     found = estimate_light(CURVES, CURVES @ light, tuple(NM))
-    ratios = (found.power / light)[passing(460, 620)]
+    ratios = (found / light)[passing(460, 620)]
     assert np.ptp(ratios) < 0.2 * ratios.mean()
 
 

@@ -1,100 +1,145 @@
-"""Fitting a system to the light at hand, and to its white and dark frames."""
+"""Fitting a system to the light at hand, and to its white, flat and dark frames."""
 
 import dataclasses
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxspec.calibration.flat_field import FlatField, White
-from jaxspec.calibration.light import check_white, estimate_light
+from jaxspec.calibration.light import check_one_exposure, estimate_light
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, Encoding, Noise
 from jaxspec.imaging.mosaic import tiled
-from jaxspec.priors import GaussianPrior
-from jaxspec.reconstruct import System
-from jaxspec.reconstruct.missing import predictor
-from jaxspec.reconstruct.references import References, cell_responses
-from jaxspec.reconstruct.relighting import Relighting, under_light
-from jaxspec.reconstruct.system import resting_on
+from jaxspec.reconstruct import System, build_tile_means
+from jaxspec.reconstruct.cell_means import CellMeans
+from jaxspec.reconstruct.diagnosis import Doubts, check_frame
+from jaxspec.reconstruct.frame_prior import FramePrior, cell_responses
+from jaxspec.reconstruct.misfit import fit_misfit
+from jaxspec.reconstruct.references import Correction, FlatField
+from jaxspec.reconstruct.relighting import Relighting, folded, under_light
 from jaxspec.spectra import Curves
 
 _SAME_LIGHT = 1.25  # The most that channels' whites may differ from a fixed model's, as a ratio.
 _TYPICAL_REFLECTANCE = 0.25
 
 
-def adapt(
-    system: System,
-    references: References,
-    relighting: Relighting | None,
-    flat: FlatField | None,
-    light: np.ndarray | None,
-    target: np.ndarray,
-    prior: Callable[[], GaussianPrior],
-) -> System:
-    """Fit a system to a light and to white and dark frames.
+class Conditions(NamedTuple):
+    """What the user says of the frames. Spectra are on the bands of the system's prior.
 
-    Spectra are on the bands of `relighting`, or without one, on the system's.
+    Attributes:
+        light: Unless given, it is estimated from the white, or else is the stored system's.
+        target: The white target's reflectance.
+        exposures: Those of the scenes and of the white, for each reading of a pixel.
+        by_tile: Whether one spectrum a tile is wanted.
+    """
+
+    light: np.ndarray | None
+    target: np.ndarray
+    exposures: tuple[np.ndarray, np.ndarray] | None
+    by_tile: bool
+
+
+def adapt(
+    system: System, relighting: Relighting | None, field: FlatField | None, conditions: Conditions
+) -> System:
+    """Fit a system to a light and to reference frames.
 
     Args:
-        system: As it is stored.
-        references: How its frames are read.
+        system: As it is stored, with its prior and with how its frames are read.
         relighting: If its reconstructor can be built again. Otherwise the light must be its own.
-        flat: From the white and dark frames, if there are any.
-        light: Unless given, it is estimated from the white frame, or else is the stored system's.
-        target: The white target's reflectance.
-        prior: Gives the prior by which dead pixels are filled in. It is called if there are any.
+        field: From the reference frames, if there are any.
+        conditions: The light, the white target and the exposures.
     """
-    white = flat.white if flat else None
-    camera, gain, misfit = system.camera, references.gain, False
-    if relighting:
-        if flat and white:
-            with blame("`white`"):
-                misfit = check_white(relighting, white.levels, flat.phase is not None)
-            light = _light_in(white, relighting, target) if light is None else light
-        camera = under_light(relighting.camera, relighting.light if light is None else light)
-    if white:
-        camera = _matched(camera, white, target, fixed=not relighting)
-    whites = cell_responses(camera) @ target
-    if flat and white:
-        wanted = tiled(np.float32(whites * camera.used_cells), flat.dark.shape, flat.phase)
-        usable = ~(flat.defects | white.unlit)
-        gain = np.divide(wanted, white.signal, np.zeros_like(wanted), where=usable)
-        if relighting:
-            camera = _flat_fielded(camera, gain, whites.mean(), white.frames)
-
-    measured = {"whites": whites, "gain": gain, "misfit": misfit}
+    (light, target, exposures, by_tile), prior = conditions, system.prior
+    references, sensor, white = system.references, system.camera, field.white if field else None
+    assert prior
     if relighting and light is not None:
-        system = dataclasses.replace(relighting.system(camera, system.origin), task=system.task)
-        measured["light"] = Curves(light / light.max(), camera.wavelengths, "light")
-    if flat:
-        measured["dark"] = flat.dark
-        if white and white.unlit.any():
-            measured["lit"] = ~resting_on(white.unlit, system.reconstructor)
-        if flat.defects.any():
-            measured["defects"] = flat.defects
-            measured["fill"] = predictor(prior(), camera, flat.defects, flat.phase or (0, 0))
-    quantity = "reflectance" if white or references.ratio else system.camera.target
-    return dataclasses.replace(
-        system,
-        camera=dataclasses.replace(system.camera, target=quantity),
-        references=dataclasses.replace(references, **measured),
-    )
+        prior = relighting.frame_prior(under_light(relighting.camera, light), prior.is_real)
+    camera, misfit, longer = prior.camera, 0.0, _relative_exposures(sensor, exposures)
+    gain = _gain(np.ones(camera.used_cells.shape) / longer, field)
+
+    if field and white is not None:
+        white = white * (exposures[0] / exposures[1] if exposures else 1)
+        with blame("`white`"):
+            if not exposures and _may_be_wheel(prior):
+                unlit = relighting.camera if relighting else camera
+                check_one_exposure(white[0, 0], target, camera, unlit)
+            misfit = _checked_misfit(prior, white / longer, field.phase, references.fit)
+        if relighting and light is None:
+            light = relighting.light * _change_of_light(camera, white / longer, target)
+            camera = under_light(relighting.camera, light)
+        camera = _matched(camera, white if relighting else white / longer, target, not relighting)
+        whites = cell_responses(camera) @ target
+        gain = _gain(whites * camera.used_cells / white.clip(1e-9), field)
+        if relighting:
+            camera = _flat_fielded(camera, gain, whites.mean(), field.frames)
+        # The white has taken out the gains that would show a shift of the filters.
+        prior = dataclasses.replace(prior, camera=camera, shifted=None, is_real=True)
+
+    if light is not None:
+        power = Curves(light / light.max(), camera.wavelengths, "light")
+        references = dataclasses.replace(references, light=power)
+    if (is_ratio := references.holds == "ratio") or field or exposures:
+        # Ratios have no codes.
+        sensor = dataclasses.replace(sensor, encoding=Encoding()) if is_ratio else sensor
+        whites, has_white = cell_responses(camera) @ target, is_ratio or white is not None
+        correction = Correction(sensor, whites, has_white, gain, misfit, field)
+        references = dataclasses.replace(references, correction=correction)
+    if by_tile:
+        bands = slice(*prior.wanted)
+        built = System(folded(camera, bands), build_tile_means(prior.scenes, camera, bands))
+    else:
+        built = relighting.system(camera) if relighting and light is not None else system
+    return System(built.camera, built.reconstructor, system.origin, system.task, references, prior)
 
 
-def _light_in(white: White, relighting: Relighting, target: np.ndarray) -> np.ndarray:
-    """Estimate the white frame's light, as a smooth change of the one that the run is made for."""
-    camera = under_light(relighting.camera, relighting.light)
+def _relative_exposures(camera: Camera, exposures: tuple[np.ndarray, ...] | None) -> np.ndarray:
+    """Compare each reading's exposure with that which the model gives it, up to one factor."""
+    depth = camera.operator.depth
+    if not exposures:
+        return np.ones(depth)
+    nominal = np.ravel(camera.exposure)
+    longer = exposures[0] / nominal.repeat(depth // len(nominal))
+    return longer / np.exp(np.log(longer).mean())
+
+
+def _may_be_wheel(prior: FramePrior) -> bool:
+    """Check whether a camera may take its channels one by one, as no colour camera does."""
+    camera = prior.camera
+    return camera.tile is None and camera.shots == 1 and not (prior.is_real and len(camera) == 3)
+
+
+def _gain(by_cell: np.ndarray, field: FlatField | None) -> np.ndarray:
+    """Spread each cell's gain over the frame, and take out any shading."""
+    if not field:
+        return np.float32(by_cell[0, 0])
+    gain = np.ascontiguousarray(tiled(np.float32(by_cell), field.dark.shape, field.phase))
+    if field.shading is None:
+        return gain
+    return np.divide(gain, field.shading, np.zeros_like(gain), where=field.shading > 0)
+
+
+def _checked_misfit(
+    prior: FramePrior, white: np.ndarray, phase: tuple[int, int] | None, fit: bool
+) -> float:
+    """Judge the white as a frame of one colour, and give the typical error of its cells."""
+    means = CellMeans(white[None, None], np.inf)
+    check_frame(prior, means, (0, 0), Doubts(phase is None, False, None, fit))
+    misfit = fit_misfit(prior, means, (0, 0))
+    return misfit.size if misfit else 0.0
+
+
+def _change_of_light(camera: Camera, white: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Estimate the white's light, as a smooth multiple of the one that the camera is under."""
     responses = cell_responses(camera) * target * camera.used_cells[..., None]
-    change = estimate_light(responses, white.levels, camera.wavelengths, camera.shots)
-    return relighting.light * change.power
+    return estimate_light(responses, white, camera.wavelengths, camera.shots)
 
 
-def _matched(camera: Camera, white: White, target: np.ndarray, fixed: bool) -> Camera:
+def _matched(camera: Camera, white: np.ndarray, target: np.ndarray, fixed: bool) -> Camera:
     """Scale each channel to read what it did of the target, unless its reconstructor is fixed."""
     channels = camera.operator.curve_map(*camera.tile_shape).ravel()
     measured, expected = (
         np.bincount(channels, cells.ravel(), len(camera.responses)).clip(1e-9)
-        for cells in (white.levels, cell_responses(camera) @ target)
+        for cells in (white, cell_responses(camera) @ target)
     )
     scales = np.where(camera.used, measured / expected, np.median(measured / expected))
     if fixed:
@@ -107,7 +152,7 @@ def _matched(camera: Camera, white: White, target: np.ndarray, fixed: bool) -> C
     return dataclasses.replace(camera, responses=(camera.responses * scales[:, None]).astype("f4"))
 
 
-def _flat_fielded(camera: Camera, gain: np.ndarray, level: float, white_frames: int) -> Camera:
+def _flat_fielded(camera: Camera, gain: np.ndarray, level: float, white_frames: float) -> Camera:
     """Give a camera the noise of its corrected readings, which have no codes and no ceiling.
 
     It grows with the gain, and takes in the noise of the white frames, which read `level`.

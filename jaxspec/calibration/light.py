@@ -1,38 +1,23 @@
-"""Estimating the light from what a camera reads of white, and refusing a white that fits none."""
-
-from typing import NamedTuple
+"""Estimating the light from what a camera reads of white."""
 
 import numpy as np
 
 from jaxspec.errors import require
-from jaxspec.reconstruct.checks import refuse_phases
-from jaxspec.reconstruct.references import cell_responses
-from jaxspec.reconstruct.relighting import Relighting
+from jaxspec.imaging import Camera
 from jaxspec.spectra import Grid
+
+_KELVINS, _SECOND_CONSTANT = np.geomspace(2000, 20_000, 30), 1.4388e7  # Planck's, in nm K.
+_ONE_EXPOSURE = 1.3  # The most that channels may differ from what a lamp gives, as a ratio.
 
 # The log of a light is a level, a trend and ripples: each one's deviation, and its scale in nm.
 _LEVEL, _TREND, _RIPPLES = 10.0, (1.0, 150.0), (0.3, 20.0)
 _CURVES_ERROR, _STRAY = 0.02, 0.002  # Of each reading, and of the largest.
-_POOR_FIT, _FAR_BETTER = 3.0, 4.0  # A light's cost, and how many times lower another's must be.
-
-
-class Light(NamedTuple):
-    """An estimate of a light.
-
-    Attributes:
-        power: In each band, in any unit.
-        cost: How far it and the readings lie from what was expected, in squared deviations for
-            each reading. It is near 1 or below if the camera's curves are right.
-    """
-
-    power: np.ndarray
-    cost: float
 
 
 def estimate_light(
     responses: np.ndarray, readings: np.ndarray, grid: Grid, shots: int = 1
-) -> Light:
-    """Find the likeliest light, taking its log as a smooth Gaussian process.
+) -> np.ndarray:
+    """Find the likeliest light's power in each band, taking its log as a smooth Gaussian process.
 
     Args:
         responses: What each reading takes from each band of the light: (..., bands). A
@@ -67,56 +52,20 @@ def estimate_light(
         lambda weights: np.r_[np.einsum("rb,rbw->rw", sensed(weights), terms), identity],
         method="lm",
     )
-    return Light(np.exp(modes @ fit.x[: modes.shape[1]]), 2 * fit.cost / len(measured))
+    return np.exp(modes @ fit.x[: modes.shape[1]])
 
 
-def check_white(relighting: Relighting, levels: np.ndarray, phase_is_stated: bool) -> bool:
-    """Refuse a white frame that no light explains, if another phase or other filters would.
+def check_one_exposure(white: np.ndarray, target: np.ndarray, lit: Camera, unlit: Camera) -> None:
+    """Refuse a wheel's white that fits neither its own light nor a blackbody's.
 
-    Args:
-        relighting: The camera.
-        levels: The white frame's mean at each cell.
-        phase_is_stated: If so, other phases are not tried.
-
-    Returns:
-        Whether it fits poorly all the same, as under a lamp with narrow lines.
+    A longer exposure for some filters would be taken for a light that favours their bands.
     """
-    camera = relighting.camera
-    responses = cell_responses(camera) * camera.used_cells[..., None]
-
-    def cost(cells: np.ndarray, phase: tuple[int, ...] = (0, 0)) -> float:
-        shifted = np.roll(cells, phase, (0, 1))
-        return estimate_light(responses, shifted, camera.wavelengths, camera.shots).cost
-
-    as_given, phases = cost(levels), list(np.ndindex(camera.tile_shape))
-    if as_given < _POOR_FIT:
-        return False
-
-    def far_better[K](costs: dict[K, float]) -> list[K]:
-        return [
-            key
-            for key in sorted(costs, key=costs.__getitem__)
-            if _FAR_BETTER * costs[key] < as_given
-        ]
-
-    if not phase_is_stated:
-        refuse_phases(far_better({phase: cost(levels, phase) for phase in phases}))
-    turned = levels[::-1], levels[:, ::-1], levels[::-1, ::-1], levels.swapaxes(0, 1)
-    costs = (
-        cost(cells, phase) for cells in turned if cells.shape == levels.shape for phase in phases
-    )
+    nm = np.array(unlit.wavelengths)[:, None]
+    lamps = nm**-5 / np.expm1(_SECOND_CONSTANT / (nm * _KELVINS))
+    expected = np.c_[lit.responses @ target, unlit.responses * target @ (lamps / lamps.max(axis=0))]
+    ratios = (white[:, None] / expected.clip(1e-9))[lit.used]
     require(
-        _FAR_BETTER * min(costs) >= as_given,
-        "fits the model far better flipped or turned; save all frames as the sensor reads them",
+        np.any(ratios.max(axis=0) <= _ONE_EXPOSURE * ratios.min(axis=0)),
+        "fits no usual light; if each filter had its own time, list those in `exposure`, and else "
+        "give `exposure` 1",
     )
-    by_set = {
-        name: estimate_light(curves[camera.tile], levels[..., 0], relighting.filter_grid).cost
-        for name, curves in relighting.filter_sets.items()
-    }
-    for best in far_better(by_set)[:1]:
-        require(
-            best == relighting.filter_set,
-            f"fits the filters {best} far better than this model's, {relighting.filter_set}; "
-            f"calibrate again with `filter_set` {best}",
-        )
-    return True

@@ -1,15 +1,16 @@
-"""Illuminants by name or path."""
+"""Illuminants and white targets, by name or path."""
 
 import dataclasses
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from jaxspec.datasets import standards
 from jaxspec.datasets.tables import TableReader
 from jaxspec.errors import require, within
-from jaxspec.spectra import Curves, Grid, covers, sampled
+from jaxspec.spectra import MOST_FRACTION, Curves, Grid, covers, sampled
 
 _BLACKBODY = re.compile(r"blackbody[: ](?P<after>\d+\.?\d*) ?k?|(?P<alone>\d+\.?\d*) ?k", re.I)
 _CIE_A = "2855.54 K"
@@ -43,6 +44,20 @@ def load_light(light: str | Path | Curves, tables: TableReader | None = None) ->
         f"3200K, or one of {', '.join(known)}",
     )
     return dataclasses.replace(known[name.lower()], names=(name,))
+
+
+def target_reflectance(given: Any, grid: Grid, wanted: Grid, tables: TableReader) -> np.ndarray:
+    """Give a white target's reflectance in each band, from a number, a table or a curve."""
+    if isinstance(given, str) and (match := re.fullmatch(r"(\d*\.?\d+) ?(%?)", given)):
+        given = float(match[1]) / (100 if match[2] else 1)
+    if isinstance(given, str | Path):
+        given = tables.named(str(given), reflectance=True)
+    elif isinstance(given, Curves):
+        require(given.values.max() <= MOST_FRACTION, "`white_reflectance`: give 0 to 1")
+    else:
+        within("white_reflectance", given, 0.01, 1.1)
+        return np.full(len(grid), given, float)
+    return extended("white_reflectance", given, grid, wanted)
 
 
 def extended(argument: str, curve: Curves | None, modelled: Grid, wanted: Grid) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What a real camera stored: its codes, their levels, and which of them were clipped."""
 
 import dataclasses
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -23,6 +24,8 @@ class Frame:
         phase: The tile's cell at the top left pixel, if the file or the user states it.
         mask: False where it is transparent, or holds its file's no-data value.
         georeference: Its place on the earth, if it has one.
+        corner: The row and column of its top left pixel in its file, which may hold more.
+        exposure: Its time multiplied by its gain, for each shot, if its files state them.
     """
 
     values: np.ndarray
@@ -31,10 +34,16 @@ class Frame:
     phase: tuple[int, int] | None = None
     mask: np.ndarray | None = None
     georeference: Georeference | None = None
+    corner: tuple[int, int] = (0, 0)
+    exposure: np.ndarray | None = None
 
     def readings(self, camera: Camera) -> np.ndarray:
         """Decode it into linear readings (height, width, readings a pixel), as a copy."""
-        stored = self.values.astype(np.float32, copy=False)
+        stored, levels = self.values.astype(np.float32, order="C"), self.encoding
+        if levels.transfer == "linear" and not camera.pipeline:  # In place, with no compiling.
+            stored -= levels.black
+            stored /= levels.white - levels.black
+            return np.atleast_3d(stored)
         return np.array(linearise(dataclasses.replace(camera, encoding=self.encoding), stored))
 
 
@@ -42,7 +51,8 @@ def frame_of(array: Any, camera: Camera, settings: FrameSettings) -> Frame:
     """Take an array as a camera's frame: in its codes, or as floats with 1.0 as the largest."""
     check_phase(camera, settings)
     check_shape(camera, (values := np.asarray(array)).shape)
-    values = values[camera.active(values.shape)]
+    rows, cols = camera.active(values.shape)
+    values = values[rows, cols]
     # Bytes for a linear colour camera are more often an ordinary photo, which is sRGB.
     takes_bytes = camera.encoding.transfer == "srgb" or camera.tile is not None
     fewest_bits = 8 if takes_bytes and values.dtype == np.uint8 else 9
@@ -56,7 +66,8 @@ def frame_of(array: Any, camera: Camera, settings: FrameSettings) -> Frame:
     )
     counts = values.dtype.kind != "f" or (settings.white_level or 1) > OUTLIER
     top = full_scale(values, camera, settings) if counts else 1.0
-    return with_levels(values, camera.encoding.transfer, top, camera, settings)
+    frame = with_levels(values, camera.encoding.transfer, top, camera, settings)
+    return dataclasses.replace(frame, corner=(rows.start or 0, cols.start or 0))
 
 
 def check_phase(camera: Camera, settings: FrameSettings) -> None:
@@ -80,16 +91,28 @@ def full_scale(values: np.ndarray, camera: Camera, settings: FrameSettings) -> f
         # Some cameras fill a 16-bit word from its top, which leaves the low bits empty.
         spare = 2 ** (16 - bits) if values.dtype == np.uint16 else 1
         shifted = np.ptp(values[::7]) > 0 and not np.any(values & (spare - 1))
-        return (2.0**bits - 1) * (spare if shifted else 1)
+        top = (2.0**bits - 1) * (spare if shifted else 1)
+        require(
+            settings.white_level or values.max() <= top,
+            f"reaches {values.max()}, but full scale is {top:g} at this model's {bits} bits; "
+            "give `white_level`, such as 4095 for 12 bits",
+        )
+        return max(top, settings.white_level or 0)
+    if values.dtype == np.uint8 and values.ndim == 2 and values.shape[1] > 1 and 8 < bits < 16:
+        high, low = sorted(values[:, start::2].max() for start in (0, 1))
+        require(
+            high >= 2 ** (bits - 8) or low < 4 * high,
+            f"seems to hold the two bytes of each {bits}-bit code side by side; save it as uint16",
+        )
     if settings.white_level or values.dtype.kind == "f":
         return settings.white_level or 1.0
-    if (top := largest_code(values)) is None:
+    if (largest := largest_code(values)) is None:
         reached = values.max(where=values < 2**16 - 1, initial=0)
         raise InputError(
             f"its {values.dtype} values reach only {reached}, so their full scale is unclear; give "
             "`white_level`, such as 4095 for 12 bits or 65535 for 16"
         )
-    return top
+    return largest
 
 
 def with_levels(
@@ -106,16 +129,12 @@ def with_levels(
     require(black < white, f"`black_level` {black:g} is not below the white level, {white:g}")
     encoding = Encoding(settings.encoding or transfer, black=black, white=white)
     check_range(values, encoding)
-    clipped = values >= black + SATURATED * (white - black)
-    if (
-        values.dtype.kind != "f"
-        and values.itemsize > 1
-        and encoding.transfer == "linear"
-        and np.ptp(values)
-    ):
+    limit, is_float = black + SATURATED * (white - black), values.dtype.kind == "f"
+    if not is_float and values.itemsize > 1 and encoding.transfer == "linear" and np.ptp(values):
         # A camera that subtracts its black level clips below the white level.
-        clipped |= values >= plateau(values, black, white)
-    if values.dtype.kind == "f" and not camera.encoding.bits:
+        limit = min(limit, plateau(values, black, white))
+    clipped = values >= (limit if is_float else math.ceil(limit))
+    if is_float and not camera.encoding.bits:
         # Floats may pass full scale unharmed. Clipped ones are told by being equal.
         plateaus = (clipped & (values == level) for level in (white, values.max()))
         clipped = np.any([equal & (equal.sum() > 1) for equal in plateaus], axis=0)

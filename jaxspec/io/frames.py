@@ -44,37 +44,33 @@ def numbered_files(path: Path) -> list[Path]:
     )
 
 
-def sort_frames(
-    scenes: Sequence[Path], white: Sequence[Path], dark: Sequence[Path]
-) -> tuple[list[Path], ...]:
-    """List the frames of the scenes, the white and the dark, which may share files and folders.
+def sort_frames(**roles: Sequence[Path]) -> dict[str, list[Path]]:
+    """List the frames of each role, such as `inputs` or `white`. They may share files and folders.
 
-    A file that is named counts before one that is only in a folder; and then the dark before the
-    white, and the white before the scenes. A scene that is named gets its cube in any case.
+    A file that is named counts before one that is only in a folder, and then for the last role. One
+    that is named as an input or as a flat field is that in any case. A role that is given must be
+    left with some frames.
     """
     claims = [
-        (file == path, role, file)
-        for role, paths in enumerate((scenes, white, dark))
+        (file == path, rank, role, file)
+        for rank, (role, paths) in enumerate(roles.items())
         for path in paths
         for file in numbered_files(path)
     ]
-    strongest = {file.resolve(): (named, role) for named, role, file in sorted(claims)}
-    frames: tuple[list[Path], ...] = [], [], []
-    for named, role, file in claims:
-        if strongest[file.resolve()] == (named, role) or (named and not role):
+    shared = "inputs", "flat"
+    ranked = sorted(claims, key=lambda claim: (claim[0], claim[2] not in shared, claim[1]))
+    strongest = {file.resolve(): (named, role) for named, _, role, file in ranked}
+    frames: dict[str, list[Path]] = {role: [] for role in roles}
+    for named, _, role, file in claims:
+        if strongest[file.resolve()] == (named, role) or (named and role in shared):
             frames[role].append(file)
-    return frames
-
-
-def frames_by_role(
-    scenes: Sequence[Path], white: Sequence[Path], dark: Sequence[Path]
-) -> tuple[list[Path], ...]:
-    """Sort a command's frames as `sort_frames` does, and refuse a role that is left with none."""
-    require(scenes, "name at least one image, frame or folder, before `white` and `dark`")
-    inputs, whites, darks = frames = sort_frames(scenes, white, dark)
-    require(inputs, "there are no frames besides `white` and `dark`")
-    require(whites or not white, "`white`: holds no frames besides the scenes and `dark`")
-    require(darks or not dark, "`dark`: holds no frames besides the scenes and `white`")
+    for role, paths in roles.items():
+        besides = " and ".join(f"`{other}`" for other in roles if other != role and roles[other])
+        name = "there are no frames" if role == "inputs" else f"`{role}`: holds no frames"
+        require(
+            frames[role] or not paths, f"{name} besides {besides.replace('`inputs`', 'the scenes')}"
+        )
+    require(roles.get("inputs", True), "name at least one image, frame or folder, before any flag")
     return frames
 
 
@@ -111,6 +107,8 @@ def from_picture(picture: Picture, path: Path, camera: Camera, settings: FrameSe
     check_shape(camera, values.shape)
 
     transfer = settings.encoding or _transfer(picture, path, camera)
+    if settings.black_level is None:
+        settings = dataclasses.replace(settings, black_level=picture.black_level)
     top = picture.largest_code or full_scale(values, camera, settings)
     frame = with_levels(values, transfer, top, camera, settings)
     if picture.space.profile and camera.encoding.transfer == "srgb" and not settings.encoding:
@@ -119,7 +117,14 @@ def from_picture(picture: Picture, path: Path, camera: Camera, settings: FrameSe
         frame = dataclasses.replace(frame, values=values, encoding=encoding)
     place = gdal.tiff_georeference(path) if picture.is_geotiff else None
     place = place and place.crop(range(whole.shape[0])[rows], range(whole.shape[1])[cols])
-    return dataclasses.replace(frame, mask=mask, georeference=place)
+    corner, exposure = (rows.start or 0, cols.start or 0), picture.exposure
+    return dataclasses.replace(
+        frame,
+        mask=mask,
+        georeference=place,
+        corner=corner,
+        exposure=np.array([exposure]) if exposure else None,
+    )
 
 
 def _transfer(picture: Picture, path: Path, camera: Camera) -> profiles.Transfer:

@@ -83,6 +83,42 @@ class CubeSettings:
 
 
 @dataclasses.dataclass(frozen=True)
+class WhiteSettings:
+    """How the white reference was taken, if it does not fill the view at the scene's exposure."""
+
+    panel: tuple[int, int, int, int] | None = None
+    """X0 Y0 X1 Y1: the pixels of the white target, in --white or else in each scene."""
+    flat: tuple[Path, ...] = ()
+    """An even field, for the vignetting and the pixels' gains alone."""
+    white_dark: tuple[Path, ...] = ()
+    """No light, at the exposure of --white; --dark serves unless given."""
+    exposure: tuple[float, ...] = ()
+    """The scenes' exposure time in any unit, or one for each channel or shot. Unless given, the
+    times and gains that the files state are used."""
+    white_exposure: tuple[float, ...] = ()
+    """That of --white, if it is another."""
+    white_reflectance: str | Any = "1"
+    """The white target's reflectance: a number such as 0.95, or a table."""
+
+    @classmethod
+    def of(cls, **options: Any) -> "WhiteSettings":
+        """Take the fields as Python may give them: as one value for a list, or as any sequence."""
+        kinds = {
+            "panel": int,
+            "flat": Path,
+            "white_dark": Path,
+            "exposure": float,
+            "white_exposure": float,
+        }
+        for name in kinds.keys() & options.keys():
+            given = options.pop(name)
+            if given is not None:
+                several = isinstance(given, Iterable) and not isinstance(given, str)
+                options[name] = tuple(map(kinds[name], given if several else [given]))
+        return cls(**options)
+
+
+@dataclasses.dataclass(frozen=True)
 class TableSettings:
     """What to read of tables of curves. Each flag applies to the tables that have such a name."""
 

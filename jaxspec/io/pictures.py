@@ -1,11 +1,12 @@
 """PNG, JPEG and TIFF files: their stored values, and what they declare about them."""
 
 import io
+import re
 import struct
 import zipfile
 from collections.abc import Container
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -21,6 +22,10 @@ SUFFIXES = (".png", ".jpg", ".jpeg", *tiff.SUFFIXES)
 MASK_SUFFIX = ".mask.png"
 """What a cube's name gains, for the picture of its mask."""
 
+_CENTRAL_WAVELENGTH = re.compile(
+    r"CentralWavelength(?:>|=\")(\d+\.?\d*)"
+)  # In a drone camera's XMP.
+
 type File = Path | zipfile.Path
 
 
@@ -35,6 +40,9 @@ class Picture(NamedTuple):
         largest_code: The largest code, if the file states one that is not its type's.
         no_data: The value that marks a gap, if there is one.
         is_geotiff: Whether it states a place on the earth.
+        exposure: Its time multiplied by its gain, if it states a time.
+        black_level: The code for no light, if it states one.
+        wavelength: The centre of its band in nm, if it states one.
     """
 
     values: np.ndarray
@@ -44,6 +52,9 @@ class Picture(NamedTuple):
     largest_code: float | None = None
     no_data: tuple[float, ...] = ()
     is_geotiff: bool = False
+    exposure: float | None = None
+    black_level: float | None = None
+    wavelength: float | None = None
 
     @property
     def colours(self) -> np.ndarray:
@@ -154,4 +165,24 @@ def _picture(
     """Make a picture. Its colour space is its embedded `profile`, or else `space`, or EXIF's."""
     space = ColourSpace(profile=profile) if profile else space
     orientation = int(exif.get(ExifTags.Base.Orientation, 1))
-    return Picture(values, alpha, orientation, space if any(space) else profiles.from_exif(exif))
+    tags, names = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif), ExifTags.Base
+    speeds = tags.get(names.ISOSpeed) or tags.get(names.ISOSpeedRatings)
+    black = tags.get(names.BlackLevel)
+    band = _CENTRAL_WAVELENGTH.search(str(tags.get(names.XMLPacket, "")))
+    return Picture(
+        values,
+        alpha,
+        orientation,
+        space if any(space) else profiles.from_exif(exif),
+        exposure=exposure_of(tags.get(names.ExposureTime), speeds, tags.get(names.FNumber)),
+        black_level=None if black is None else float(np.mean(black, dtype=float)),
+        wavelength=float(band[1]) if band else None,
+    )
+
+
+def exposure_of(time: Any, speed: Any, f_number: Any) -> float | None:
+    """Combine a time, an ISO speed and an aperture. The last two may be unknown, as 0 or None."""
+    time, speed, f_number = (
+        np.nan_to_num(float(np.ravel(x or 0)[0])) for x in (time, speed, f_number)
+    )
+    return float(time * (speed or 100) / 100 / (f_number or 1) ** 2) or None

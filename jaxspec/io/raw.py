@@ -12,6 +12,8 @@ from jaxspec.imaging.camera import check_shape
 from jaxspec.imaging.encoding import SATURATED
 from jaxspec.imaging.frame import Frame, check_range
 from jaxspec.imaging.mosaic import channel_map
+from jaxspec.io import dng
+from jaxspec.io.pictures import exposure_of
 from jaxspec.levels import FrameSettings, plateau
 
 SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw")
@@ -49,16 +51,24 @@ def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:
     require(settings.encoding != "srgb", "is a RAW file, which is linear; leave out `encoding`")
     with _open(path) as raw:
         values, black, white, clip = _levelled(raw, settings)
+        clipped = values >= black + SATURATED * (clip - black)
+        if (gains := dng.shading_gains(path, values.shape)) is not None:
+            values = np.int32(np.rint(black + gains * (values - black)))
+        other = raw.other
+        exposure = exposure_of(other.shutter_speed, other.iso_speed, other.aperture)
         if camera.tile is None:
             values, phase = _developed(raw, values, (black, clip), camera), None
-            black, white, clip = 0.0, _DEVELOPED * (white - black) / (clip - black), _DEVELOPED
+            black, white = 0.0, _DEVELOPED * (white - black) / (clip - black)
+            clipped = values >= SATURATED * _DEVELOPED
         else:
             require(values.ndim == 2, "is demosaiced already, and this model takes a mosaic")
             phase = settings.phase or _phase(raw, camera)
     check_shape(camera, values.shape)
     encoding = Encoding(black=black, white=white)
-    check_range(values, encoding)
-    return Frame(values, encoding, values >= black + SATURATED * (clip - black), phase)
+    if gains is None:  # Gains take values far past the white level.
+        check_range(values, encoding)
+    times = None if exposure is None else np.array([exposure])
+    return Frame(values, encoding, clipped, phase, exposure=times)
 
 
 def _open(path: Path) -> Any:
@@ -76,8 +86,8 @@ def _developed(raw: Any, values: np.ndarray, levels: tuple[float, float], camera
     require(raw.num_colors > 1, "is from a monochrome sensor, and this model takes colour images")
     # LibRaw scales by the levels that the file states, so the values are moved onto those.
     if levels != (stated := (max(raw.black_level_per_channel), raw.white_level)):
-        moved = np.interp(values, levels, stated) - _shortfalls(raw)
-        raw.raw_image_visible[:] = np.rint(moved).clip(0)
+        values = np.rint(np.interp(values, levels, stated))
+    raw.raw_image_visible[:] = (values - _shortfalls(raw)).clip(0, raw.white_level)
     colour: dict[str, Any] = (
         {"use_camera_wb": True, "output_color": ColorSpace.sRGB}
         if camera.encoding.transfer == "srgb"

@@ -126,8 +126,11 @@ def _stacked(readers: Readers) -> Frame:
         values = [np.asarray(decode(shot.encoding, np.float32(shot.values))) for shot in shots]
         encoding = Encoding()
     masks = [shot.mask for shot in shots if shot.mask is not None]
+    times = [shot.exposure for shot in shots if shot.exposure is not None]
+    depth = np.atleast_3d(values[0]).shape[2]
     return dataclasses.replace(
         shots[0],
+        exposure=np.repeat(times, depth) if len(times) == len(shots) else None,
         values=np.dstack(values),
         encoding=encoding,
         clipped=np.dstack([shot.clipped for shot in shots]),

@@ -12,6 +12,7 @@ from jaxspec.reconstruct.ppid import PPID, build_ppid
 from jaxspec.reconstruct.pretrained import Pretrained, build_pretrained
 from jaxspec.reconstruct.sparse import Sparse, build_sparse
 from jaxspec.reconstruct.system import Origin, System
+from jaxspec.reconstruct.tile_means import TileMeans, build_tile_means
 from jaxspec.reconstruct.tiling import recover, recover_strips
 from jaxspec.reconstruct.uncalibrated import Demosaicer, fit_demosaicer
 from jaxspec.reconstruct.uncertainty import Uncertainty
@@ -32,6 +33,7 @@ __all__ = [
     "RootPolynomial",
     "Sparse",
     "System",
+    "TileMeans",
     "Uncertainty",
     "Wiener",
     "build_bilinear",
@@ -39,6 +41,7 @@ __all__ = [
     "build_ppid",
     "build_pretrained",
     "build_sparse",
+    "build_tile_means",
     "build_wiener",
     "fit_demosaicer",
     "recover",

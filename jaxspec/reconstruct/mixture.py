@@ -75,18 +75,6 @@ class Mixture(Windowed):
             self.typical_error * map_windows(expected, readings, self.rows, self.cols)[..., 0]
         )
 
-    def likelihood(self, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Score flattened windows on the host, by the component and scale that suit each best.
-
-        Returns the log-likelihood, up to a constant, and the mean squared whitened residual.
-        """
-        analysis, precisions = np.asarray(self.analysis), np.asarray(self.precisions)
-        modes = windows @ analysis.swapaxes(0, 1)
-        residuals = (modes**2 @ precisions.mT).swapaxes(0, 1).reshape(len(windows), -1)
-        evidence = _TEMPERATURE * (np.ravel(self.log_weights) - residuals / 2)
-        best = np.arange(len(windows)), evidence.argmax(axis=1)
-        return evidence[best], _TEMPERATURE * residuals[best] / windows.shape[1]
-
     def _weigh(self, windows: Array) -> tuple[Array, Array]:
         """Give each window's coordinates in each component, and each one's share at each scale."""
         modes = einsum("nr,rkm->nkm", windows, self.analysis)

@@ -1,13 +1,13 @@
 """From a real camera's frame to the readings that its reconstructor was built for."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+import jax
 import numpy as np
-from jaxtyping import Float
 
-from jaxspec.arrays import in_float64
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.frame import Frame
@@ -16,82 +16,124 @@ from jaxspec.levels import FrameSettings
 from jaxspec.spectra import Curves
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class References:
-    """How a real camera's frames are read and corrected. `jaxspec.flat_field` measures them.
+class FlatField(NamedTuple):
+    """Each reading's dark level and response. Arrays are (height, width, readings a pixel).
 
-    Arrays are (height, width, readings a pixel), unless they say otherwise.
+    Attributes:
+        dark: What it reads with no light.
+        defects: True where it is dead or hot.
+        shading: What it reads of an even field, over its cell's mean; 0 where that is unlit.
+        white: What each cell reads of white where that is 1: (rows, cols, readings a pixel).
+        frames: How many frames the shading is the mean of.
+        phase: The tile's cell at the top left pixel, if it is stated.
+        codes: The levels of the frames, if they are 16-bit codes.
+        exposure: That of the white frames, if their files state it.
+    """
+
+    dark: np.ndarray
+    defects: np.ndarray
+    shading: np.ndarray | None = None
+    white: np.ndarray | None = None
+    frames: float = np.inf
+    phase: tuple[int, int] | None = None
+    codes: Encoding | None = None
+    exposure: np.ndarray | None = None
+
+    def above_dark[A: (np.ndarray, jax.Array)](self, readings: A, frame: Frame) -> A:
+        """Take the dark off a frame's readings, and bring them to the white's exposure."""
+        dark, codes, own = self.dark, self.codes, frame.encoding
+        require(
+            readings.shape == dark.shape,
+            "is {} x {}, but its reference frames are {} x {}".format(
+                *readings.shape[:2], *dark.shape
+            ),
+        )
+        if codes and frame.values.dtype == np.uint16 and codes.white != own.white:
+            require(
+                self.white is None and 2 * own.white > codes.white,
+                f"seems to have a full scale of {own.white:g}, but its references one of "
+                f"{codes.white:g}; give `white_level`, and check that `dark` shows no light",
+            )
+            dark = rescaled(dark, codes, own)  # It is too dim to show how 16 bits are filled.
+        readings -= dark
+        if self.exposure is not None and frame.exposure is not None:
+            readings *= np.float32(self.exposure / frame.exposure)
+        return readings
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Correction:
+    """What takes a real camera's readings to those of the camera that a system is built for.
 
     Attributes:
         sensor: The camera that stores the frames.
-        settings: What the frames leave open.
-        check: Refuses a frame that the system would misread. It is given the system, and the frame
-            before and after correction.
-        ratio: Whether the frames are (raw - dark) / (white - dark) already.
         whites: What each cell of the tile reads of the white target, once it is corrected.
-        dark: What each reading is with no light, if there were white or dark frames.
-        gain: What each is multiplied by, once that is taken off.
-        defects: True at dead and hot pixels.
-        fill: The sparse matrix that predicts those from all the readings.
-        lit: (height, width). False where an estimate would rest on pixels that white did not light.
-        light: What the system is built for, in any unit, if that is not its run's own light.
-        misfit: Whether no smooth light explains the white frame.
+        has_white: Whether the corrected readings are relative to a white target.
+        gain: What each reading is multiplied by, once its dark level is taken off.
+        misfit: The typical error of a cell's white, as a share, if it is clearly off.
+        field: From the reference frames, if there are any.
     """
 
     sensor: Camera
-    settings: FrameSettings = FrameSettings()
-    check: Callable[[Any, Frame, Frame], None] | None = None
-    ratio: bool = False
-    whites: Any = None
-    dark: np.ndarray | None = None
-    gain: np.ndarray | float = 1.0
-    defects: np.ndarray | None = None
-    fill: Any = None
-    lit: np.ndarray | None = None
-    light: Curves | None = None
-    misfit: bool = False
+    whites: np.ndarray
+    has_white: bool
+    gain: np.ndarray
+    misfit: float
+    field: FlatField | None
 
-    @property
-    def corrects(self) -> bool:
-        """Whether it changes a frame's readings."""
-        return self.ratio or self.dark is not None
+    @functools.cached_property
+    def defects(self) -> np.ndarray | None:
+        """True at dead and hot pixels, if there are any."""
+        return self.field.defects if self.field and self.field.defects.any() else None
+
+    @functools.cached_property
+    def unlit(self) -> np.ndarray | None:
+        """True at the pixels where the even field is too dim to be of use, if there are any."""
+        shading = self.field.shading if self.field else None
+        return None if shading is None or shading.all() else ~shading.all(axis=2)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class References:
+    """How a real camera's frames are read and corrected. `jaxspec.flat_field` makes them.
+
+    Attributes:
+        settings: What the frames leave open.
+        holds: Whether they are raw, or (raw - dark) / (white - dark) already, if that is stated.
+        keep_order: Whether a rig's shots are taken as they come.
+        fit: Whether to estimate how the camera differs from its curves.
+        light: What the system is built for, in any unit, if that is not its run's own light.
+        correction: From white, flat and dark frames.
+        for_frame: If each frame holds its own white panel, it gives the system for one.
+    """
+
+    settings: FrameSettings = FrameSettings()
+    holds: Literal["raw", "ratio"] | None = None
+    keep_order: bool = False
+    fit: bool = True
+    light: Curves | None = None
+    correction: Correction | None = None
+    for_frame: Callable[[Frame], Any] | None = None
 
     @property
     def matter(self) -> bool:
         """Whether a frame means something else without them."""
-        return self.corrects or self.settings != FrameSettings()
+        return bool(self.correction or self.for_frame) or self.settings != FrameSettings()
 
-    def correct(self, frame: Frame) -> Frame:
-        """Flat-field a frame, and fill in its dead and hot pixels."""
-        if not self.corrects:
-            return frame
-        readings, clipped = frame.readings(self.sensor), np.atleast_3d(frame.clipped)
-        if self.dark is not None:
-            require(
-                readings.shape == self.dark.shape,
-                "is {} x {}, but `white` or `dark` is {} x {}".format(
-                    *readings.shape[:2], *self.dark.shape
-                ),
-            )
-        if self.ratio:  # It is 1 wherever a reading equals the white one.
-            clipped = clipped & np.atleast_3d(frame.values == frame.values.max())
-            readings *= tiled(np.float32(self.whites), readings.shape, frame.phase)
-        else:
-            readings -= self.dark
-            readings *= self.gain
-        if self.defects is not None:
-            readings[self.defects] = self.fill @ readings.ravel()
-            clipped = clipped & ~self.defects
-        masks = [mask for mask in (frame.mask, self.lit) if mask is not None]
-        return dataclasses.replace(
-            frame,
-            values=readings.reshape(frame.values.shape),
-            encoding=Encoding(),
-            clipped=clipped,
-            mask=np.all(masks, axis=0) if masks else None,
-        )
+    def correct[A: (np.ndarray, jax.Array)](self, readings: A, frame: Frame) -> A:
+        """Flat-field a frame's linear readings. NumPy's are changed in place."""
+        if not (correction := self.correction):
+            return readings
+        if self.holds == "ratio":  # It is 1 wherever a reading equals the white one.
+            readings *= tiled(np.float32(correction.whites), readings.shape, frame.phase)
+            return readings
+        if correction.field:
+            readings = correction.field.above_dark(readings, frame)
+        readings *= correction.gain
+        return readings
 
 
-def cell_responses(camera: Camera) -> Float[np.ndarray, "rows cols readings bands"]:
-    """Give the operator's `cell_responses`, on the host and in float64."""
-    return np.asarray(in_float64(camera.operator).cell_responses())
+def rescaled(readings: np.ndarray, taken: Encoding, true: Encoding) -> np.ndarray:
+    """Decode linear codes again, which were decoded with the wrong levels."""
+    codes = taken.black + readings * (taken.white - taken.black)
+    return np.float32((codes - true.black) / (true.white - true.black))

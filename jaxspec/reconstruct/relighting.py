@@ -9,6 +9,7 @@ from jaxspec.imaging import Camera
 from jaxspec.priors import GaussianPrior
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.base import Reconstructor
+from jaxspec.reconstruct.frame_prior import FramePrior
 from jaxspec.reconstruct.methods import WIENER, Method, as_method, first_serving
 from jaxspec.reconstruct.mixture import Mixture
 from jaxspec.reconstruct.system import Origin, System
@@ -61,6 +62,8 @@ class Relighting:
             on `filter_grid`.
         filter_set: The one that it has.
         filter_grid: Band centres in nm.
+        shifted: If it has interference filters, its responses with those moved by each of
+            `frame_prior.SHIFTS`.
     """
 
     camera: Camera
@@ -71,6 +74,18 @@ class Relighting:
     filter_sets: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     filter_set: str = ""
     filter_grid: tuple[float, ...] = ()
+    shifted: np.ndarray | None = None
+
+    def frame_prior(self, camera: Camera, is_real: bool) -> FramePrior:
+        """Say what is expected of the frames of this camera under some light."""
+        others = {name: each for name, each in self.filter_sets.items() if name != self.filter_set}
+        shifted = None if self.shifted is None else self.shifted * self.light_in(camera)
+        return FramePrior(camera, self.priors.gaussian(), shifted, others, self.wanted, is_real)
+
+    def light_in(self, camera: Camera) -> np.ndarray:
+        """Recover the light that this camera was put under."""
+        lit, unlit = (np.abs(each.responses).sum(axis=0) for each in (camera, self.camera))
+        return np.asarray(lit / unlit.clip(1e-12), float)
 
     def system(self, camera: Camera, origin: Origin = Origin()) -> System:
         """Build the system for this camera under some light, which puts out the wanted bands."""
@@ -79,7 +94,7 @@ class Relighting:
         bands, reconstructor = slice(*self.wanted), method(self.priors, camera)
         if len(camera.wavelengths[bands]) < len(camera.wavelengths):
             reconstructor = _cropped(reconstructor, self.priors.gaussian(), camera, bands)
-        return System(_folded(camera, bands), reconstructor, origin)
+        return System(folded(camera, bands), reconstructor, origin)
 
 
 def under_light(camera: Camera, light: np.ndarray) -> Camera:
@@ -91,7 +106,7 @@ def under_light(camera: Camera, light: np.ndarray) -> Camera:
     return dataclasses.replace(camera, responses=responses.astype(np.float32), lit=lit)
 
 
-def _folded(camera: Camera, bands: slice) -> Camera:
+def folded(camera: Camera, bands: slice) -> Camera:
     """Keep some bands, for scenes whose spectra stay level beyond them."""
     responses = np.asarray(camera.responses)
     kept = responses[:, bands].copy()

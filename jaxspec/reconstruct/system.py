@@ -2,27 +2,26 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import ndimage
 
-from jaxspec.arrays import AnyArray, is_traced, pytree, static
+from jaxspec.arrays import is_traced, pytree, static
 from jaxspec.errors import require, updated
-from jaxspec.imaging import Camera, capture
+from jaxspec.imaging import Camera, Encoding, capture, linearise
 from jaxspec.imaging.frame import Frame, frame_of
-from jaxspec.imaging.mosaic import tiled
+from jaxspec.levels import FrameSettings
 from jaxspec.prose import counted
+from jaxspec.reconstruct.estimate import Estimate, prepare
+from jaxspec.reconstruct.frame_prior import FramePrior
 from jaxspec.reconstruct.own import as_reconstructor
 from jaxspec.reconstruct.pretrained import Pretrained
 from jaxspec.reconstruct.references import References
-from jaxspec.reconstruct.tiling import recover, recover_strips
-from jaxspec.reconstruct.uncertainty import Uncertainty
-from jaxspec.spectra import Cube, describe
-
-_FARTHEST = 32  # Pixels. A deep network reads further, but a reading's weight is slight by then.
+from jaxspec.reconstruct.tile_means import TileMeans
+from jaxspec.reconstruct.tiling import recover
+from jaxspec.spectra import Cube, Quantity, describe
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -81,7 +80,9 @@ class System:
             values (H, W, bands). A mosaic has one reading a pixel for each shot.
         origin: The scenes that it was fitted on.
         task: If it was designed for one, the `tasks.Readout` that takes its cubes to maps.
-        references: If `flat_field` made it, what its white and dark frames showed.
+        references: How its frames are read, and what white and dark frames showed.
+        prior: What its frames are expected to be like. `load` and `flat_field` give it one.
+            Without it, the camera's curves are taken as exact.
 
     Example:
         >>> camera = js.build_camera(js.band_passes([450, 550, 650], 80))
@@ -93,7 +94,8 @@ class System:
     reconstructor: Any
     origin: Origin = static(default=Origin())
     task: Any = None
-    references: References | None = static(default=None)
+    references: References = static(default=References())
+    prior: FramePrior | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "reconstructor", as_reconstructor(self.reconstructor))
@@ -126,18 +128,20 @@ class System:
             >>> js.load("srgb").simulate(grey, jax.random.key(0)).shape
             (8, 8, 3)
         """
-        require(
-            not self._references.corrects, "a system with white or dark frames takes real frames"
-        )
+        require(not self.references.correction, "a system with references takes real frames")
         require(isinstance(cube, Cube), "`cube`: give Cube(values, wavelengths), not values alone")
         return capture(self.camera, cube.crop(*self.camera.active(cube.values.shape)), key)
 
     def recover(self, stored: Any, **options: Any) -> Cube:
         """Estimate the cube behind a frame (H, W) or an image (H, W, channels).
 
-        A whole sensor's frame is cropped to its active area, and any references are applied. A
-        large frame is reconstructed in parts. Pixels that rest on clipped readings are masked.
-        Under `jit`, `vmap` and `grad` it takes floats, in one piece, and masks nothing.
+        A whole sensor's frame is cropped to its active area, and any references are applied. With
+        a `prior`, dead and clipped readings are filled in, a frame that would be misread is
+        refused, and the camera's gains are fitted. Pixels that are spoiled are masked. A large
+        frame is reconstructed in parts.
+
+        Under `jit`, `vmap` and `grad` it is one piece, from codes to the cube. It then fills in,
+        checks, fits and masks nothing.
 
         Args:
             stored: The camera's integer codes, or floats with 1.0 as the largest code.
@@ -151,17 +155,9 @@ class System:
             >>> js.load("srgb").recover(photo).values.shape
             (8, 8, 31)
         """
+        settings = updated(self.references.settings, **options)
         if is_traced((self, stored)):
-            stored = jnp.asarray(stored)
-            require(
-                jnp.issubdtype(stored.dtype, jnp.floating)
-                and not (options or self._references.matter),
-                "under a JAX transformation, it takes floats, and no references, levels or phase",
-            )
-            return recover(
-                self.camera, self.reconstructor, stored[self.camera.active(stored.shape)]
-            )
-        settings = updated(self._references.settings, **options)
+            return self._traced(jnp.asarray(stored), settings)
         estimate = self.estimate(frame_of(stored, self.sensor, settings))
         first, *others = estimate.strips()
         values = np.concatenate([first, *others]) if others else first
@@ -170,15 +166,24 @@ class System:
         elif not others:
             values = np.array(values)  # A view of JAX's memory could not be written to.
         mask = None if estimate.mask.all() else estimate.mask
-        return Cube(values, self.camera.wavelengths, self.camera.target, mask)
+        return Cube(values, self.camera.wavelengths, self.quantity, mask)
 
     @property
     def sensor(self) -> Camera:
         """The camera that stores its frames. Without references, that is `camera` itself."""
-        return self._references.sensor
+        return self.references.correction.sensor if self.references.correction else self.camera
 
-    def estimate(self, frame: Frame) -> "Estimate":
-        """Check and correct a frame and find its mask, which is all but reconstructing it.
+    @property
+    def quantity(self) -> Quantity:
+        """What its cubes hold. Without a white reference, a real camera's are only relative."""
+        references, target = self.references, self.camera.target
+        if references.for_frame or (references.correction and references.correction.has_white):
+            return "reflectance"
+        is_relative = self.prior and self.prior.is_real and target == "reflectance"
+        return "relative" if is_relative else target
+
+    def estimate(self, frame: Frame) -> Estimate:
+        """Correct, check and fit a frame and find its mask, which is all but reconstructing it.
 
         Args:
             frame: As `imaging.frame.frame_of` makes it for `sensor`.
@@ -193,59 +198,28 @@ class System:
             >>> system.estimate(frame_of(blown, system.sensor, FrameSettings())).clipped
             64
         """
-        references = self._references
-        stored, frame = frame, references.correct(frame)
-        if references.check:
-            references.check(self, stored, frame)
-        known = np.ones(frame.values.shape[:2], bool) if frame.mask is None else frame.mask
-        clipped = np.atleast_3d(frame.clipped) & known[..., None]
-        if self.camera.unused:
-            clipped &= tiled(self.camera.used_cells, clipped.shape, frame.phase)
-        spoiled = resting_on(clipped, self.reconstructor) & known
-        return Estimate(self, frame, known & ~spoiled, int(np.count_nonzero(spoiled)))
+        system = self.references.for_frame(frame) if self.references.for_frame else self
+        return prepare(frame, system.sensor, system.reconstructor, system.references, system.prior)
 
-    @property
-    def _references(self) -> References:
-        return self.references or References(self.camera)
-
-
-class Estimate(NamedTuple):
-    """A frame's cube before it is computed, so that a large one can be written as it is made.
-
-    Attributes:
-        system: What reconstructs it.
-        frame: After any correction.
-        mask: False where the cube is not known.
-        clipped: How many pixels are masked because they rest on clipped readings.
-    """
-
-    system: System
-    frame: Frame
-    mask: np.ndarray
-    clipped: int
-
-    def strips(self, fitted: bool = True) -> Iterator[AnyArray]:
-        """Yield the cube's values in strips of rows. `fitted` is as for `recover_strips`."""
-        return self._strips(self.system.reconstructor, fitted)
-
-    def uncertainty(self, fitted: bool = True) -> np.ndarray:
-        """Give each pixel's expected RMS error, and NaN where the cube is masked."""
-        strips = self._strips(Uncertainty(self.system.reconstructor), fitted)
-        return np.where(self.mask, np.concatenate(list(strips))[..., 0], np.nan)
-
-    def _strips(self, reconstructor: Any, fitted: bool) -> Iterator[AnyArray]:
-        system, frame = self.system, self.frame
-        # A frame that was corrected has been through the camera's pipeline already.
-        pipeline = None if system._references.corrects else system.camera.pipeline
-        camera = dataclasses.replace(system.camera, encoding=frame.encoding, pipeline=pipeline)
-        # Parts change the cube of a method that is not local, so it is always cut in one way.
-        fitted = fitted or not reconstructor.footprint.local
-        return recover_strips(
-            camera, reconstructor, frame.values, frame.phase or (0, 0), fitted=fitted
+    def _traced(self, stored: jax.Array, settings: FrameSettings) -> Cube:
+        sensor, is_float = self.sensor, jnp.issubdtype(stored.dtype, jnp.floating)
+        require(
+            settings == FrameSettings() and not self.references.for_frame,
+            "under a JAX transformation, it takes no levels or phase, and no panel in the frame",
         )
-
-
-def resting_on(readings: np.ndarray, reconstructor: Any) -> np.ndarray:
-    """Mark the pixels whose estimates use any of the readings that are marked."""
-    pixels, reach = readings.any(axis=2), min(reconstructor.footprint.reach, _FARTHEST)
-    return ndimage.maximum_filter(pixels, 2 * reach + 1) if pixels.any() else pixels
+        require(
+            is_float or sensor.encoding.bits,
+            "under a JAX transformation, it takes floats, unless the camera states its bits",
+        )
+        stored = stored[sensor.active(stored.shape)]
+        stored = stored if is_float else stored / (2 ** (sensor.encoding.bits or 0) - 1)
+        if self.references.correction:
+            frame = Frame(np.zeros(0), sensor.encoding, np.zeros(0))
+            readings = self.references.correct(linearise(sensor, stored), frame)
+            stored = readings.reshape(stored.shape)
+            sensor = dataclasses.replace(sensor, encoding=Encoding(), pipeline=None)
+        if isinstance(self.reconstructor, TileMeans):
+            values = self.reconstructor(linearise(sensor, stored))
+        else:
+            values = recover(sensor, self.reconstructor, stored).values
+        return Cube(values, self.camera.wavelengths, self.quantity)

@@ -7,6 +7,7 @@ from jaxspec.arrays import pytree, safe_sqrt
 from jaxspec.reconstruct.base import Footprint, Readings
 from jaxspec.reconstruct.mixture import Mixture
 from jaxspec.reconstruct.pretrained import Pretrained
+from jaxspec.reconstruct.tile_means import TileMeans
 from jaxspec.reconstruct.wiener import Wiener
 
 
@@ -32,6 +33,6 @@ class Uncertainty:
 
 
 def states_uncertainty(reconstructor: object) -> bool:
-    """Check whether `Uncertainty` takes this reconstructor."""
+    """Check whether a reconstructor says how far off it expects to be."""
     untuned = isinstance(reconstructor, Pretrained) and reconstructor.typical_error is not None
-    return untuned or isinstance(reconstructor, Wiener | Mixture)
+    return untuned or isinstance(reconstructor, Wiener | Mixture | TileMeans)

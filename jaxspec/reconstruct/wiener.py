@@ -108,18 +108,26 @@ def build_wiener(prior: GaussianPrior, camera: Camera, bands: slice = slice(None
         Span.centred(side, side, side + 2 * min(2 * side + spread.reach, widest), side)
         for side in camera.tile_shape
     )
-    window = window_of(camera, rows, cols, prior.mean)
-    among = among_readings(prior, camera, window)
-    sensed = product(camera.operator.curves, prior.rings[..., bands])
-    gain = spread.gain(CYCLES[:, None], CYCLES)  # The wanted pixels have not passed the lens.
-    table, at = by_lag(sensed, gain, window.sites, pixels(rows.output, cols.output))
-    cross = window.mix(table[at, window.curves[:, None]].reshape(len(window.sites), -1))
-    rounding = xp.finfo(among.dtype).eps * xp.trace(among)
-    kernel = xp.linalg.solve(among + xp.diag(xp.maximum(window.variances, rounding)), cross)
+    kernel, cross = solve_window(prior, camera, rows, cols, bands)
     explained = xp.sum(kernel * cross, axis=0).reshape(rows.stride, cols.stride, -1)
     errors = xp.mean(xp.diag(prior.signal.moment)[bands] - explained, axis=-1)
     shape = rows.size, cols.size, depth, -1
     return Wiener(kernel.reshape(shape).astype("f4"), errors.astype("f4"), rows, cols)
+
+
+def solve_window(
+    prior: GaussianPrior, camera: Camera, rows: Span, cols: Span, bands: slice
+) -> tuple[AnyArray, AnyArray]:
+    """Give one window's kernel, and the covariance ``P C`` of its readings with its output."""
+    xp, window = namespace(prior), window_of(camera, rows, cols, prior.mean)
+    among = among_readings(prior, camera, window)
+    sensed = product(camera.operator.curves, prior.rings[..., bands])
+    # The wanted pixels have not passed the lens.
+    gain = camera.operator.optics.gain(CYCLES[:, None], CYCLES)
+    table, at = by_lag(sensed, gain, window.sites, pixels(rows.output, cols.output))
+    cross = window.mix(table[at, window.curves[:, None]].reshape(len(window.sites), -1))
+    rounding = xp.finfo(among.dtype).eps * xp.trace(among)
+    return xp.linalg.solve(among + xp.diag(xp.maximum(window.variances, rounding)), cross), cross
 
 
 def among_readings(prior: GaussianPrior, camera: Camera, window: Window) -> AnyArray:

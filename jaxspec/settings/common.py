@@ -9,7 +9,7 @@ import tyro
 
 from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.errors import InputError, require, within
-from jaxspec.io.options import CubeSettings, TableSettings, parse_range
+from jaxspec.io.options import CubeSettings, TableSettings, WhiteSettings, parse_range
 from jaxspec.levels import FrameSettings
 from jaxspec.names import DEFAULT_WAVELENGTHS
 from jaxspec.prose import listed
@@ -18,6 +18,7 @@ MAX_BANDS = 256
 
 TableFlags = Annotated[TableSettings, tyro.conf.arg(name="")]
 CubeFlags = Annotated[CubeSettings, tyro.conf.arg(name="")]
+WhiteFlags = Annotated[WhiteSettings, tyro.conf.arg(name="")]
 FrameFlags = Annotated[FrameSettings, tyro.conf.arg(name="")]
 """As fields of a command, these give flags with no prefix."""
 

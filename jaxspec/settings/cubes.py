@@ -5,8 +5,8 @@ from pathlib import Path
 
 import tyro
 
-from jaxspec.io.options import CubeSettings
-from jaxspec.settings.common import CubeFlags
+from jaxspec.io.options import CubeSettings, WhiteSettings
+from jaxspec.settings.common import CubeFlags, WhiteFlags
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +17,9 @@ class OneCube:
     """ENVI, MATLAB, HDF5, netCDF-4, TIFF, .npy, .npz, or a folder of band images."""
     _: dataclasses.KW_ONLY
     files: CubeFlags = CubeSettings()
+    target: WhiteFlags = WhiteSettings()
+    black_level: float | None = None
+    """The stored value for no light, if there is no --dark and the files do not state it."""
     wavelengths: str | None = None
     """Resample to FIRST:LAST:STEP in nm. A file that has that many bands and states no wavelengths
     is taken to be on these."""

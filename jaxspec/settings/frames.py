@@ -6,9 +6,9 @@ from typing import Literal
 
 import tyro
 
-from jaxspec.io.options import CubeSettings, TableSettings
+from jaxspec.io.options import CubeSettings, TableSettings, WhiteSettings
 from jaxspec.levels import FrameSettings
-from jaxspec.settings.common import CubeFlags, FrameFlags, TableFlags
+from jaxspec.settings.common import CubeFlags, FrameFlags, TableFlags, WhiteFlags
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,17 +33,20 @@ class ReconstructSettings:
     """The light that the frames were taken under: one that the run is made for, daylight, a
     blackbody such as 3200K, a CIE name, or a table. Unless given, it is estimated from --white."""
     white: tuple[Path, ...] = ()
-    """Raw frames of a white target that fills the view, at the same exposure. They are averaged,
-    and take out vignetting, pixel gains, the exposure and the light."""
+    """Raw frames of a white target. They are averaged, and take out the exposure and the light, and
+    if it fills the view, vignetting and pixel gains."""
     dark: tuple[Path, ...] = ()
-    """Raw frames with no light, at the same exposure. They are averaged and subtracted."""
-    white_reflectance: str = "1"
-    """The white target's reflectance: a number such as 0.95, or a table."""
+    """Raw frames with no light, at the scenes' exposure. They are averaged and subtracted."""
+    target: WhiteFlags = WhiteSettings()
     holds: Literal["raw", "ratio"] | None = None
     """ratio if the inputs are (raw - dark) / (white - dark) already. Floats that leave it open are
     asked about."""
     keep_order: bool = False
     """Take a rig's shots as they come, even if another order fits far better."""
+    no_fit: bool = False
+    """Take the camera's curves as exact: fit no gains, and refuse no frame for its misfit."""
+    resolution: Literal["pixel", "tile"] = "pixel"
+    """tile gives one spectrum for each tile of a mosaic, which is fast enough for video."""
     uncertainty: bool = False
     """Also write each pixel's expected RMS error, as NAME.uncertainty.npy. Trained and sparse
     models state none."""

@@ -57,9 +57,12 @@ def view_cube(settings: ViewSettings) -> Path:
 def _open(cube: Path, settings: OneCube, outputs: list[Path]) -> tuple[CubeReader, Guard]:
     """Open a cube, once it is sure that writing the `outputs` loses nothing."""
     grid = parse_wavelengths(settings.wavelengths) if settings.wavelengths else None
-    guard = Guard(source_files(cube) + flag_files(settings.files), settings.overwrite)
+    named = flag_files(settings.files, settings.target.flat + settings.target.white_dark)
+    guard = Guard(source_files(cube) + named, settings.overwrite)
     guard.check(outputs)
-    reader = CubeReader(cube, settings.files, grid, assume_grid=bool(grid))
+    reader = CubeReader(
+        cube, settings.files, grid, bool(grid), settings.target, settings.black_level
+    )
     stated = grid or settings.files.file_wavelengths or npy.notes_beside(cube).exists()
     if npy.is_named(cube) and not stated:
         say(f"{cube} has no wavelengths, so 400:700:10 is taken; --wavelengths sets others.")

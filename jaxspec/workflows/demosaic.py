@@ -10,22 +10,23 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from jaxspec.arrays import AnyArray
-from jaxspec.calibration.flat_field import FlatField
 from jaxspec.datasets.network import packaged_network
 from jaxspec.defaults import DEFAULT_NOISE, MAX_TILE_SIDE
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, Noise
 from jaxspec.imaging.frame import Frame, frame_of
+from jaxspec.imaging.mosaic import tiled
 from jaxspec.io.batch import Job
 from jaxspec.io.cubes import write
 from jaxspec.io.cubes.series import CubeBatch, plan_cubes
-from jaxspec.io.frames import frames_by_role
+from jaxspec.io.frames import sort_frames
+from jaxspec.io.references import read_references
 from jaxspec.io.shots import open_scenes
 from jaxspec.levels import FrameSettings
 from jaxspec.reconstruct import fit_demosaicer, recover_strips
+from jaxspec.reconstruct.references import FlatField
 from jaxspec.settings.common import parse_shape
 from jaxspec.settings.frames import DemosaicSettings
-from jaxspec.workflows.flat_field import measure_references
 
 _ANY_SCALE = 2.0**32  # A white level that no frame reaches, and by which floats divide exactly.
 
@@ -63,7 +64,9 @@ def demosaic(
 
 def demosaic_files(settings: DemosaicSettings) -> list[Path]:
     """Write the channels of each frame in some files, as `demosaic` gives them."""
-    inputs, white, dark = frames_by_role(settings.inputs, settings.white, settings.dark)
+    inputs, white, dark = sort_frames(
+        inputs=settings.inputs, white=settings.white, dark=settings.dark
+    ).values()
     jobs = plan_cubes([[file] for file in inputs], settings.out, settings.format)
     levels = settings.black_level, settings.white_level
     mosaic = _Mosaic.of(parse_shape(settings.tile), white or None, dark or None, *levels)
@@ -125,7 +128,7 @@ class _Mosaic:
         if white is dark is None:
             return cls(sensor, FrameSettings(None, black_level, white_level or _ANY_SCALE), None)
         settings = FrameSettings(None, black_level, white_level)
-        return cls(sensor, settings, measure_references(sensor, white, dark, settings))
+        return cls(sensor, settings, read_references(sensor, settings, white, dark))
 
     def estimate(self, frame: Frame) -> tuple[np.ndarray, Iterator[AnyArray]]:
         """Correct a frame, and give the mask of its known pixels and its channels in strips."""
@@ -134,11 +137,11 @@ class _Mosaic:
         readings = frame.readings(self.sensor)[..., 0]
         known = np.ones(shape, bool) if frame.mask is None else frame.mask
         if flat:
-            require(flat.dark.shape[:2] == shape, "differs in size from `white` or `dark`")
-            readings -= flat.dark[..., 0]
-        if flat and flat.white:
-            known = known & ~flat.white.unlit[..., 0]
-            readings = known * readings / flat.white.signal[..., 0].clip(1e-6)
+            readings = flat.above_dark(readings[..., None], frame)[..., 0]
+        if flat and flat.white is not None and flat.shading is not None:
+            known = known & (flat.shading[..., 0] > 0)
+            white = tiled(np.float32(flat.white), shape) * flat.shading
+            readings = known * readings / white[..., 0].clip(1e-6)
         else:
             readings *= frame.encoding.white - frame.encoding.black
         if flat and flat.defects.any():  # Dead and hot pixels take their cell's local median.

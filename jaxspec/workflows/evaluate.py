@@ -18,6 +18,7 @@ from jaxspec.imaging import Camera
 from jaxspec.io.files import write_text
 from jaxspec.metrics import PROTOCOLS
 from jaxspec.reconstruct import System
+from jaxspec.reconstruct.references import References
 from jaxspec.report import page, tables
 from jaxspec.report.maps import thinned
 from jaxspec.report.table import Table
@@ -104,7 +105,7 @@ def evaluate(
 def as_system(given: Any) -> System:
     """Take a system, a result's system, or a pair of a camera and a reconstructor.
 
-    References are for real frames, and so are left out.
+    Its references and its prior are for real frames, and so are left out.
     """
     system = getattr(given, "system", given)
     require(
@@ -112,7 +113,7 @@ def as_system(given: Any) -> System:
         f"a {type(given).__name__} is no system; give System(camera, reconstructor)",
     )
     system = system if isinstance(system, System) else System(*system)
-    return dataclasses.replace(system, references=None) if system.references else system
+    return dataclasses.replace(system, references=References(), prior=None)
 
 
 def compare(

@@ -1,38 +1,30 @@
-"""Opening a run for the light at hand, with the white and dark frames that were taken in it."""
+"""Opening a run for the light at hand, with the reference frames that were taken in it."""
 
 import dataclasses
-import functools
-import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from jaxspec.calibration.adaptation import adapt
-from jaxspec.calibration.flat_field import FlatField, average, measure
-from jaxspec.console import say
-from jaxspec.datasets.lights import extended, load_light
-from jaxspec.datasets.priors import packaged_priors
+from jaxspec.arrays import Numbers
+from jaxspec.calibration.adaptation import Conditions, adapt
+from jaxspec.calibration.flat_field import average, with_panel
+from jaxspec.calibration.references import stated_exposures
+from jaxspec.console import say_once
+from jaxspec.datasets.lights import extended, load_light, target_reflectance
 from jaxspec.datasets.tables import TableReader
-from jaxspec.defaults import DEFAULT_NOISE
-from jaxspec.errors import InputError, blame, require, updated, within
-from jaxspec.imaging import Camera, Encoding, Noise
-from jaxspec.imaging.frame import Frame, frame_of
+from jaxspec.errors import blame, require, updated
+from jaxspec.imaging.frame import Frame
 from jaxspec.io import run
-from jaxspec.io.cache import cached
-from jaxspec.io.camera import camera_to_json
-from jaxspec.io.frames import sort_frames
-from jaxspec.io.shots import all_frames
+from jaxspec.io.references import read_references
 from jaxspec.levels import FrameSettings
-from jaxspec.priors import GaussianPrior
-from jaxspec.reconstruct import Mixture, System, build_mixture
-from jaxspec.reconstruct.checks import check_frame
-from jaxspec.reconstruct.references import References
+from jaxspec.reconstruct import System, Wiener
+from jaxspec.reconstruct.references import FlatField, References
 from jaxspec.reconstruct.relighting import Relighting
-from jaxspec.spectra import MOST_FRACTION, VISIBLE, Curves, Grid, as_grid, covers
+from jaxspec.spectra import Curves, as_list
 from jaxspec.workflows.evaluate import as_system
-from jaxspec.workflows.fitting import find_priors
+from jaxspec.workflows.frame_prior import frame_prior, with_frame_prior
 from jaxspec.workflows.storage import load
 
 
@@ -41,10 +33,17 @@ def flat_field(
     white: Any = None,
     dark: Any = None,
     *,
-    illuminant: str | Path | Curves | None = None,
+    panel: Numbers = None,
+    flat: Any = None,
+    white_dark: Any = None,
+    exposure: Numbers = (),
+    white_exposure: Numbers = (),
     white_reflectance: float | str | Path | Curves = 1.0,
+    illuminant: str | Path | Curves | None = None,
     holds: Literal["raw", "ratio"] | None = None,
     keep_order: bool = False,
+    no_fit: bool = False,
+    resolution: Literal["pixel", "tile"] = "pixel",
     like: Any = None,
     **options: Any,
 ) -> System:
@@ -56,158 +55,118 @@ def flat_field(
     Args:
         model: A run folder, or what `calibrate_camera` or `design_camera` returned. Any other
             system serves too, under the light that it was made for.
-        white: Raw frames of a white target that fills the view, at the scenes' exposure, to be
-            averaged, and of a rig one for each shot: an array, a stack of them, a file, a folder,
-            or a list of those.
-        dark: The same with no light.
-        illuminant: The light, as `load_light` takes it. Unless given, it is estimated from
-            `white`, or else is the model's own.
+        white: Raw frames of a white target, to be averaged, and of a rig one for each shot: an
+            array, a stack of them, a file, a folder, or a list of those.
+        dark: The same with no light, at the scenes' exposure.
+        panel: X0, Y0, X1 and Y1 of a white target that does not fill the view. It lies in `white`,
+            or else in each scene.
+        flat: Frames of an even field, for the vignetting and the pixels' gains alone.
+        white_dark: Frames with no light at the white's exposure, if that is another.
+        exposure: The scenes' exposure time in any unit, or one for each shot or channel. Unless
+            given, the times and gains that files state are used.
+        white_exposure: That of `white`, if it is another.
         white_reflectance: The target's: a number from 0 to 1, text such as "95%", a table, or a
             curve.
+        illuminant: The light, as `load_light` takes it. Unless given, it is estimated from the
+            white target, or else is the model's own.
         holds: "ratio" if the frames to come are (raw - dark) / (white - dark) already, or "raw".
         keep_order: Take a rig's shots as they come, even if another order fits far better.
+        no_fit: Take the camera's curves as exact: fit no gains, and refuse no frame for its misfit.
+        resolution: "tile" for one spectrum a tile, which is fast enough for video.
         like: Your own module or function in the run folder, as for `load`.
         **options: How frames are stored: `encoding`, `black_level`, `white_level` and `phase`.
 
     Returns:
-        A `System` that also checks each frame, and refuses one that it would misread.
+        A `System` that holds the references.
     """
     require(holds in (None, "raw", "ratio"), f"`holds` {holds}: give raw or ratio")
+    require(resolution in ("pixel", "tile"), f"`resolution` {resolution}: give pixel or tile")
     settings, tables = updated(FrameSettings(), **options), TableReader()
-    ratio, has_frames = holds == "ratio", not (white is dark is None)
-    system, relighting, light, command = _open(model, like, illuminant, has_frames, tables)
-    sensor = system.camera
-    grid = (relighting.camera if relighting else sensor).wavelengths
-    target = _reflectance(white_reflectance, grid, sensor.wavelengths, tables)
+    system, relighting, light = _open(model, like, illuminant, tables)
+    sensor, is_ratio, by_tile = system.camera, holds == "ratio", resolution == "tile"
     require(
-        white is not None or ratio or np.all(target == 1),
-        "`white_reflectance` does not apply without `white`",
+        not by_tile or max(sensor.tile_shape) > 1, "`resolution` tile: this model has no mosaic"
     )
+    grid = (relighting.camera if relighting else sensor).wavelengths
+    target = target_reflectance(white_reflectance, grid, sensor.wavelengths, tables)
     tables.finish()
+    in_scenes = white is None and panel is not None
+    exposures = _exposures(as_list(exposure), as_list(white_exposure), system)
+    for name, applies in {
+        "white_reflectance": white is not None or in_scenes or is_ratio or np.all(target == 1),
+        "white_dark": white is not None or white_dark is None,
+        "white_exposure": white is not None or not as_list(white_exposure),
+    }.items():
+        require(applies, f"`{name}` does not apply without `white`")
+    require(not (in_scenes and is_ratio), "`panel` does not apply to ratios, without `white`")
 
-    flat = measure_references(sensor, white, dark, settings) if has_frames else None
-    is_real = command == "calibrate" or white is not None or bool(sensor.active_area)
-    check = functools.partial(
-        check_frame, models=judging_model, may_be_ratio=is_real and not holds, keep_order=keep_order
+    panel = None if panel is None else tuple(map(int, panel))
+    field = read_references(sensor, settings, white, dark, flat, white_dark, panel)
+    if field and exposures:
+        field = field._replace(exposure=None)
+    if field and is_ratio:  # The levels that were given are those of the raw references.
+        settings = FrameSettings(phase=settings.phase)
+    references = References(settings, holds, keep_order, not no_fit)
+    system = dataclasses.replace(system, references=references)
+    if field is light is exposures is None and not (is_ratio or by_tile or in_scenes):
+        return system
+    if not system.prior:
+        system = dataclasses.replace(system, prior=frame_prior(system, relighting, False))
+
+    def adapted(field: FlatField | None) -> System:
+        built = adapt(system, relighting, field, Conditions(light, target, exposures, by_tile))
+        if isinstance(built.reconstructor, Wiener) and not isinstance(system.reconstructor, Wiener):
+            say_once(
+                "These frames are noisier than the network was trained for, so Wiener is used."
+            )
+        return built
+
+    def for_frame(frame: Frame) -> System:
+        own = average(sensor, [frame])
+        bare = FlatField(np.zeros_like(own.readings), np.zeros(own.readings.shape, bool))
+        with blame("`panel`"):
+            return adapted(with_panel(sensor, field or bare, own, panel))
+
+    if not in_scenes:
+        return adapted(field)
+    return dataclasses.replace(
+        system, references=dataclasses.replace(references, for_frame=for_frame)
     )
-    if ratio:  # Ratios have no codes. Beside raw references, the levels that were given are theirs.
-        sensor = dataclasses.replace(sensor, encoding=Encoding())
-        settings = FrameSettings(phase=settings.phase) if flat else settings
-    references = References(sensor, settings, check, ratio)
-    if flat is light is None and not ratio:
-        return dataclasses.replace(system, references=references)
-
-    def prior() -> GaussianPrior:
-        return (relighting.priors if relighting else find_priors(None, grid)).gaussian()
-
-    adapted = adapt(system, references, relighting, flat, light, target, prior)
-    if type(adapted.reconstructor) is not type(system.reconstructor):
-        say("These frames are noisier than the network was trained for, so Wiener is used.")
-    return adapted
 
 
-@functools.lru_cache(maxsize=4)
-def judging_model(camera: Camera, first_shot: bool = False) -> Mixture:
-    """Build the packaged mixture for this camera. On a wider grid, its spectra are stretched."""
-    camera = camera.shot(0) if first_shot and camera.shots > 1 else camera
-
-    def build() -> Mixture:
-        grid = camera.wavelengths
-        if not covers(VISIBLE, grid):
-            grid = as_grid(np.linspace(VISIBLE[0], VISIBLE[-1], len(grid)))
-        noise = Noise(max(np.asarray(camera.noise.read).item(), DEFAULT_NOISE), camera.noise.shot)
-        return build_mixture(
-            packaged_priors(grid).mixture, dataclasses.replace(camera, noise=noise)
-        )
-
-    return cached(["phase", camera_to_json(camera)], run.STORED_TYPES, build)
+def _exposures(
+    scene: Sequence[float], white: Sequence[float], system: System
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Give the stated exposures for each reading of a pixel. A rig has one for each shot."""
+    depth, shots = system.camera.operator.depth, system.camera.shots
+    stated = stated_exposures(scene, white, shots if shots > 1 else depth)
+    return stated and (
+        stated[0].repeat(depth // len(stated[0])),
+        stated[1].repeat(depth // len(stated[1])),
+    )
 
 
 def _open(
-    model: Any, like: Any, illuminant: Any, has_frames: bool, tables: TableReader
-) -> tuple[System, Relighting | None, np.ndarray | None, str | None]:
-    """Find a model's system, what builds it again, the light for that, and its command."""
+    model: Any, like: Any, illuminant: Any, tables: TableReader
+) -> tuple[System, Relighting | None, np.ndarray | None]:
+    """Find a model's system, what builds it again, and the light for that if it is another."""
     if isinstance(model, str | Path):
         folder = run.find_model(model)
-        record = run.read_record(folder)
         is_name = illuminant and not (isinstance(illuminant, Curves) or Path(illuminant).is_file())
-        is_stored = is_name and run.has_light(record, str(illuminant))
-        rebuilt = has_frames or (illuminant and not is_stored)
-        relighting, command = run.read_relighting(folder) if rebuilt else None, record["command"]
+        is_stored = is_name and run.has_light(run.read_record(folder), str(illuminant))
+        relighting = run.read_relighting(folder)
         system = load(
             folder, like, str(illuminant) if illuminant and (is_stored or not relighting) else None
         )
-        if relighting and is_stored:
-            return system, relighting, _built_in_light(relighting, system.camera), command
+        if relighting and is_stored and system.prior and not relighting.camera.lit:
+            return system, relighting, relighting.light_in(system.prior.camera)
     else:
-        system = as_system(model)
-        relighting, command = getattr(model, "relighting", None), getattr(model, "command", None)
+        relighting = getattr(model, "relighting", None)
         require(relighting or not illuminant, "`illuminant`: this system has its light built in")
+        system = with_frame_prior(as_system(model), relighting, getattr(model, "command", None))
     light = None
     if relighting and illuminant:
         require(not relighting.camera.lit, "`illuminant`: this camera's own light is built in")
         curve, grid = load_light(illuminant, tables), relighting.camera.wavelengths
         light = extended("illuminant", curve, grid, system.camera.wavelengths)
-    return system, relighting, light, command
-
-
-def _built_in_light(relighting: Relighting, stored: Camera) -> np.ndarray:
-    """Recover the light that is built into a run's camera, as its table may be gone."""
-    if stored.wavelengths != relighting.camera.wavelengths or relighting.camera.lit:
-        return relighting.light
-    lit, unlit = (np.abs(camera.responses).sum(axis=0) for camera in (stored, relighting.camera))
-    return np.asarray(lit / unlit.clip(1e-12), float)
-
-
-def _reflectance(given: Any, grid: Grid, wanted: Grid, tables: TableReader) -> np.ndarray:
-    """Give the white target's reflectance in each band of `grid`."""
-    if isinstance(given, str) and (match := re.fullmatch(r"(\d*\.?\d+) ?(%?)", given)):
-        given = float(match[1]) / (100 if match[2] else 1)
-    if isinstance(given, str | Path):
-        given = tables.named(str(given), reflectance=True)
-    elif isinstance(given, Curves):
-        require(given.values.max() <= MOST_FRACTION, "`white_reflectance`: give 0 to 1")
-    else:
-        within("white_reflectance", given, 0.01, 1.1)
-        return np.full(len(grid), given, float)
-    return extended("white_reflectance", given, grid, wanted)
-
-
-def measure_references(camera: Camera, white: Any, dark: Any, settings: FrameSettings) -> FlatField:
-    """Measure the white and dark frames, at the phase that they or the user state."""
-    white_files, dark_files = _files(white), _files(dark)
-    if white_files is not None and dark_files is not None:
-        _, white_files, dark = sort_frames((), white_files, dark_files)
-        require(white_files or white is None, "`white`: holds no frames besides those of `dark`")
-        white = white_files
-    with blame("`white`"):
-        whites = average(camera, _frames(white, camera, settings))
-    with blame("`dark`"):
-        try:
-            darks = average(camera, _frames(dark, camera, settings))
-        except InputError:
-            if not whites or settings.white_level:
-                raise
-            # A dark frame's values are too low to show their own full scale.
-            black, top = whites.encoding.black, whites.encoding.white
-            levels = dataclasses.replace(settings, black_level=black, white_level=top)
-            darks = average(camera, _frames(dark, camera, levels))
-    return measure(camera, whites, darks)
-
-
-def _files(source: Any) -> list[Path] | None:
-    """List the paths that a source of frames consists of. It is None if it holds arrays."""
-    parts = source if isinstance(source, list | tuple) else [source]
-    if all(isinstance(part, str | Path | None) for part in parts):
-        return [Path(part) for part in parts if part]
-    return None
-
-
-def _frames(source: Any, camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
-    if (files := _files(source)) is not None:
-        yield from all_frames(files, camera, settings)
-    elif hasattr(source, "shape") and len(source.shape) <= (3 if camera.planes else 2):
-        yield frame_of(source, camera, settings)
-    else:
-        for part in source:
-            yield from _frames(part, camera, settings)
+    return system, relighting, light

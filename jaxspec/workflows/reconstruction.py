@@ -1,6 +1,7 @@
 """From files of a camera's frames to files of cubes, streaming to disk."""
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,14 +15,15 @@ from jaxspec.io import run
 from jaxspec.io.batch import Job
 from jaxspec.io.cubes import write
 from jaxspec.io.cubes.series import CubeBatch, plan_cubes
-from jaxspec.io.frames import frames_by_role
+from jaxspec.io.frames import sort_frames
 from jaxspec.io.maps import Legend, map_files, map_writer
 from jaxspec.io.npy import write_array
 from jaxspec.io.shots import open_scenes, scene_files
 from jaxspec.levels import FrameSettings
 from jaxspec.recipes import run_recipe
 from jaxspec.reconstruct import System
-from jaxspec.reconstruct.system import Estimate
+from jaxspec.reconstruct.estimate import Estimate
+from jaxspec.reconstruct.misfit import Misfit
 from jaxspec.reconstruct.uncertainty import states_uncertainty
 from jaxspec.settings.frames import ReconstructSettings
 from jaxspec.spectra import Cube, describe
@@ -29,6 +31,7 @@ from jaxspec.workflows.flat_field import flat_field
 from jaxspec.workflows.storage import load
 
 _WORTH_A_BAR = 4_000_000  # Pixels.
+_ODD_WHITE = 0.1  # A misfit.
 _FITTED_SIZES = 2  # Upright and on its side. Frames of further sizes share one compilation.
 
 
@@ -44,51 +47,68 @@ def load_system(model: str, config: str | None = None, illuminant: str | None = 
 
 def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
     """Write the cube of each frame in some files, as ``flat_field(...).recover`` gives it."""
-    inputs, white, dark = frames_by_role(settings.inputs, settings.white, settings.dark)
+    references = sort_frames(
+        inputs=settings.inputs,
+        white=settings.white,
+        flat=settings.target.flat,
+        dark=settings.dark,
+        white_dark=settings.target.white_dark,
+    )
+    inputs = references.pop("inputs")
     folder = run.find_model(settings.model)
-    system, stored = _open(settings, run.read_record(folder), white, dark)
+    system, stored = _open(settings, run.read_record(folder), references)
     jobs = plan_cubes(scene_files(inputs, system.sensor, stored), settings.out, settings.format)
 
     def beside(cube: Path) -> list[Path]:
         uncertainty = [write.uncertainty_beside(cube)] if settings.uncertainty else []
         return [*(map_files(cube) if _has_map(system) else ()), *uncertainty]
 
-    shared = [*white, *dark, folder / run.MODEL, folder / run.RELIGHTING]
+    shared = [*itertools.chain(*references.values()), folder / run.MODEL, folder / run.RELIGHTING]
     batch, sizes = CubeBatch(jobs, settings, shared, beside), dict[tuple[int, ...], int]()
 
     def make(job: Job) -> str:
         recording, size, clipped = open_scenes(job.sources, system.sensor, stored), (0, 0), 0
+        misfit: Misfit | None = None
 
         def write_frame(frame: Frame, staged: Path, number: int | None) -> None:
-            nonlocal size, clipped
+            nonlocal size, clipped, misfit
             estimate = system.estimate(frame)
             size, clipped = estimate.mask.shape, clipped + estimate.clipped
+            misfit = estimate.misfit or misfit
             if not sizes:  # It is the first.
                 values = estimate.mask.size * len(system.camera.wavelengths)
                 say_disk_use("The cubes", 4 * values * len(recording) * len(jobs))
             fitted = sizes.setdefault(size, len(sizes)) < _FITTED_SIZES
-            write_estimate(estimate, staged, number, settings.uncertainty, fitted)
+            write_estimate(system, estimate, staged, number, settings.uncertainty, fitted)
 
         cubes = batch.write_frames(job, recording, write_frame)
-        return _summary(system, job.sources, cubes, size, clipped) if cubes else "done already"
+        if not cubes:
+            return "done already"
+        return _summary(system, job.sources, cubes, size, clipped, misfit)
 
     return batch.run(make)
 
 
 def write_estimate(
-    estimate: Estimate, target: Path, number: int | None, uncertainty: bool, fitted: bool
+    system: System,
+    estimate: Estimate,
+    target: Path,
+    number: int | None,
+    uncertainty: bool,
+    fitted: bool,
 ) -> None:
     """Write a frame's cube, with its task's map beside it.
 
     Args:
-        estimate: From `System.estimate`.
+        system: Gives the bands and the task.
+        estimate: From its `estimate`.
         target: A path from `replacing`.
         number: The frame's, if it is one of a sequence.
         uncertainty: Whether to write that too.
         fitted: Whether to compile for this frame's size.
     """
-    system, frame, mask, _ = estimate
-    grid, quantity, task = system.camera.wavelengths, system.camera.target, system.task
+    frame, mask = estimate.frame, estimate.mask
+    grid, quantity, task = system.camera.wavelengths, system.quantity, system.task
     layout = write.Layout(mask, grid, quantity, None, frame.georeference, number)
     with (
         write.cube_writer(target, layout) as put,
@@ -125,27 +145,27 @@ def _legend(task: Any, cube: Path, count: int) -> Legend:
 def _open(
     settings: ReconstructSettings,
     record: dict[str, Any],
-    white: list[Path],
-    dark: list[Path],
+    frames: dict[str, list[Path]],
 ) -> tuple[System, FrameSettings]:
     """Set the model up for the light, and print what was assumed and what was found.
 
     Also gives how the frames are stored, which for ratios is not how the references are.
     """
-    lights = run.lights(record)
+    lights, white = run.lights(record), frames["white"] or settings.target.panel
     require(
         settings.illuminant or white or len(lights) < 2,
         f"{settings.model} is designed for several lights; say which the frames were taken under, "
         f"with `illuminant` {' or '.join(lights)}, or give `white`",
     )
+    taken: dict[str, Any] = vars(settings.target) | {role: frames[role] or None for role in frames}
     system = flat_field(
         settings.model,
-        white or None,
-        dark or None,
+        **taken,
         illuminant=settings.illuminant,
-        white_reflectance=settings.white_reflectance,
         holds=settings.holds,
         keep_order=settings.keep_order,
+        no_fit=settings.no_fit,
+        resolution=settings.resolution,
         like=_own_code(settings.config),
         **vars(settings.frames),
     )
@@ -154,35 +174,43 @@ def _open(
         f"`uncertainty`: {settings.model} states none; the network, mixture and Wiener do",
     )
     sensor, references = system.sensor, system.references
-    assert references
+    correction = references.correction
     if record["data"].get("task") and not system.task:
         print("No map is written: its task is your own code, which --config supplies.")
     if sensor.shots > 1 and sensor.parts:
         order = (sensor.shot(number).parts[0][0] for number in range(sensor.shots))
         print(f"Each scene's shots are read as: {', '.join(order)}.")
-    if sensor.shots > 1 and not white:
-        print("With no --white, each shot must have had the exposure that the report gives.")
-    if references.light and not settings.illuminant:
+    if sensor.shots > 1 and not (white or settings.target.exposure):
+        print("With no --white or --exposure, each shot must have the report's exposure.")
+    if references.light and white and not settings.illuminant:
         print("The light is estimated from --white.")
-    if references.misfit:
+    if correction and correction.misfit > _ODD_WHITE:
         print(
-            "No smooth light explains --white. Unless it is a lamp with narrow lines, which "
-            "--illuminant can name, check that the model is this camera's."
+            f"--white has a misfit of {correction.misfit:.0%}. Unless the lamp has narrow lines, "
+            "which --illuminant can name, check that the model is this camera's."
         )
-    if references.defects is not None:
-        print(f"{references.defects.sum()} dead or hot pixels are left out.")
-    if references.lit is not None:
-        print("Parts of --white are unlit, and the cubes are masked there.")
-    knows_black = dark or settings.frames.black_level is not None or sensor.encoding.black
-    if white and not (knows_black or references.ratio):
-        print("With no --dark or --black-level, black is taken to read 0.")
-    if sensor.active_area and not (white or settings.illuminant or lights or references.ratio):
-        print("With no --white, the cubes still hold the light, the exposure and any vignetting.")
+    if correction and correction.defects is not None:
+        print(f"{correction.defects.sum()} dead or hot pixels are left out.")
+    if correction and correction.unlit is not None:
+        print("Parts of the even field are unlit, and the cubes are masked there.")
+    knows_black = frames["dark"] or settings.frames.black_level is not None or sensor.encoding.black
+    if white and not (knows_black or references.holds == "ratio"):
+        print("With no --dark or --black-level, black is taken to read 0, or what a file states.")
+    if system.quantity == "relative":
+        print(
+            "With no --white or --panel, the cubes are relative: they hold the exposure, any "
+            "vignetting, and any light but the model's or --illuminant."
+        )
     return system, references.settings
 
 
 def _summary(
-    system: System, shots: Sequence[Path], cubes: list[Path], size: Sequence[int], clipped: int
+    system: System,
+    shots: Sequence[Path],
+    cubes: list[Path],
+    size: Sequence[int],
+    clipped: int,
+    misfit: Misfit | None,
 ) -> str:
     """Say what was written for one input."""
     text = f"{' x '.join(map(str, size))}, {describe(system.camera.wavelengths)}"
@@ -192,6 +220,9 @@ def _summary(
         text += f", from {', '.join(file.name for file in shots)}"
     if _has_map(system):
         text += f"; its map is {map_files(cubes[0])[0].name}"
+    if misfit:
+        shift = f", and filters {misfit.shift:+} nm off" if misfit.shift else ""
+        text += f"; fitted a misfit of {misfit.size:.1%}{shift}"
     if clipped:
-        text += f"; {clipped:,} pixels are masked, as they rest on saturated (clipped) readings"
+        text += f"; {clipped:,} pixels are masked, as saturated (clipped) readings spoil them"
     return text

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 import html
 import json
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ from jaxspec.report.tables import RESULT
 from jaxspec.scene import Scene
 from jaxspec.spectra import Cube
 from jaxspec.workflows.evaluate import Evaluation, compare
+from jaxspec.workflows.frame_prior import with_frame_prior
 
 
 class Result(abc.ABC):
@@ -68,7 +70,11 @@ class Result(abc.ABC):
 
     def recover(self, stored: Any, **options: Any) -> Cube:
         """Estimate the cube behind a frame or image of this camera, as `System.recover` does."""
-        return self.system.recover(stored, **options)
+        return self._for_frames.recover(stored, **options)
+
+    @functools.cached_property
+    def _for_frames(self) -> System:
+        return with_frame_prior(self.system, self.relighting, self.command)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.system!r})"

@@ -17,6 +17,8 @@ from jaxspec.io.run import (
     find_light,
     find_model,
     new_record,
+    read_record,
+    read_relighting,
     read_system,
     write_system,
 )
@@ -26,6 +28,7 @@ from jaxspec.reconstruct.own import storable
 from jaxspec.reconstruct.probe import check_no_hidden_module
 from jaxspec.report.tables import RESULT
 from jaxspec.workflows.evaluate import as_system
+from jaxspec.workflows.frame_prior import with_frame_prior
 from jaxspec.workflows.result import Result
 
 
@@ -41,7 +44,7 @@ def save(result: Any, path: str | Path, overwrite: bool = False) -> Path:
         overwrite: Replace a different run that is there. Your own files in it stay.
     """
     require(
-        not (isinstance(result, System) and result.references and result.references.matter),
+        not (isinstance(result, System) and result.references.matter),
         "a run folder holds no white or dark frames, levels or phase; save the model that "
         "flat_field was given",
     )
@@ -86,4 +89,5 @@ def load(path: str | Path, like: Any = None, illuminant: str | None = None) -> S
     folder = find_model(path)
     given = like if isinstance(like, list | tuple) else [] if like is None else [like]
     system = read_system(folder, find_light(folder, illuminant), given)
-    return dataclasses.replace(system, task=read_task(folder, system.camera.wavelengths, given))
+    system = dataclasses.replace(system, task=read_task(folder, system.camera.wavelengths, given))
+    return with_frame_prior(system, read_relighting(folder), read_record(folder)["command"])

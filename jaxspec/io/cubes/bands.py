@@ -48,13 +48,20 @@ def open_bands(folder: Path) -> Contents:
         "each its own folder",
     )
     [files] = series
-    wavelengths = _checked_wavelengths(files)
-    first = _read_band(files[0])
+    wavelengths, (array, bands) = _checked_wavelengths(files), _decode(files)
+    first = bands[0]
+
+    def stated(field: str) -> np.ndarray | None:
+        values = [getattr(band, field) for band in bands]
+        return None if None in values else np.array(values)
+
     contents = Contents(
         "band images",
-        stack_images(files),
+        array,
         "bhw",
-        wavelengths=wavelengths,
+        wavelengths=stated("wavelength") if wavelengths is None else wavelengths,
+        exposure=stated("exposure"),
+        black=stated("black_level"),
         scale=first.largest_code,
         is_image=True,
         no_data=first.no_data,
@@ -65,27 +72,33 @@ def open_bands(folder: Path) -> Contents:
     return contents._replace(
         format="CAVE band images",
         wavelengths=np.array(VISIBLE),
-        scale=float(np.iinfo(first.values.dtype).max),
+        scale=float(np.iinfo(array.dtype).max),
         quantity="reflectance",
     )
 
 
 def stack_images(files: Sequence[pictures.File]) -> ondisk.Sliceable:
     """Decode one grey image for each band, into (bands, height, width)."""
+    return _decode(files)[0]
+
+
+def _decode(files: Sequence[pictures.File]) -> tuple[ondisk.Sliceable, list[pictures.Picture]]:
+    """Stack the images, and also give what each file says, without its values."""
     first = _read_band(files[0]).values[..., 0]
     array = ondisk.scratch_array((len(files), *first.shape), first.dtype)
 
-    def store(number: int, file: pictures.File) -> None:
-        band = _read_band(file).values[..., 0]
+    def store(number: int, file: pictures.File) -> pictures.Picture:
+        picture = _read_band(file)
+        band = picture.values[..., 0]
         require(
             (band.shape, band.dtype) == (first.shape, first.dtype),
             f"{file.name} differs from {files[0].name} in size or bit depth",
         )
         array[np.s_[number : number + 1,]] = band[None]
+        return picture._replace(values=np.zeros(0))
 
     with ThreadPoolExecutor(_DECODERS) as threads:
-        list(threads.map(store, itertools.count(), files))
-    return array
+        return array, list(threads.map(store, itertools.count(), files))
 
 
 def _read_band(file: pictures.File) -> pictures.Picture:

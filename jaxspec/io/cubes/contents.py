@@ -5,13 +5,11 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from jaxspec.calibration.references import Window
 from jaxspec.io.limits import STRIP_VALUES
 from jaxspec.io.ondisk import Sliceable
 from jaxspec.levels import largest_code
 from jaxspec.spectra import Georeference, Quantity
-
-type Window = tuple[slice, slice]
-"""Rows and columns."""
 
 
 class Contents(NamedTuple):
@@ -37,7 +35,9 @@ class Contents(NamedTuple):
         no_data: The stored values that mark a gap.
         valid_range: The least and the greatest stored value that is no gap.
         good_bands: False for each band that the file lists as bad.
-        exposure_time: In the instrument's own unit.
+        exposure: Its time multiplied by its gain, in the instrument's own unit, for each band or
+            for all.
+        black: The value for no light, for each band or for all.
         sensor_gain: The instrument's setting, as its header words it.
         georeference: Its place on the earth.
         in_sequence: Whether it was written as one frame of a sequence.
@@ -59,7 +59,8 @@ class Contents(NamedTuple):
     no_data: tuple[float, ...] = ()
     valid_range: tuple[float, float] | None = None
     good_bands: np.ndarray | bool = True
-    exposure_time: float | None = None
+    exposure: Any = None
+    black: Any = None
     sensor_gain: str | None = None
     georeference: Georeference | None = None
     in_sequence: bool = False

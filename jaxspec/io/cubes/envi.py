@@ -73,7 +73,7 @@ def open_envi(header: Header, data: Path) -> Contents:
         quantity="reflectance" if scale or to_reflectance else "unknown",
         no_data=tuple(map(float, header.numbers("data ignore value", default=()))),
         good_bands=header.numbers("bbl", count, 1) != 0,
-        exposure_time=float(time[1]) if time else None,
+        exposure=float(time[1]) or None if time else None,
         sensor_gain=fields.get("gain"),
         georeference=gdal.envi_georeference(header),
     ).with_notes(fields)

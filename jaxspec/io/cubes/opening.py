@@ -1,6 +1,7 @@
 """Opening a cube's file: find its format, and settle its axes, wavelengths and mask."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +49,11 @@ def source_files(path: Path) -> list[Path]:
     return [*files, *filter(Path.exists, extras)]
 
 
-def flag_files(settings: CubeSettings) -> list[Path]:
+def flag_files(settings: CubeSettings, others: Sequence[Path] = ()) -> list[Path]:
     """List the files that the flags name, on which a cube's values depend as well."""
     files = []
-    for reference in map(Path, filter(None, [settings.white, settings.dark])):
-        require(reference.exists(), f"{reference}: no such file, for `white` or `dark`")
+    for reference in map(Path, filter(None, [settings.white, settings.dark, *others])):
+        require(reference.exists(), f"{reference}: no such file, for a reference such as `white`")
         files += source_files(reference)
     return [*files, *filter(None, [settings.mask_file, settings.wavelengths_file])]
 
@@ -89,7 +90,7 @@ def open_cube(path: Path, settings: CubeSettings, grid: Grid | None = None) -> C
             array=ondisk.Transposed(contents.array, order),
             axes=axes,
             wavelengths=wavelengths,
-            quantity=settings.quantity or ("reflectance" if settings.white else contents.quantity),
+            quantity=settings.quantity or contents.quantity,
             no_data=(*contents.no_data, *map(float, filter(None, [settings.no_data]))),
         )
         _check_sizes(opened)

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from jaxspec.arrays import Numbers
+from jaxspec.calibration.references import Window
 from jaxspec.console import say_once
 from jaxspec.errors import blame, require
 from jaxspec.io import npy
 from jaxspec.io.cubes import references
-from jaxspec.io.cubes.contents import Window
 from jaxspec.io.cubes.opening import open_cube
 from jaxspec.io.files import reading
 from jaxspec.io.limits import check_fits
-from jaxspec.io.options import CubeSettings
+from jaxspec.io.options import CubeSettings, WhiteSettings
 from jaxspec.levels import OUTLIER
 from jaxspec.spectra import (
     VISIBLE,
@@ -42,11 +42,27 @@ class CubeReader:
     """
 
     def __init__(
-        self, path: Path, settings: CubeSettings, grid: Grid | None, assume_grid: bool
+        self,
+        path: Path,
+        settings: CubeSettings,
+        grid: Grid | None,
+        assume_grid: bool,
+        target: WhiteSettings = WhiteSettings(),
+        black_level: float | None = None,
     ) -> None:
+        # They read ENVI libraries, and so import this package.
+        from jaxspec.datasets.lights import target_reflectance
+        from jaxspec.datasets.tables import TableReader
+
         self._path = path
         assumed = (grid or VISIBLE) if assume_grid or npy.is_named(path) else None
-        self.contents = contents = open_cube(path, settings, assumed)
+        contents = open_cube(path, settings, assumed)
+        self._has_white = bool(settings.white or target.panel)
+        require(not (settings.scale and target.panel), "`scale` and `panel` both set the scale")
+        self.contents = contents = contents._replace(
+            quantity=settings.quantity or ("reflectance" if self._has_white else contents.quantity),
+            black=contents.black if black_level is None else black_level,
+        )
         with reading(path):
             require(
                 contents.wavelengths is not None,
@@ -54,11 +70,10 @@ class CubeReader:
                 "(wavenumbers are not read); give `file_wavelengths`, as FIRST:LAST:STEP in nm or "
                 f"a list{', and put the bands last' if npy.is_named(path) else ''}",
             )
-            white, dark = (
-                references.open_reference(name, path, contents, settings) if name else None
-                for name in (settings.white, settings.dark)
-            )
-            live = np.all([cube.live_bands() for cube in (contents, white, dark) if cube], axis=0)
+            opened = references.open_references(path, contents, settings, target)
+            if black_level is not None:
+                opened = {role: each._replace(black=None) for role, each in opened.items()}
+            live = np.all([cube.live_bands() for cube in (contents, *opened.values())], axis=0)
             bands = np.argsort(contents.wavelengths)
             bands = bands[live[bands]]
             require(len(bands) > 1, "fewer than two of its bands are marked as good")
@@ -77,8 +92,13 @@ class CubeReader:
                 used = matrix.any(axis=0)
                 bands, self._resampling = bands[used], matrix[:, used].T.astype(np.float32)
             self._bands = bands
-            self._dark = references.level(dark, contents, bands) if dark else None
-            self._span = references.span(white, self._dark, contents, bands) if white else None
+            self._levels = references.levels(contents, opened, target, bands)
+            nm = tuple(contents.wavelengths[bands])
+            self._target = target_reflectance(target.white_reflectance, nm, nm, TableReader())
+            require(
+                self._has_white or np.all(self._target == 1),
+                "`white_reflectance` does not apply without `white`",
+            )
             self.scale = settings.scale or contents.full_scale()
         if not live.all():
             say_once(
@@ -98,7 +118,7 @@ class CubeReader:
             for window in self.contents.windows(step):
                 values, mask = self._convert(window)
                 known += mask.sum()
-                if self._span:
+                if self._has_white:
                     bright += np.sum(values[mask] > _TOO_BRIGHT) / len(self.wavelengths)
                 elif not any_scale and mask.any():
                     self._check_scale(values if mask.all() else values[mask])
@@ -130,15 +150,18 @@ class CubeReader:
         )
 
     def _convert(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        contents = self.contents
+        contents, (dark, divisor, ceiling) = self.contents, self._levels
         stored = contents.stored(window, self._bands)
         values, missing = contents.calibrated(stored, self._bands), contents.missing(stored)
         with np.errstate(all="ignore"):
-            for level, apply in ((self._dark, np.subtract), (self._span, np.divide)):
+            for level, apply in ((dark, np.subtract), (divisor, np.divide)):
                 if level:
                     apply(values, amount := level(window), out=values)
                     missing |= np.isnan(amount)
-            if self.scale and not self._span:
+            if self._has_white:
+                values *= np.float32(self._target)
+                missing |= stored == ceiling
+            elif self.scale:
                 values /= np.float32(self.scale)
         mask = contents.mask[window]
         if missing.any():
@@ -189,8 +212,11 @@ def read_cube(
         grid: Band centres in nm to resample to; the file's own unless given.
         assume_grid: Take a file with no wavelengths to be on `grid`, as a bare .npy file is.
         any_scale: Leave values of unknown scale as stored, where they would be refused.
-        **options: Fields of `settings`, such as ``scale=4095`` or ``white="white.hdr"``.
+        **options: The flags of `jaxspec convert`, such as ``scale=4095``, ``white="white.hdr"`` or
+            ``panel=(670, 510, 790, 630)``.
     """
     grid = None if grid is None else as_grid(grid)
-    reader = CubeReader(Path(path), settings.updated(**options), grid, assume_grid)
+    of_white = {name: options.pop(name) for name in vars(WhiteSettings()) if name in options}
+    target, black = WhiteSettings.of(**of_white), options.pop("black_level", None)
+    reader = CubeReader(Path(path), settings.updated(**options), grid, assume_grid, target, black)
     return reader.cube(any_scale=any_scale)

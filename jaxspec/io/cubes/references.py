@@ -1,27 +1,66 @@
-"""White and dark references, which turn counts into (cube - dark) / (white - dark)."""
+"""The references of a cube of counts: their files, and how each lies over the cube."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxspec.calibration import references
+from jaxspec.calibration.references import Level, Window
 from jaxspec.console import say_once
-from jaxspec.errors import require
-from jaxspec.io.cubes.contents import Contents, Window
+from jaxspec.errors import blame, require
+from jaxspec.imaging.encoding import SATURATED
+from jaxspec.io.cubes.contents import Contents
 from jaxspec.io.cubes.opening import open_cube
 from jaxspec.io.cubes.variables import has_variables
 from jaxspec.io.files import reading
-from jaxspec.io.options import CubeSettings
+from jaxspec.io.options import CubeSettings, WhiteSettings
 from jaxspec.levels import OUTLIER
-
-type Level = Callable[[Window], np.ndarray]
-"""Values that broadcast against this part of the cube. They are NaN where they are not known."""
 
 _DEAD_BAND = 0.01  # If the white reference is dark in more of a band, the fault is the band's.
 _MOST_GAPS = 0.1  # A reference that is unknown over more of the cube shows only a panel.
+_ONE_CELL = 1, 1  # A cube has no mosaic.
 
 
-def open_reference(name: str, cube_file: Path, cube: Contents, settings: CubeSettings) -> Contents:
+class Levels(NamedTuple):
+    """What takes a cube's values to ``(values - dark) / divisor``.
+
+    Attributes:
+        dark: What it reads with no light.
+        divisor: What it reads above that of white, or else its shading. Infinite in a dead band.
+        ceiling: The stored value at which it is clipped.
+    """
+
+    dark: Level | None = None
+    divisor: Level | None = None
+    ceiling: float = np.inf
+
+
+def open_references(
+    file: Path, cube: Contents, settings: CubeSettings, target: WhiteSettings
+) -> dict[str, Contents]:
+    """Open those of `white`, `dark`, `flat` and `white_dark` that are named."""
+    names = {"white": settings.white, "dark": settings.dark}
+    for role, paths in ("flat", target.flat), ("white_dark", target.white_dark):
+        require(len(paths) <= 1, f"`{role}`: give one cube")
+        names[role] = str(paths[0]) if paths else None
+    for name in ("white_dark", "white_exposure"):
+        require(
+            settings.white or not getattr(target, name), f"`{name}` does not apply without `white`"
+        )
+    opened = {role: _open(name, file, cube, settings) for role, name in names.items() if name}
+    for other in opened.values():
+        require(
+            target.exposure or len({cube.sensor_gain, other.sensor_gain} - {None}) < 2,
+            f"its 'gain' is {cube.sensor_gain}, but that of {other.format} is {other.sensor_gain}; "
+            "record both at one gain, or multiply `exposure` and `white_exposure` by theirs",
+        )
+    return opened
+
+
+def _open(name: str, cube_file: Path, cube: Contents, settings: CubeSettings) -> Contents:
     """Open a reference that is laid out as the cube is, but has a mask of its own."""
     path = Path(name)
     require(
@@ -41,11 +80,6 @@ def open_reference(name: str, cube_file: Path, cube: Contents, settings: CubeSet
         and np.allclose(reference.wavelengths, cube.wavelengths, atol=0.5),
         f"the reference {path} has other bands",
     )
-    gain, other_gain = cube.sensor_gain, reference.sensor_gain
-    require(
-        None in (gain, other_gain) or gain == other_gain,
-        f"its 'gain' is {gain}, but that of {path} is {other_gain}; record both at one gain",
-    )
     require(
         not cube.has_gains or not reference.holds_counts or reference.full_scale(),
         f"its header's gains calibrate it, but {path} holds plain counts; give both in one unit",
@@ -53,55 +87,164 @@ def open_reference(name: str, cube_file: Path, cube: Contents, settings: CubeSet
     return reference._replace(format=name)  # Messages call it that.
 
 
-def level(reference: Contents, cube: Contents, bands: np.ndarray) -> Level:
+def levels(
+    cube: Contents, opened: dict[str, Contents], target: WhiteSettings, bands: np.ndarray
+) -> Levels:
+    """Lay the references over these bands of a cube, in its unit and at its exposure."""
+    scene, white = _Scene(cube, opened, bands), opened.get("white", cube if target.panel else None)
+    dark = scene.dark(cube, "dark") if "dark" in opened or cube.black is not None else None
+    stated = references.stated_exposures(target.exposure, target.white_exposure, cube.band_count)
+    if white:
+        with blame("`panel`" if white is cube else "`white`"):
+            factor, field = scene.white(white, target.panel)
+        longer = stated[0] / stated[1] if stated else scene.longer_than(white)
+        if not stated and np.any(longer != 1):
+            say_once(f"{white.format} is scaled to the cube's exposure, as their files state them.")
+        factor = factor * longer[bands]
+    elif stated or "flat" in opened:
+        factor, field = stated[0][bands] / stated[0].max() if stated else 1, scene.shading(cube)
+    else:
+        return Levels(dark)
+    divisor = _checked(lambda window: np.float32(factor) * field(window), cube, bands)
+    return Levels(dark, divisor, _ceiling(cube) if white else np.inf)
+
+
+class _Scene(NamedTuple):
+    """A cube with its references, by their roles. Levels are in its unit, and in these bands."""
+
+    cube: Contents
+    opened: dict[str, Contents]
+    bands: np.ndarray
+
+    def read(self, reference: Contents) -> Level:
+        """Read a reference's own pixels. Clipped ones are not known."""
+        is_fraction = not reference.holds_counts and _peak(reference) <= OUTLIER
+        scale, cube_scale = reference.full_scale() or float(is_fraction), self.cube.full_scale()
+        to_cubes_unit = float(cube_scale / scale) if cube_scale and scale else 1.0
+        ceiling = _ceiling(reference)
+
+        def level(window: Window) -> np.ndarray:
+            with reading(reference.format):
+                stored = reference.stored(window, self.bands)
+                values = reference.calibrated(stored, self.bands)
+                known = reference.mask[window][..., None] & ~reference.missing(stored)
+                require(
+                    np.isfinite(values[known]).all(), "holds NaN or infinity; give `no_data` nan"
+                )
+            return np.where(known & (stored != ceiling), to_cubes_unit * values, np.nan)
+
+        return level
+
+    def dark(self, over: Contents, *roles: str) -> Level:
+        """Lay the first of these darks that there is over an image, or else its black level."""
+        for dark in filter(None, map(self.opened.get, roles)):
+            return _laid_over(dark, over, self.read(dark))
+        stated = over.black if over.black is not None and self.cube.black is not None else None
+        black = next((each for each in (stated, self.cube.black) if each is not None), 0)
+        level = np.full(over.band_count, black, np.float32)[None, None, self.bands]
+        return lambda _: level
+
+    def shading(self, over: Contents) -> Level:
+        """Lay the flat field over an image, as a share of its mean. Without one, that is 1."""
+        if not (flat := self.opened.get("flat")):
+            return lambda _: np.ones((1, 1, 1), np.float32)
+        with blame("`flat`"):
+            field = _even_field(flat, over, self.read(flat), self.dark(over, "dark", "white_dark"))
+        mean = np.nanmean(field(_sample(over)), axis=(0, 1))
+        return lambda window: field(window) / mean
+
+    def white(self, white: Contents, panel: tuple[int, ...] | None) -> tuple[Any, Level]:
+        """Give what the cube would read of the white target, as a factor and a field."""
+        read, darks = self.read(white), ("white_dark", "dark")
+        dark, unlit = self.opened.get("dark"), self.dark(white, *darks)
+        if dark and "white_dark" not in self.opened and dark.exposure is not None:
+            part, black = _sample(white), self.dark(white)(_sample(white))
+            share = 1 / self._replace(cube=dark).longer_than(white)[self.bands]
+            references.check_white_dark(unlit(part) - black, read(part) - black, share)
+        if not (panel or "flat" in self.opened):
+            has_dark = self.opened.keys() & darks
+            return 1, _even_field(
+                white, self.cube, read, self.dark(self.cube, *darks) if has_dark else unlit
+            )
+        window = references.panel_window(panel, white.size, _ONE_CELL, (0, 0))
+        references.check_saturation(_clipped_share(white, [window]))
+        level = references.panel_level(
+            lambda part: read(part) - unlit(part), self.shading(white), window, _ONE_CELL
+        )
+        return level, self.shading(self.cube)
+
+    def longer_than(self, white: Contents) -> np.ndarray:
+        """Give each band's exposure over the white's, as their files state them."""
+        is_stated = self.cube.exposure is not None and white.exposure is not None
+        return np.full(white.band_count, self.cube.exposure / white.exposure if is_stated else 1.0)
+
+
+def _sample(contents: Contents) -> Window:
+    step = max(min(contents.size) // 32, 1)
+    return np.s_[::step, ::step]
+
+
+def _peak(contents: Contents) -> float:
+    strips = (contents.array[window] for window in contents.windows())
+    known = (strip[~contents.missing(strip) & np.isfinite(strip)] for strip in strips)
+    return max(float(values.max(initial=0)) for values in known)
+
+
+def _ceiling(contents: Contents) -> float:
+    """Find where counts are clipped: at their peak, if that fills some number of bits."""
+    peak = _peak(contents) if contents.array.dtype.kind != "f" else 0
+    is_full = peak > 2**7 and peak >= SATURATED * (2 ** math.ceil(math.log2(peak + 1)) - 1)
+    return peak if is_full else np.inf
+
+
+def _clipped_share(contents: Contents, windows: Iterable[Window]) -> float:
+    ceiling = _ceiling(contents)
+    return float(np.mean([np.mean(contents.array[each] == ceiling) for each in windows]))
+
+
+def _laid_over(reference: Contents, cube: Contents, read: Level) -> Level:
     """Use a reference pixel for pixel; or averaged over a scanner's lines; or as one spectrum."""
-
-    def read(window: Window) -> np.ndarray:
-        with reading(reference.format):
-            stored = reference.stored(window, bands)
-            values = reference.calibrated(stored, bands)
-            known = reference.mask[window][..., None] & ~reference.missing(stored)
-            require(np.isfinite(values[known]).all(), "holds NaN or infinity; give `no_data` nan")
-        return np.where(known, values, np.nan)
-
-    height, width = reference.size
-    total, count = np.zeros((2, width, len(bands)))
-    peak = 0.0
+    total = count = np.zeros(1)
     for values in map(read, reference.windows()):
-        total += np.nansum(values, 0, float)
-        count += np.isfinite(values).sum(axis=0)
-        peak = np.fmax.reduce(values, axis=None, initial=peak)
-    require(count.any(axis=0).all(), f"the reference {reference.format} is masked all over a band")
-
-    is_fraction = not reference.holds_counts and peak <= OUTLIER
-    scale, cube_scale = reference.full_scale() or float(is_fraction), cube.full_scale()
-    to_cubes_unit = float(cube_scale / scale) if cube_scale and scale else 1.0
+        total, count = total + np.nansum(values, 0, float), count + np.isfinite(values).sum(axis=0)
+    require(count.any(axis=0).all(), f"{reference.format} is masked or saturated all over a band")
     if reference.size == cube.size:
-        if count.mean() >= (1 - _MOST_GAPS) * height:
-            return lambda window: to_cubes_unit * read(window)
-    elif width == cube.size[1] and np.mean(count == 0) <= _MOST_GAPS:
-        by_column = np.float32(to_cubes_unit * total / np.where(count, count, np.nan))
+        if count.mean() >= (1 - _MOST_GAPS) * cube.size[0]:
+            return read
+    elif reference.size[1] == cube.size[1] and np.mean(count == 0) <= _MOST_GAPS:
+        by_column = np.float32(total / np.where(count, count, np.nan))
         return lambda window: by_column[None, window[1]]
-    spectrum = np.float32(to_cubes_unit * total.sum(axis=0) / count.sum(axis=0))
+    spectrum = np.float32(total.sum(axis=0) / count.sum(axis=0))
     return lambda _: spectrum[None, None]
 
 
-def span(white: Contents, dark: Level | None, cube: Contents, bands: np.ndarray) -> Level:
-    """Return white less dark, at the cube's exposure. It is infinite where a band is dead."""
-    bright = level(white, cube, bands)
-    time, white_time = cube.exposure_time, white.exposure_time
-    longer = time / white_time if time and white_time else 1.0
-    if longer != 1:
-        say_once(
-            f"{white.format} was exposed for {white_time:g}, so it is scaled to the cube's "
-            f"{time:g}."
+def _even_field(reference: Contents, cube: Contents, read: Level, dark: Level) -> Level:
+    """Lay the image of an even target over a cube, less its dark level."""
+    references.check_saturation(_clipped_share(reference, reference.windows()))
+    bright = _laid_over(reference, cube, read)
+
+    def field(window: Window) -> np.ndarray:
+        return bright(window) - dark(window)
+
+    require(
+        np.nanmean(field(_sample(cube))) > 0,
+        "is no brighter than `dark`; are they swapped?",
+    )
+    if bright(np.s_[:2, :2]).shape[1] == min(cube.size[1], 2):
+        require(references.is_even(field, cube.size, _ONE_CELL), references.UNEVEN)
+    else:
+        require(
+            references.is_even(read, reference.size, _ONE_CELL, degree=0),
+            f"does not match the cube's {cube.size[1]} columns, and is too uneven to serve as one "
+            "spectrum; crop or bin it as the cube is, or give `panel` X0 Y0 X1 Y1",
         )
+    return field
 
-    def difference(window: Window) -> np.ndarray:
-        return longer * (bright(window) - (dark(window) if dark else 0))
 
+def _checked(divisor: Level, cube: Contents, bands: np.ndarray) -> Level:
+    """Make a divisor infinite where a band is dead, and unknown wherever else it is not above 0."""
     dim_share = np.average(
-        [np.mean(difference(window) <= 0, axis=(0, 1)) for window in cube.windows()],
+        [np.mean(divisor(window) <= 0, axis=(0, 1)) for window in cube.windows()],
         axis=0,
         weights=[len(cube.mask[window]) for window in cube.windows()],
     )
@@ -114,4 +257,4 @@ def span(white: Contents, dark: Level | None, cube: Contents, bands: np.ndarray)
             "times no brighter than the dark one. Those values are set to 0."
         )
     instead = np.float32(np.where(dead, np.inf, np.nan))
-    return lambda window: np.where((amount := difference(window)) <= 0, instead, amount)
+    return lambda window: np.where((amount := divisor(window)) <= 0, instead, amount)

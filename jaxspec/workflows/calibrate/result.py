@@ -72,9 +72,10 @@ class CalibrationResult(Result):
         start = self.unlit.wavelengths.index(self.wanted[0])
         kept = KeptPriors.of(self.priors, method, self._lit)
         others = self.sensor.with_each_set(self.unlit.used) if self.sensor else ()
-        return Relighting(
-            self.unlit, self.light, (start, start + len(self.wanted)), method.name, kept, *others
-        )
+        bands = start, start + len(self.wanted)
+        relighting = Relighting(self.unlit, self.light, bands, method.name, kept, *others)
+        shifted = self.sensor.shifted(self.unlit) if self.sensor else None
+        return dataclasses.replace(relighting, shifted=shifted)
 
     @functools.cached_property
     def evaluation(self) -> Evaluation:

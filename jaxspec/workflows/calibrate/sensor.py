@@ -19,6 +19,7 @@ from jaxspec.imaging.exposure import responsivity
 from jaxspec.imaging.mosaic import ActiveArea
 from jaxspec.io.curves.headings import PER_PHOTON
 from jaxspec.io.imec import FilterSet, ImecSensor, is_imec, read_imec
+from jaxspec.reconstruct.frame_prior import SHIFTS
 from jaxspec.settings.common import MAX_BANDS, parse_tile
 from jaxspec.spectra import (
     VISIBLE,
@@ -143,6 +144,24 @@ class Sensor:
             for name, fixed in self.filter_sets.items()
         }
         return responses, self.filter_set, grid
+
+    def shifted(self, camera: Camera) -> np.ndarray | None:
+        """Give its camera's responses with the channels moved by each of `SHIFTS`.
+
+        The fixed filters stay, and without any a shift could not be told from another scene.
+        """
+
+        def responses(shift: float) -> Any:
+            moved = [
+                dataclasses.replace(each, values=_at(np.subtract(each.wavelengths, shift), [each]))
+                for each in self.channels
+            ]
+            return dataclasses.replace(self, channels=moved).responses(camera.wavelengths).values
+
+        if not self.closed:
+            return None
+        curves = np.array(list(map(responses, SHIFTS.tolist())))
+        return np.float32(curves * np.sum(camera.responses) / curves[SHIFTS == 0].sum())
 
     def camera(self, grid: Grid, **options: Any) -> Camera:
         """Build the camera whose most sensitive channel reads full scale on white, in flat light.

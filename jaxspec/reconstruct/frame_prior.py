@@ -1,0 +1,84 @@
+"""What a camera's frames are expected to be like."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxspec.arrays import AnyArray, in_float64, pytree, static
+from jaxspec.imaging import Camera
+from jaxspec.priors import GaussianPrior
+from jaxspec.reconstruct.cell_means import CellMeans
+from jaxspec.reconstruct.likelihood import CellModel, cell_model
+from jaxspec.reconstruct.wiener import among_readings
+from jaxspec.reconstruct.windows import Span, window_of
+
+SHIFTS = np.arange(-10, 11)
+"""In nm: the shifts of a camera's filters that are weighed."""
+
+_DETAIL, _ROUGHNESS = 0.1, 0.002  # Of the brightness: what varies by tile, and by band.
+
+
+@pytree
+class FramePrior:
+    """A camera and the scenes that it may see, by which its real frames are judged and mended.
+
+    Attributes:
+        camera: Under its light, on all the bands that it sees.
+        scenes: The prior on those bands.
+        shifted: If they are known, its responses with the filters moved by each of `SHIFTS`.
+        filter_sets: Its responses behind each other set of filters that its file offers, by name,
+            on bands of their own.
+        wanted: The start and stop of the bands that are put out.
+        is_real: Whether the camera was measured, and not designed.
+    """
+
+    camera: Camera
+    scenes: GaussianPrior
+    shifted: Float[AnyArray, "shifts channels bands"] | None = None
+    filter_sets: Mapping[str, AnyArray] = dataclasses.field(default_factory=dict)
+    wanted: tuple[int, int | None] = static(default=(0, None))
+    is_real: bool = static(default=False)
+
+    @functools.cached_property
+    def responses(self) -> Float[np.ndarray, "cells bands"]:
+        """What each cell that is used takes from each band of an even scene."""
+        return cell_responses(self.camera)[self.used]
+
+    @functools.cached_property
+    def used(self) -> np.ndarray:
+        """The camera's `used_cells`."""
+        return self.camera.used_cells
+
+    @functools.cached_property
+    def models(self) -> dict[int, CellModel]:
+        """The model of the cells' means, by the filters' shift in nm."""
+        moment, responses = np.asarray(self.scenes.rings[0], float), {0: self.responses}
+        for shift, curves in zip(
+            SHIFTS.tolist(), () if self.shifted is None else self.shifted, strict=False
+        ):
+            moved = dataclasses.replace(self.camera, responses=curves)
+            responses[shift] = cell_responses(moved)[self.used]
+        return {shift: cell_model(cells, moment) for shift, cells in responses.items()}
+
+    def floor(self, means: CellMeans) -> float:
+        """Give the relative variance that noise and fine detail leave in these means."""
+        level = np.sqrt(np.mean(means.values**2)).clip(1e-6)
+        noise = self.camera.reading_noise.variance(np.array([level])).item() / level**2
+        return float(_ROUGHNESS**2 + (_DETAIL**2 + noise) / means.samples)
+
+    @functools.cached_property
+    def neighbourhood(self) -> tuple[np.ndarray, np.ndarray]:
+        """The variances of the readings in three by three tiles, and their precision matrix."""
+        scenes, camera = in_float64((self.scenes, self.camera))
+        rows, cols = (Span.centred(side, side, 3 * side, side) for side in camera.tile_shape)
+        window = window_of(camera, rows, cols, scenes.mean)
+        covariance = among_readings(scenes, camera, window) + np.diag(window.variances)
+        return np.diag(covariance), np.linalg.inv(covariance)
+
+
+def cell_responses(camera: Camera) -> Float[np.ndarray, "rows cols readings bands"]:
+    """Give the operator's `cell_responses`, on the host and in float64."""
+    return np.asarray(in_float64(camera.operator).cell_responses())

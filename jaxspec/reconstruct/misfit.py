@@ -1,0 +1,74 @@
+"""How a real camera differs from its curves, as far as one frame shows it.
+
+A cell that reads a few percent off fits no plausible spectrum, so an estimator explains it by fine
+detail, and the cube has a grid. Real detail averages out over a dozen tiles, and a wrong gain does
+not. So each cell's local mean is brought to what the likeliest spectrum would read.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy import ndimage
+
+from jaxspec.reconstruct.cell_means import CellMeans, scaled_by
+from jaxspec.reconstruct.frame_prior import FramePrior
+from jaxspec.reconstruct.likelihood import MUTED, VIVID, Explanation
+
+# Chosen on the CAVE training scenes.
+_CLEAR_EVIDENCE = 5.0  # In nats, at the median place. With less, the curves are taken as exact.
+_USUAL_SHIFT, _COST_OF_A_SHIFT = 4.0, 1.5  # Its prior's standard deviation in nm, and nats.
+_FAR_OFF = 0.045  # A misfit.
+
+_PLACES_FOR_SHIFT = 48
+_MOST_GAIN = 3.0
+DARKEST = 1e-4
+"""Of full scale. Darker means are raised to this, so that each has a direction."""
+
+
+class Misfit(NamedTuple):
+    """How a camera differs from its curves, at a grid of places in a frame.
+
+    Attributes:
+        size: The typical error of a cell's gain, as a share.
+        shift: How far its filters lie towards longer wavelengths, in nm.
+        gains: What to multiply each cell by, counted from the frame's top left.
+        errors: The RMS error that is left in a spectrum, over the mean reading.
+    """
+
+    size: float
+    shift: int
+    gains: Float[np.ndarray, "down across rows cols depth"]
+    errors: Float[np.ndarray, "down across"]
+
+    def error(self, readings: Float[np.ndarray, "h w depth"]) -> Float[np.ndarray, "h w"]:
+        """Give the RMS error that it adds at each pixel of these readings."""
+        error = ndimage.uniform_filter(readings.mean(axis=2), self.gains.shape[2:4])[..., None]
+        return np.asarray(scaled_by(error, self.errors[..., None, None, None]))[..., 0]
+
+
+def fit_misfit(prior: FramePrior, means: CellMeans, phase: tuple[int, int]) -> Misfit | None:
+    """Fit the shift and the gains. It is None unless the frame gives clear evidence for them."""
+    by_cell, floor = np.roll(means.values, phase, (2, 3)).clip(DARKEST), prior.floor(means)
+    cells = by_cell[..., prior.used].reshape(-1, len(prior.responses))
+    brightness = cells.mean(axis=1)
+    # The places are drawn in proportion to their brightness, as dark ones show mostly noise.
+    shares = (np.arange(_PLACES_FOR_SHIFT) + 0.5) / _PLACES_FOR_SHIFT
+    drawn = cells[np.searchsorted(brightness.cumsum(), shares * brightness.sum())]
+    fits = {shift: Explanation(model, drawn, floor) for shift, model in prior.models.items()}
+    costs = {nm: (nm / _USUAL_SHIFT) ** 2 / 2 + _COST_OF_A_SHIFT * bool(nm) for nm in fits}
+    shift = max(fits, key=lambda nm: fits[nm].evidence.mean() - costs[nm])
+    if np.median(fits[shift].evidence - fits[0].evidence_if_exact) < _CLEAR_EVIDENCE:
+        return None
+
+    # Where a camera is far off, a vivid spectrum would fit its cells, and leave the grid in place.
+    size, places = fits[shift].misfit, by_cell.shape[:2]
+    fit = Explanation(prior.models[shift], cells, floor, MUTED if size > _FAR_OFF else VIVID)
+    gains = np.ones_like(by_cell)
+    gains[..., prior.used] = (fit.spectra @ prior.responses.T / cells).reshape(*places, -1)
+    return Misfit(
+        size,
+        shift,
+        np.roll(gains, (-phase[0], -phase[1]), (2, 3)).clip(1 / _MOST_GAIN, _MOST_GAIN),
+        (fit.error(slice(*prior.wanted)) / brightness).reshape(places),
+    )
