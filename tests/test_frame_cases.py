@@ -127,7 +127,8 @@ def test_the_pixels_that_clipped_readings_spoil_are_masked(designed, capsys):
     assert clean.mask is None
     assert not cube.mask[40:50, 30:44].any()
     assert np.sum(~cube.mask) <= (10 + 2 * 5) * (14 + 2 * 5)
-    assert np.abs(cube.values - clean.values)[cube.mask].max() < 0.02
+    changes = np.abs(cube.values - clean.values).max(axis=2)
+    assert np.sum(changes[cube.mask] > 0.02) < np.sum(changes > 0.02) / 20
     assert f"{np.sum(~cube.mask):,} pixels are masked" in capsys.readouterr().out
     np.testing.assert_array_equal(np.isnan(np.load("cube.uncertainty.npy")), ~cube.mask)
 

@@ -3,8 +3,6 @@
 With those filled in, a linear estimator gives just what it would without them.
 """
 
-import itertools
-
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -99,13 +97,14 @@ def mend(
     lost, spoiling = np.zeros((2, *readings.shape[:2]), bool)
     rows, cols, _ = np.unravel_index(at, readings.shape)
     lost[rows[is_lost], cols[is_lost]] = True
-    near = [
-        ((rows + down).clip(0, len(lost) - 1), (cols + across).clip(0, lost.shape[1] - 1))
-        for down, across in itertools.product((-1, 0, 1), repeat=2)
-    ]
+
+    def count_near(marked: np.ndarray) -> np.ndarray:
+        padded = np.pad(np.atleast_3d(marked), [(1, 1), (1, 1), (0, 0)])
+        near = (padded[rows + down, cols + across] for down, across in np.ndindex(3, 3))
+        return np.sum([each.mean(axis=1) for each in near], axis=0)
+
     # A glint of several pixels is far brighter than any prediction.
-    in_glint = is_lost & (sum(1 * lost[each] for each in near) > 1)
-    in_glint |= sum(clipped[each].mean(axis=1) for each in near) > _GLINT
+    in_glint = is_lost & (count_near(lost) > 1) | (count_near(clipped) > _GLINT)
     spoils = ~reliable | is_clipped & in_glint
     spoiling[rows[spoils], cols[spoils]] = True
     return lost, spoiling
