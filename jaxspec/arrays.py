@@ -92,7 +92,7 @@ def static(**options: Any) -> Any:
     return dataclasses.field(metadata={"static": True}, **options)
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+@dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
 def pytree[T](cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass that JAX's transformations see through.
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxspec.arrays import AnyArray
 from jaxspec.errors import InputError, require
 from jaxspec.prose import listed
-from jaxspec.spectra import Cube, Curves, Quantity
+from jaxspec.spectra import Cube, Curves, Grid, Quantity
 
 FEWEST_SAMPLES = 5
 
@@ -69,6 +69,10 @@ class Library:
         return dataclasses.replace(
             self, spectra=self.spectra.take(rows), samples=self.samples[rows], columns=columns
         )
+
+    def resample(self, grid: Grid) -> "Library":
+        """Put the spectra on other bands."""
+        return dataclasses.replace(self, spectra=self.spectra.resample(grid))
 
     def as_cube(self) -> Cube:
         """Give the spectra as a cube that is one pixel wide."""

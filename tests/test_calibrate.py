@@ -7,7 +7,7 @@ from skimage.transform import ProjectiveTransform, warp
 
 import jaxspec as js
 from jaxspec.basis import Pairs
-from jaxspec.calibration.chart import read_patches
+from jaxspec.calibration.chart import find_chart
 from jaxspec.calibration.registration import register
 from jaxspec.calibration.response import smooth_response
 from jaxspec.datasets import cave, standards
@@ -246,4 +246,4 @@ def test_a_mistake_in_a_cameras_description_is_named(flags, cause, tmp_path, cap
 )
 def test_a_charts_corners_must_span_it(corners):
     with pytest.raises(InputError, match="in line"):
-        read_patches(np.ones((80, 100, 3)), np.ones((4, 6)), np.array(corners, float))
+        find_chart(np.ones((80, 100, 3)), (1, 1), np.ones((4, 6)), np.array(corners, float))

@@ -6,6 +6,7 @@ import imagecodecs
 import jax
 import numpy as np
 import pytest
+import spectral
 import tifffile
 from scipy import ndimage, stats
 
@@ -147,6 +148,11 @@ def test_one_pure_colour_is_no_misfit(model):
         assert estimated(js.load(model), raw(red)).misfit is None
 
 
+def test_a_white_that_fits_vouches_for_a_narrow_colour(model):
+    green = lit(WHITE * (0.03 + 0.8 * np.exp(-(((np.array(FINE) - 530) / 12) ** 2))))
+    assert estimated(js.flat_field(model, lit(WHITE), lit(0 * WHITE)), green).misfit is None
+
+
 def test_another_cameras_frame_is_refused(model):
     frame = raw(SCENE, gains=[0.5, 1.2, 0.6, 1.3, 0.4, 1.4, 1.0, 0.5, 0.9])
     with pytest.raises(js.InputError, match="another camera's"):
@@ -224,7 +230,10 @@ def test_a_white_has_its_own_dark(model, with_full_white):
         ({"white": lit(with_panel(0.3 * WHITE))}, "give `panel`"),
         ({"white": lit(with_panel(0 * WHITE))}, "give `panel`"),
         ({"dark": lit(0.4 * SCENE)}, "`dark`"),
-        ({"flat": lit(SCENE)}, "`flat`: is not an even field"),
+        ({"white": lit(WHITE * np.where(np.arange(SIDE) < 15, 0.3, 1)[:, None])}, "give `panel`"),
+        ({"white": lit(WHITE), "panel": "1 2 3 4"}, "`panel`: must be real numbers"),
+        ({"white": 5}, "`white`: give frames"),
+        ({"holds": "ratio", "white": lit(WHITE), "exposure": 2, "white_exposure": 1}, "to ratios"),
         ({"white": lit(WHITE), "panel": (0, 0, 300, 20)}, "within x 0 to 192"),
         ({"white": lit(WHITE), "exposure": 2}, "give `white_exposure` too"),
         ({"white": lit(WHITE), "exposure": [1, 2]}, "`exposure`: give one time"),
@@ -237,9 +246,10 @@ def test_references_that_would_mislead_are_refused(model, given, cause):
         js.flat_field(model, **given).recover(lit(SCENE))
 
 
-def test_the_corners_outside_an_image_circle_are_masked(model):
+@pytest.mark.parametrize("flare", [0, 0.1])
+def test_the_corners_outside_an_image_circle_are_masked(model, flare):
     radius = np.hypot(*np.ogrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j])
-    circle = ((1.05 - radius) / 0.1).clip(0, 1)
+    circle = ((1.05 - radius) / 0.1).clip(flare, 1)
     white, scene = (raw(0.8 * values, field=circle) for values in (WHITE, SCENE))
     mask = js.flat_field(model, white).recover(scene).mask
     assert mask[radius < 0.9].all()
@@ -253,6 +263,9 @@ def test_a_mean_of_darks_at_the_top_of_16_bits_has_the_frames_scale(model, white
     shifted = js.flat_field(model, white, mean).recover(scene << 6)
     plain = js.flat_field(model, None if white is None else white >> 6, dark).recover(scene)
     np.testing.assert_allclose(shifted.values, plain.values, atol=2e-3)
+    if white is not None:
+        traced = jax.jit(js.flat_field(model, white, mean).recover)(scene << 6)
+        np.testing.assert_allclose(traced.values, plain.values, atol=2e-3)
 
 
 def test_a_ratio_that_is_given_as_raw_is_refused(model):
@@ -398,6 +411,43 @@ def test_clipped_counts_are_masked_and_a_white_that_misleads_is_refused():
     for case, cause in ("clipped_white", "saturated"), ("wider_white", "too uneven"):
         with pytest.raises(js.InputError, match=cause):
             with_references(case)
+
+
+def scanned(name, counts, time=20):
+    counts = counts + np.random.default_rng(0).normal(0, 3, (*counts.shape[:2], 9))
+    header = {"wavelength": list(GRID), "shutter": f"1/{time}"}
+    spectral.envi.save_image(
+        f"{name}.hdr", np.uint16(counts.clip(0, 3900)), metadata=header, force=True
+    )
+    return f"{name}.hdr"
+
+
+def test_a_line_scanners_references_are_checked():
+    lines, light = np.ones((20, 32, 1)), np.linspace(2000, 3000, 9)
+    scene, dark = scanned("scene", 300 + 0.4 * light * lines[:12]), scanned("dark", 300 * lines)
+
+    def converted(white, dark=dark, time=20, **options):
+        return js.read_cube(scene, white=scanned("white", white, time), dark=dark, **options).values
+
+    np.testing.assert_allclose(converted(300 + light * lines), 0.4, atol=0.01)
+    halved = converted(300 + light * lines / 2, time=40, black_level=300)
+    np.testing.assert_allclose(halved, 0.4, atol=0.01)
+    for white, options, cause in (
+        (300 + light * lines * (np.arange(20) > 1)[:, None, None], {}, "give `panel`"),
+        (300 + 1.6 * light * lines, {}, "saturated"),
+        (
+            300 + light * lines,
+            {"dark": scanned("lit", 300 + lines * np.linspace(0, 900, 32)[:, None])},
+            "shows light",
+        ),
+        (
+            300 + light * lines,
+            {"dark": scanned("short", 300 * lines, 100), "time": 100},
+            "a `dark` at",
+        ),
+    ):
+        with pytest.raises(js.InputError, match=cause):
+            converted(white, **options)
 
 
 def test_a_cube_takes_a_panel_in_the_scene_and_a_flat_field():

@@ -129,9 +129,9 @@ main(sys.argv[2:])
 """
 
 
-@pytest.mark.parametrize(("source", "moves"), [("frames", 6), ("frames.npy", 9)])
+@pytest.mark.parametrize(("source", "moves"), [("frames", 8), ("frames.npy", 13)])
 def test_a_killed_batch_or_sequence_goes_on_where_it_stopped(model, source, moves):
-    """Each cube has four files, and the command dies with some of one cube's in place."""
+    """Each cube has six files, and the command dies with some of one cube's in place."""
     save_frames(4)
     np.save("frames.npy", frames(4))
     command = ["reconstruct", source, "--model", str(model), "--format", "hdr", "--out"]
@@ -139,7 +139,7 @@ def test_a_killed_batch_or_sequence_goes_on_where_it_stopped(model, source, move
     assert killed.returncode == 9
     before = {path: path.stat().st_mtime_ns for path in Path("cubes").glob("[!.]*")}
     assert len(before) == moves
-    assert len(list(Path("cubes").glob("*.hdr"))) == moves // 4
+    assert len(list(Path("cubes").glob("*[0-9].hdr"))) == moves // 6
 
     run(*command, "cubes")
     run(*command, "unbroken")

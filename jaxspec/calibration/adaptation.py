@@ -10,6 +10,7 @@ from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, Encoding, Noise
 from jaxspec.imaging.mosaic import tiled
 from jaxspec.reconstruct import System, build_tile_means
+from jaxspec.reconstruct.alignment import may_move
 from jaxspec.reconstruct.cell_means import CellMeans
 from jaxspec.reconstruct.diagnosis import Doubts, check_frame
 from jaxspec.reconstruct.frame_prior import FramePrior, cell_responses
@@ -60,7 +61,7 @@ def adapt(
     if field and white is not None:
         white = white * (exposures[0] / exposures[1] if exposures else 1)
         with blame("`white`"):
-            if not exposures and _may_be_wheel(prior):
+            if not exposures and may_move(camera) and camera.shots == 1:
                 unlit = relighting.camera if relighting else camera
                 check_one_exposure(white[0, 0], target, camera, unlit)
             misfit = _checked_misfit(prior, white / longer, field.phase, references.fit)
@@ -68,7 +69,7 @@ def adapt(
             light = relighting.light * _change_of_light(camera, white / longer, target)
             camera = under_light(relighting.camera, light)
         camera = _matched(camera, white if relighting else white / longer, target, not relighting)
-        whites = cell_responses(camera) @ target
+        whites = _whites(camera, target)
         gain = _gain(whites * camera.used_cells / white.clip(1e-9), field)
         if relighting:
             camera = _flat_fielded(camera, gain, whites.mean(), field.frames)
@@ -81,7 +82,7 @@ def adapt(
     if (is_ratio := references.holds == "ratio") or field or exposures:
         # Ratios have no codes.
         sensor = dataclasses.replace(sensor, encoding=Encoding()) if is_ratio else sensor
-        whites, has_white = cell_responses(camera) @ target, is_ratio or white is not None
+        whites, has_white = _whites(camera, target), is_ratio or white is not None
         correction = Correction(sensor, whites, has_white, gain, misfit, field)
         references = dataclasses.replace(references, correction=correction)
     if by_tile:
@@ -102,12 +103,6 @@ def _relative_exposures(camera: Camera, exposures: tuple[np.ndarray, ...] | None
     return longer / np.exp(np.log(longer).mean())
 
 
-def _may_be_wheel(prior: FramePrior) -> bool:
-    """Check whether a camera may take its channels one by one, as no colour camera does."""
-    camera = prior.camera
-    return camera.tile is None and camera.shots == 1 and not (prior.is_real and len(camera) == 3)
-
-
 def _gain(by_cell: np.ndarray, field: FlatField | None) -> np.ndarray:
     """Spread each cell's gain over the frame, and take out any shading."""
     if not field:
@@ -123,7 +118,12 @@ def _checked_misfit(
 ) -> float:
     """Judge the white as a frame of one colour, and give the typical error of its cells."""
     means = CellMeans(white[None, None], np.inf)
-    check_frame(prior, means, (0, 0), Doubts(phase is None, False, None, fit))
+    check_frame(
+        prior,
+        means,
+        (0, 0),
+        Doubts(phase is None, False, None, fit and prior.camera.tile is not None),
+    )
     misfit = fit_misfit(prior, means, (0, 0))
     return misfit.size if misfit else 0.0
 
@@ -139,7 +139,7 @@ def _matched(camera: Camera, white: np.ndarray, target: np.ndarray, fixed: bool)
     channels = camera.operator.curve_map(*camera.tile_shape).ravel()
     measured, expected = (
         np.bincount(channels, cells.ravel(), len(camera.responses)).clip(1e-9)
-        for cells in (white, cell_responses(camera) @ target)
+        for cells in (white, _whites(camera, target))
     )
     scales = np.where(camera.used, measured / expected, np.median(measured / expected))
     if fixed:
@@ -149,7 +149,14 @@ def _matched(camera: Camera, white: np.ndarray, target: np.ndarray, fixed: bool)
             "built again; calibrate its camera anew, or train it for this light",
         )
         return camera
-    return dataclasses.replace(camera, responses=(camera.responses * scales[:, None]).astype("f4"))
+    responses = (camera.responses * scales[:, None]).astype("f4")
+    stray = None if camera.stray is None else (camera.stray * scales).astype("f4")
+    return dataclasses.replace(camera, responses=responses, stray=stray)
+
+
+def _whites(camera: Camera, target: np.ndarray) -> np.ndarray:
+    """Give what each cell reads of the white target."""
+    return cell_responses(camera) @ target + camera.stray_light(camera.tile_shape)
 
 
 def _flat_fielded(camera: Camera, gain: np.ndarray, level: float, white_frames: float) -> Camera:

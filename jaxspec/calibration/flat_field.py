@@ -17,8 +17,9 @@ _HOT = 0.02  # Of full scale, above its neighbours in the dark.
 _DEAD = 0.5  # Of its neighbours' white, above or below it.
 _MOST_DEFECTS = 0.05  # Of the readings.
 _DIMMEST = 0.02  # Of full scale: the least that the brightest channel must read of white.
+_UNLIT = 0.05  # Of a field's bright parts.
 _BLIND = 0.005  # Of full scale.
-_BRIGHTEST_DARK, _MOST_IN_THE_DARK = 0.3, 0.04  # Of full scale: its level, and its contrast.
+_BRIGHTEST_DARK, _MOST_IN_THE_DARK = 0.3, 0.1  # Of full scale: its level, and its contrast.
 
 
 class Average(NamedTuple):
@@ -65,6 +66,7 @@ def measure(
     flat: Average | None = None,
     white_dark: Average | None = None,
     panel: Sequence[int] | None = None,
+    is_even: bool = False,
 ) -> FlatField:
     """Find the dead, hot and unlit pixels, the shading, and each cell's white.
 
@@ -75,30 +77,33 @@ def measure(
         flat: An even field. Without it or a `panel`, that is `white`.
         white_dark: With no light, at the white's exposure, if that is another.
         panel: Where the target lies in `white`, as X0 Y0 X1 Y1, unless it fills the view.
+        is_even: Whether to trust that `white` is an even field, as `flat` is trusted.
     """
     given = [mean for mean in (white, flat, dark, white_dark) if mean]
     shape, first = given[0].readings.shape, given[0].first
     require(
         all(mean.readings.shape == shape for mean in given), "the reference frames differ in size"
     )
+    dark = dark or white_dark  # The scenes have an offset too.
     black = dark.readings if dark else np.zeros(shape, np.float32)
     field = FlatField(black, np.zeros(shape, bool), phase=first.phase, codes=given[0].codes)
+    field = field._replace(dark_exposure=dark.first.exposure if dark else None)
     for name, mean in (("`dark`", dark), ("`white_dark`", white_dark)):
         with blame(name):
             field.defects[:] |= _hot(camera, mean) if mean else False
     if flat:
         with blame("`flat`"):
-            field = _with_shading(camera, field, flat, (white_dark if not dark else None))
+            field = _with_shading(camera, field, flat, None, is_even=True)
             field = field._replace(white=None)
     if white:
-        times = dark and dark.first.exposure, white.first.exposure
-        if not white_dark and times[0] is not None and times[1] is not None:
-            references.check_white_dark(black, white.readings, times[1] / times[0])
         with blame("`white`"):
+            if not (white_dark or field.dark_exposure is None or white.first.exposure is None):
+                share = white.first.exposure / field.dark_exposure
+                references.check_dark_serves(black, share, white.readings - black, "white_dark")
             if flat or panel:
                 field = with_panel(camera, field, white, panel, white_dark)
             else:
-                field = _with_shading(camera, field, white, white_dark)
+                field = _with_shading(camera, field, white, white_dark, is_even)
         field = field._replace(exposure=white.first.exposure)
     require(
         field.defects.mean() <= _MOST_DEFECTS,
@@ -144,26 +149,26 @@ def _hot(camera: Camera, dark: Average) -> np.ndarray:
 
 
 def _with_shading(
-    camera: Camera, field: FlatField, even: Average, dark: Average | None
+    camera: Camera, field: FlatField, even: Average, dark: Average | None, is_even: bool
 ) -> FlatField:
     """Add the shading, the dead pixels and the white that the frames of an even field show."""
     references.check_saturation(even.clipped.mean())
     signal, defects = even.readings - (dark.readings if dark else field.dark), field.defects.copy()
-    is_even, means = references.is_even(signal.__getitem__, signal.shape, camera.tile_shape), []
+    unlit, means = references.unlit_level(signal.__getitem__, signal.shape, camera.tile_shape), []
     for pixels, plane, near in _planes(camera, signal):
         bright = np.quantile(near, 0.95, axis=(0, 1))
         # A channel that this light does not reach shows only noise, and so is taken as even.
         blind = bright < _BLIND
         level = near.mean(axis=(0, 1)).clip(_BLIND / 100)[blind]
         plane[..., blind] = near[..., blind] = bright[blind] = level
-        lit = near > references.UNLIT * bright
+        lit = near > (unlit or _UNLIT) * bright
         odd = abs(plane - near) > _noise_limit(camera, near, even).clip(_DEAD * near)
         defects[pixels] |= (odd | even.clipped[pixels] | (plane <= 0)) & lit
         good = lit & ~defects[pixels]
         means.append((plane * good).sum(axis=(0, 1)) / good.sum(axis=(0, 1)).clip(1))
         plane[:] = lit * np.where(good, plane, near) / means[-1].clip(1e-9)
     white = _checked_white(np.reshape(means, (*camera.tile_shape, -1)), field.phase)
-    require(is_even, references.UNEVEN)
+    require(is_even or unlit, references.UNEVEN)
     return field._replace(defects=defects, shading=signal, white=white, frames=even.frames)
 
 

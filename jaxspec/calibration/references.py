@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy.ndimage import median_filter
+from scipy import ndimage
 
+from jaxspec.arrays import Numbers, as_floats
 from jaxspec.errors import require
+from jaxspec.imaging import Camera
 
 type Window = tuple[slice, slice]
 """Rows and columns."""
@@ -23,14 +25,14 @@ They are NaN where they are not known.
 
 _MOST_CLIPPED = 0.01  # Of a white reference's readings.
 _MOST_DARK_CURRENT = 0.05  # Of white: the most that a dark at another exposure may be off by.
-UNLIT = 0.05
-"""Of a field's bright parts. Dimmer parts, as outside the image circle, are of no use."""
+_UNLIT = 0.05, 0.25  # Of a field's brightest. The second is for a dim surround that has an edge.
 
 UNEVEN = "is not an even field; if a white target fills only part of it, give `panel` X0 Y0 X1 Y1"
 
 _SAMPLES = 64  # Along each axis, by which a field is judged.
 _TOLERANCE, _BRIGHTEST_SPOT = 0.2, 0.5  # Of its brightness. Dust is dark, so no spot may be bright.
-_MOST_UNEVEN, _LEAST_LIT = 0.05, 0.25  # Of its area.
+_MOST_UNEVEN, _MOST_STEPS, _LEAST_LIT = 0.05, 0.005, 0.2  # Of its area.
+_DEGREE, _STEP, _RIM = 6, 0.2, 4  # Of its polynomial; of its brightness; in samples.
 
 
 def stated_exposures(
@@ -50,16 +52,30 @@ def stated_exposures(
     return (np.full(count, scene, float), np.full(count, white or scene, float)) if scene else None
 
 
-def check_white_dark(dark: np.ndarray, white: np.ndarray, share: np.ndarray) -> None:
-    """Ask for the white's own dark, if the white had this share of the other dark's exposure.
+def stated_for(
+    camera: Camera, scene: Numbers, white: Numbers
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Give the `stated_exposures` for each reading of a pixel. A rig has one for each shot."""
+    depth = camera.operator.depth
+    count = camera.shots if camera.shots > 1 else depth
+    times = (np.ravel(as_floats(each, "exposure")).tolist() for each in (scene, white))
+    stated = stated_exposures(next(times), next(times), count)
+    return stated and (stated[0].repeat(depth // count), stated[1].repeat(depth // count))
 
-    Both are counted from the black level. It is asked for only if it could matter.
+
+def check_dark_serves(dark: np.ndarray, share: np.ndarray, white: np.ndarray, role: str) -> None:
+    """Refuse a dark for a frame that had this share of its exposure, if that could matter.
+
+    Args:
+        dark: Counted from the black level.
+        share: The frame's exposure over the dark's.
+        white: What the white target reads above the dark, at the frame's exposure.
+        role: The argument that would give this frame its own dark.
     """
-    at_stake = np.nanmean(dark * abs(1 - share))
     require(
-        at_stake <= _MOST_DARK_CURRENT * abs(np.nanmean(white) - np.nanmean(dark)),
-        "`dark` and `white` differ in exposure, and the dark level grows with it; give "
-        "`white_dark`, taken at the white's exposure",
+        np.nanmean(dark * abs(1 - share)) <= _MOST_DARK_CURRENT * abs(np.nanmean(white)),
+        f"`dark` has another exposure, and a dark level may grow with that; give a `{role}` at "
+        "this one's, or `black_level` for the part that stays the same",
     )
 
 
@@ -80,7 +96,7 @@ def panel_window(
     With no panel, the target fills the image.
     """
     panel = panel or (*corner[::-1], corner[1] + size[1], corner[0] + size[0])
-    require(np.shape(panel) == (4,), "`panel`: give X0 Y0 X1 Y1, in pixels")
+    require(np.shape(panel) == (4,), "give the `panel` as X0 Y0 X1 Y1, in pixels")
     left, top, right, bottom = panel
     starts, stops = np.subtract([(top, left), (bottom, right)], corner).astype(int)
     is_inside = min(starts) >= 0 and np.all(stops <= size[:2])
@@ -100,32 +116,66 @@ def panel_level(white: Level, shading: Level, window: Window, tile: tuple[int, i
     field = shading(window)
     panel = white(window) / np.where(field > 0, field, np.nan)
     require(
-        is_even(panel.__getitem__, panel.shape, tile, degree=0),
+        is_flat(panel.__getitem__, panel.shape, tile),
         "is not one even target there; give a `panel` that lies well within the white target",
     )
     cells = panel.reshape(-1, tile[0], panel.shape[1] // tile[1], tile[1], panel.shape[2])
     return _known_mean(cells, (0, 2))
 
 
-def is_even(level: Level, size: Sequence[int], tile: tuple[int, int], degree: int = 6) -> bool:
-    """Check that an image's brightness, where it is lit, follows a polynomial of this degree."""
-    stops = np.subtract(size[:2], np.mod(size[:2], tile))
-    steps = tile * (stops // tile // _SAMPLES).clip(1)
-    cells = [level(tuple(map(slice, cell, stops, steps))) for cell in np.ndindex(tile)]  # type: ignore[arg-type]
-    sample = np.concatenate(cells, axis=2)
-    known = np.isfinite(sample).any(axis=2)
-    brightness = median_filter(_known_mean(sample, 2), 3, mode="mirror")
-    lit = known & (brightness > UNLIT * brightness.max()) if degree else known & (brightness != 0)
-    if lit.sum() <= _LEAST_LIT * known.sum():
-        return False
-    down, across = np.meshgrid(*(np.linspace(-1, 1, n) for n in lit.shape), indexing="ij")
-    terms = chebyshev.chebvander2d(down[lit], across[lit], (degree, degree))
-    terms = terms[:, np.add.outer(range(degree + 1), range(degree + 1)).ravel() <= degree]
-    # A fit of the brightness itself, and not of its logarithm, forgives an image circle's rim.
-    smooth = terms @ np.linalg.lstsq(terms, brightness[lit])[0]
-    errors = (brightness[lit] - smooth) / np.median(brightness[lit])
+def unlit_level(level: Level, size: Sequence[int], tile: tuple[int, int]) -> float | None:
+    """Find the share of its brightest level above which an image is an even field, if it is one.
+
+    Such a field is smooth and has no steps. What is dimmer, as outside an image circle, is no use.
+    """
+    brightness = _brightness(level, size, tile)
+    for share in _UNLIT:
+        known = ~np.isnan(brightness)
+        lit = brightness > share * np.max(brightness, where=known, initial=0)
+        # The rim between lit and unlit is neither.
+        dim = known & ~lit
+        is_circle = dim.mean() > _MOST_STEPS and min(dim.shape) > 4 * _RIM  # It may graze an edge.
+        inside = lit & ~ndimage.binary_dilation(dim, np.ones((3, 3)), _RIM, border_value=is_circle)
+        if lit.sum() <= _LEAST_LIT * known.sum() or not inside.any():
+            continue
+        logs = np.log(brightness, where=inside, out=np.full(lit.shape, np.nan))
+        bends = [abs(each[4:] - 2 * each[2:-2] + each[:-4]) > _STEP for each in (logs, logs.T)]
+        down, across = np.meshgrid(*(np.linspace(-1, 1, n) for n in lit.shape), indexing="ij")
+        terms = chebyshev.chebvander2d(down[inside], across[inside], (_DEGREE, _DEGREE))
+        terms = terms[:, np.add.outer(*[range(_DEGREE + 1)] * 2).ravel() <= _DEGREE]
+        errors = logs[inside] - terms @ np.linalg.lstsq(terms, logs[inside])[0]
+        if _is_within(errors) and sum(map(np.sum, bends)) <= _MOST_STEPS * inside.sum():
+            return share
+    return None
+
+
+def is_flat(level: Level, size: Sequence[int], tile: tuple[int, int]) -> bool:
+    """Check that an image has one brightness, wherever that is known."""
+    brightness = _brightness(level, size, tile)
+    known = brightness[~np.isnan(brightness)]
+    return known.size > 0 and np.median(known) > 0 and _is_within(known / np.median(known) - 1)
+
+
+def _is_within(errors: np.ndarray) -> bool:
     return bool(
         np.mean(abs(errors) > _TOLERANCE) <= _MOST_UNEVEN and errors.max() < _BRIGHTEST_SPOT
+    )
+
+
+def _brightness(level: Level, size: Sequence[int], tile: tuple[int, int]) -> np.ndarray:
+    """Sample the mean of some tiles, less lone odd ones. It is NaN where it is not known."""
+    stops = np.subtract(size[:2], np.mod(size[:2], tile))
+    steps = tile * (stops // tile // _SAMPLES).clip(1)
+    cells = [
+        level(np.s_[row : stops[0] : steps[0], col : stops[1] : steps[1]])
+        for row, col in np.ndindex(tile)
+    ]
+    sample = np.concatenate(cells, axis=2)
+    smoothed = ndimage.median_filter(_known_mean(sample, 2), 3, mode="mirror")
+    return np.where(
+        np.isfinite(sample).any(axis=2) & (smoothed != 0) | (sample == 0).all(axis=2),
+        smoothed,
+        np.nan,
     )
 
 

@@ -26,7 +26,7 @@ class Pairs(RunOutput):
 
 @dataclasses.dataclass(frozen=True)
 class Chart(RunOutput):
-    """Estimate a smooth response from one photo of a colour chart."""
+    """Measure a camera on a colour chart, and fit or refine its curves."""
 
     settings: Annotated[ChartSettings, tyro.conf.arg(name="")]
 

@@ -1,11 +1,12 @@
 """What a file of cubes, curves or frames holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxspec.datasets.regions import measure_regions
 from jaxspec.datasets.tables import TableReader, covering, resampled
 from jaxspec.errors import require
 from jaxspec.io import envi, npy, pictures, raw
@@ -25,7 +26,12 @@ type Findings = dict[str, Any]
 
 
 def inspect(
-    path: Path, files: CubeSettings, tables: TableSettings, unit: Unit | None, grid: Grid | None
+    path: Path,
+    files: CubeSettings,
+    tables: TableSettings,
+    unit: Unit | None,
+    grid: Grid | None,
+    regions: Sequence[int] = (),
 ) -> Findings:
     """Describe a file as the other commands would read it."""
     require(path.exists(), f"{path}: no such file")
@@ -33,12 +39,14 @@ def inspect(
     reason = f"{path} holds {kind if kind == 'curves' else f'a {kind}'}"
     if kind != "cube":
         refuse_options(files, reason)
+        require(not regions, f"`region` does not apply: {reason}")
     if kind == "curves":
         return _curves(path, TableReader(tables, unit), grid)
     refuse_options(tables, reason)
     require(not unit, f"`unit` does not apply: {reason}")
     if kind == "cube":
-        return _cube(path, files, grid)
+        reader = regions and CubeReader(path, files, grid, bool(grid))
+        return _cube(path, files, grid) | (measure_regions(reader, regions) if reader else {})
     require(not grid, f"`wavelengths` does not apply: {reason}")
     with reading(path):
         return _frame(path)

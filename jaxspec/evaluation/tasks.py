@@ -91,6 +91,7 @@ def spectra_for(task: Readout | None, scenes: Sequence[Scene]) -> Library | None
 def with_task(system: System, task: Readout | None, training: Sequence[Scene]) -> System:
     """Give a system its read-out. A learned one is fitted on what it makes of training spectra."""
     if isinstance(task, Learned) and (library := library_behind(training)):
+        library = library.resample(system.camera.wavelengths)
         task = task.refit(recovered(system, library), library)
     return dataclasses.replace(system, task=task)
 

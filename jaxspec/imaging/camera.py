@@ -15,7 +15,7 @@ from jaxspec.errors import require
 from jaxspec.imaging.encoding import Encoding, compress, decode, encode
 from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses, responsivity
 from jaxspec.imaging.isp import Pipeline, run_isp
-from jaxspec.imaging.mosaic import ActiveArea, Tile, as_tile, check_tile
+from jaxspec.imaging.mosaic import ActiveArea, Tile, as_tile, check_tile, tiled
 from jaxspec.imaging.noise import Noise, add_noise
 from jaxspec.imaging.operator import Operator
 from jaxspec.imaging.spread import SHARP, Spread
@@ -65,6 +65,9 @@ class Camera(NamedRows):
             tile names those of one shot.
         unused: The channels of a shot whose readings are ignored, such as those that its maker
             rejected.
+        stray: What each channel reads of a black scene, if a chart showed stray light.
+        doubt: If its curves were fitted, the covariance of the errors that they leave in its
+            readings, over the readings' mean square. Wiener counts that as noise.
     """
 
     responses: Float[AnyArray, "channels bands"]
@@ -84,6 +87,8 @@ class Camera(NamedRows):
     active_area: ActiveArea | None = None
     shots: int = static(default=1)
     unused: tuple[int, ...] = static(default=())
+    stray: Float[AnyArray, " channels"] | None = None
+    doubt: Float[AnyArray, "channels channels"] | None = None
     _ROWS = "responses"
 
     def __post_init__(self) -> None:
@@ -151,12 +156,22 @@ class Camera(NamedRows):
             tile=np.zeros((1, 1), int) if self.tile is None and count == 1 else self.tile,
             exposure=np.broadcast_to(self.exposure, self.shots)[number],
             shots=1,
+            stray=None,
+            doubt=None,
         )
 
     @property
     def tile_shape(self) -> tuple[int, int]:
         """The period of its filters, which is 1 x 1 without a mosaic."""
         return self.operator.tile_shape
+
+    def stray_light(self, shape: tuple[int, ...], phase: tuple[int, int] = (0, 0)) -> Any:
+        """Give what stray light adds to each reading of a frame of this shape."""
+        if self.stray is None:
+            return 0
+        cells = self.operator.curve_map(*self.tile_shape)
+        by_cell = namespace(self.stray, cells).asarray(self.stray)[cells]
+        return by_cell if self.tile is None else tiled(by_cell, shape, phase)
 
     def active(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
         """Give the rows and columns that have filters, of a frame of this shape."""
@@ -284,7 +299,7 @@ def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height widt
 @jax.jit
 def _capture(camera: Camera, values: Array, key: Array) -> Array:
     noise, isp = camera.noise, camera.pipeline
-    clean = jnp.asarray(camera.operator(values))
+    clean = jnp.asarray(camera.operator(values)) + camera.stray_light(values.shape)
     clean = clean if camera.planes else clean[..., 0]
     noisy = run_isp(isp, noise, clean, key) if isp else add_noise(key, noise, clean)
     clipped = camera.clips and not camera.encoding.bits  # Codes have a ceiling of their own.
@@ -318,7 +333,8 @@ def linearise(camera: Camera, stored: Float[AnyArray, "..."]) -> Float[Array, "h
         stored: A frame (H, W) or an image (H, W, channels), with 1.0 as the largest code.
 
     Returns:
-        ``decode(stored)``, as (H, W, readings a pixel). A mosaic has one reading for each shot.
+        ``decode(stored)`` less any stray light, as (H, W, readings a pixel). A mosaic has one
+        reading for each shot.
 
     Example:
         >>> levels = imaging.Encoding(black=0.5)
@@ -327,7 +343,8 @@ def linearise(camera: Camera, stored: Float[AnyArray, "..."]) -> Float[Array, "h
         [[[0.5]]]
     """
     check_shape(camera, stored.shape)
-    return _linearise(camera.encoding, camera.pipeline, stored)
+    readings = _linearise(camera.encoding, camera.pipeline, stored)
+    return readings if camera.stray is None else readings - camera.stray_light(stored.shape)
 
 
 @jax.jit

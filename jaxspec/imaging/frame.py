@@ -44,7 +44,7 @@ class Frame:
             stored -= levels.black
             stored /= levels.white - levels.black
             return np.atleast_3d(stored)
-        return np.array(linearise(dataclasses.replace(camera, encoding=self.encoding), stored))
+        return np.array(linearise(dataclasses.replace(camera, encoding=levels, stray=None), stored))
 
 
 def frame_of(array: Any, camera: Camera, settings: FrameSettings) -> Frame:

@@ -23,6 +23,7 @@ _REQUIRED = (
     "target",
 )
 _FIELDS = *_REQUIRED, "lit", "pipeline", "name", "clips", "active_area", "shots", "unused"
+_OF_A_CHART = "stray", "doubt"
 _PARTS = {"noise": Noise, "encoding": Encoding, "pipeline": Pipeline, "active_area": ActiveArea}
 
 
@@ -46,6 +47,7 @@ def camera_to_json(camera: Camera) -> dict[str, Any]:
         "psf": camera.spread.psf,
         "crosstalk": np.asarray(camera.spread.crosstalk or 0.0).item(),
     }
+    content |= {key: vars(camera)[key] for key in _OF_A_CHART if vars(camera)[key] is not None}
     return json.loads(json.dumps(content, default=_plain))
 
 
@@ -61,6 +63,7 @@ def camera_from_json(content: dict[str, Any]) -> Camera:
             fields[key] = kind(**{name: frozen(value) for name, value in fields[key].items()})
     fields["responses"] = np.array(fields["responses"], np.float32)
     fields |= {key: np.array(fields[key]) for key in ("tile", "exposure") if np.ndim(fields[key])}
+    fields |= {key: np.array(content[key], np.float32) for key in _OF_A_CHART if key in content}
     fields.setdefault("clips", False)
     spread = Spread.of(content.get("psf") or 0.0, content.get("crosstalk", 0.0))
     camera = Camera(**fields, spread=spread)

@@ -1,5 +1,6 @@
 """One of a camera's files, read as what a model's camera would have stored."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.console import say_once
-from jaxspec.errors import require
+from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.camera import check_shape
 from jaxspec.imaging.frame import Frame, check_phase, frame_of, full_scale, with_levels
@@ -72,6 +73,16 @@ def sort_frames(**roles: Sequence[Path]) -> dict[str, list[Path]]:
         )
     require(roles.get("inputs", True), "name at least one image, frame or folder, before any flag")
     return frames
+
+
+def planes_in(path: Path) -> int | None:
+    """Count the channels of one image. It is None for a RAW file, or one that cannot be read."""
+    with contextlib.suppress(InputError), reading(path):
+        if npy.is_named(path):
+            return (*npy.open_array(path).shape, 1)[2]
+        if not raw.is_named(path):
+            return 1 if dumps.is_named(path) else pictures.read_picture(path).colours.shape[2]
+    return None
 
 
 def read_frame(path: Path, camera: Camera, settings: FrameSettings) -> Frame:

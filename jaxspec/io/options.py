@@ -3,10 +3,12 @@
 import dataclasses
 import math
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
+from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.errors import require, updated
 from jaxspec.levels import FrameSettings
 
@@ -154,6 +156,27 @@ def parse_range(text: str, most: int) -> tuple[float, ...]:
     if not (whole and 0 < steps < most):
         return ()
     return tuple(round(first + exact * band, 6) for band in range(steps + 1))
+
+
+def split_tile(text: str, flag: str, whole: Container[str] = ()) -> list[list[str]]:
+    """Split a typed tile into rows of cells.
+
+    Letters need no spaces, unless they spell a name in `whole`, and RGGB needs no slash.
+    """
+
+    def cells(line: str) -> list[str]:
+        words = [word.strip() for word in line.split("," if "," in line else None)]
+        joined = len(words) == 1 and words[0].isalnum() and words[0].lower() not in whole
+        return list(words[0]) if joined and len(lines) > 1 else words
+
+    square = re.fullmatch(r"[A-Za-z]{4}", text)
+    lines = [text[:2], text[2:]] if square else re.split(r"[/;\n]", text.strip())
+    rows = [cells(line) for line in lines]
+    require(
+        len(set(map(len, rows))) == 1 and 1 <= len(rows[0]) <= MAX_TILE_SIDE >= len(rows),
+        f"{flag} {text}: its rows must be equally long, with 1 to {MAX_TILE_SIDE} cells a side",
+    )
+    return rows
 
 
 def _file(name: str) -> Path | None:

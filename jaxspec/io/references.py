@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ def read_references(
     flat: Any = None,
     white_dark: Any = None,
     panel: Sequence[int] | None = None,
+    is_even: bool = False,
 ) -> FlatField | None:
     """Average each kind of frames, and `measure` them. It is None if there are none.
 
@@ -45,7 +46,7 @@ def read_references(
             # A dark is too dim to show how 16 bits are filled, so it takes a bright frame's scale.
             if "dark" in name and mean.codes and (codes := next(iter(means.values())).codes):
                 means[name] = mean._replace(readings=rescaled(mean.readings, mean.codes, codes))
-        return measure(camera, panel=panel, **means)
+        return measure(camera, panel=panel, is_even=is_even, **means)
 
     try:
         return measured(settings)
@@ -70,5 +71,6 @@ def _frames(source: Any, camera: Camera, settings: FrameSettings) -> Iterator[Fr
     elif hasattr(source, "shape") and len(source.shape) <= (3 if camera.planes else 2):
         yield frame_of(source, camera, settings)
     else:
+        require(isinstance(source, Iterable), "give frames: arrays, files or folders")
         for part in source:
             yield from _frames(part, camera, settings)

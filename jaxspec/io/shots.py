@@ -17,10 +17,11 @@ from jaxspec.imaging import Camera, Encoding, decode
 from jaxspec.imaging.frame import Frame, check_phase, frame_of
 from jaxspec.io import npy, tiff
 from jaxspec.io.files import reading
-from jaxspec.io.frames import frame_files, from_picture, numbered_files, read_frame
+from jaxspec.io.frames import frame_files, from_picture, numbered_files, planes_in, read_frame
 from jaxspec.io.limits import check_fits
 from jaxspec.io.pictures import Picture
 from jaxspec.levels import FrameSettings
+from jaxspec.reconstruct.alignment import may_move
 
 type Readers = Sequence[Callable[[], Frame]]
 """For each frame in turn, what reads it."""
@@ -45,6 +46,7 @@ def scene_files(
     paths: Sequence[Path], camera: Camera, settings: FrameSettings
 ) -> list[tuple[Path, ...]]:
     """Group files, and those in folders, by the cube or the sequence of cubes that they make."""
+    camera = _as_taken(camera, frame_files(paths[0])[0])
     if camera.shots == 1:
         return [(file,) for path in paths for file in frame_files(path)]
     groups, waiting = [], list[Path]()
@@ -56,14 +58,15 @@ def scene_files(
             waiting.clear()
     require(
         not waiting,
-        f"{', '.join(map(str, waiting[:4]))}: this rig takes {camera.shots} shots of each scene; "
-        "give a file for each, in the order of the report",
+        f"{', '.join(map(str, waiting[:4]))}: this camera takes {camera.shots} shots of each "
+        "scene; give a file for each, in the order of the report",
     )
     return groups
 
 
 def open_scenes(files: Sequence[Path], camera: Camera, settings: FrameSettings) -> Recording:
     """Open one group of `scene_files`, as a sequence of this camera's frames."""
+    camera = _as_taken(camera, files[0])
     if camera.shots == 1 or _holds_all_shots(files[0], camera):
         return Recording(_readers(files[0], camera, settings))
     shots = [read for file in files for read in _readers(file, camera.shot(0), settings)]
@@ -79,6 +82,12 @@ def all_frames(paths: Sequence[Path], camera: Camera, settings: FrameSettings) -
     """Read every frame of these files or folders, one at a time."""
     for files in scene_files(paths, camera, settings):
         yield from open_scenes(files, camera, settings)
+
+
+def _as_taken(camera: Camera, file: Path) -> Camera:
+    """Take a wheel as a rig with a shot for each filter, if this file is one grey image."""
+    is_apart = camera.shots == 1 and may_move(camera) and planes_in(file) == 1
+    return dataclasses.replace(camera, shots=len(camera)) if is_apart else camera
 
 
 def _readers(path: Path, camera: Camera, settings: FrameSettings) -> Readers:

@@ -10,6 +10,7 @@ from jaxspec.io.run import TASK, read_part, read_record
 from jaxspec.spectra import Grid
 from jaxspec.tasks.base import OnBands, Readout
 from jaxspec.tasks.colour import Colour
+from jaxspec.tasks.familiar import Familiar
 from jaxspec.tasks.formulas import Function, Index, Linear, Weights
 from jaxspec.tasks.learned import Classifier, Regression
 from jaxspec.tasks.ridge import Features, Ridge
@@ -35,7 +36,7 @@ def read_task(folder: Path, grid: Grid, like: Sequence[Any] = ()) -> Readout | N
     """Read the task of a run on this grid. The user's own is taken from `like`, or is None."""
     if not read_record(folder)["data"].get("task"):
         return None
-    stored = read_part(folder, TASK, (*_READOUTS, Features, OwnTask, Ridge))
+    stored = read_part(folder, TASK, (*_READOUTS, Familiar, Features, OwnTask, Ridge))
     if isinstance(stored, OwnTask):
         offered = (x if isinstance(x, Readout) else Function(x) for x in like if callable(x))
         stored = next((task for task in offered if task.name == stored.name), None)

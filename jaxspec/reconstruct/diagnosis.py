@@ -12,18 +12,17 @@ import numpy as np
 
 from jaxspec.errors import InputError, require
 from jaxspec.reconstruct.cell_means import CellMeans
-from jaxspec.reconstruct.frame_prior import FramePrior
+from jaxspec.reconstruct.frame_prior import FramePrior, smooth_spectra
 from jaxspec.reconstruct.likelihood import CellModel, Explanation, cell_model
 
 # Chosen on the CAVE training scenes and on synthetic ones, for five cameras.
-_CLEAR_LEAD = 0.45  # In nats for each colour.
+_CLEAR_LEAD = 0.4  # In nats for each colour.
 _LEAD_OF_A_RATIO = {"likely": 0.2, "possible": _CLEAR_LEAD, "unlikely": 1.5}
 _UNDECIDED = 15  # Colours that favour nothing, as a few alone always suit some other hypothesis.
 _SAME_COLOUR = 0.15  # The RMS difference of two places' means, as a share of their level.
 _SUSPECT, _IMPLAUSIBLE = 0.1, 0.16  # Misfits.
 
 _DARKEST = 0.02  # Of full scale. Darker places hold mostly noise.
-_SMOOTH = 0.1  # Of a wide range of bands: the scale over which unknown spectra vary.
 
 
 class Doubts(NamedTuple):
@@ -137,7 +136,7 @@ def _hypotheses(prior: FramePrior, doubts: Doubts, is_suspect: bool) -> Iterator
             lambda means: means * whites,
             needed_lead=_LEAD_OF_A_RATIO[doubts.ratio],
         )
-    if not (is_suspect and doubts.camera):
+    if not (is_suspect and doubts.phase):
         return
     turns: list[Callable] = [
         lambda means, axes=axes: np.flip(means, axes) for axes in (1, 2, (1, 2))
@@ -150,12 +149,9 @@ def _hypotheses(prior: FramePrior, doubts: Doubts, is_suspect: bool) -> Iterator
         )
     for name, curves in prior.filter_sets.items():
         # The scenes' prior does not cover the other filters' bands.
-        bands = np.linspace(0, 1, curves.shape[1])
-        moment = 1 + 0.1 * np.exp(-((np.subtract.outer(bands, bands) / _SMOOTH) ** 2) / 2)
+        cells = np.asarray(curves, float)[np.asarray(camera.tile)][prior.used[..., 0]]
         yield _Hypothesis(
             f"fits the filters {name} far better than this model's; calibrate again with "
             f"`filter_set` {name}",
-            model=cell_model(
-                np.asarray(curves, float)[np.asarray(camera.tile)][prior.used[..., 0]], moment
-            ),
+            model=cell_model(cells, smooth_spectra(curves.shape[1])),
         )

@@ -11,6 +11,7 @@ from jaxspec.arrays import AnyArray
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.frame import Frame
 from jaxspec.imaging.mosaic import tiled
+from jaxspec.reconstruct.alignment import Motion, motion_of
 from jaxspec.reconstruct.cell_means import cell_means, scaled_by
 from jaxspec.reconstruct.diagnosis import Doubts, check_frame
 from jaxspec.reconstruct.frame_prior import FramePrior
@@ -22,6 +23,7 @@ from jaxspec.reconstruct.tiling import recover_strips
 from jaxspec.reconstruct.uncertainty import Uncertainty
 
 _WIDEST_MARGIN = 7  # Pixels. Farther from a spoiled reading, an estimate has its usual error.
+_OVER_WHITE = 2  # A scene's misfit may be this many times that of its white.
 _FOR_COLOURS = {"spacing": 1, "most": 14, "width": 1}
 _FOR_GAINS = {"spacing": 12, "most": 32}
 
@@ -36,6 +38,7 @@ class Estimate(NamedTuple):
         mask: False where the cube is not known.
         clipped: How many of its pixels are masked because of clipped readings.
         misfit: How the camera differs from its curves, if the frame shows that it does.
+        motion: How its shots had moved, if they had.
     """
 
     camera: Camera
@@ -44,6 +47,7 @@ class Estimate(NamedTuple):
     mask: np.ndarray
     clipped: int
     misfit: Misfit | None
+    motion: Motion | None
 
     def strips(self, fitted: bool = True) -> Iterator[AnyArray]:
         """Yield the cube's values in strips of rows. `fitted` is as for `recover_strips`."""
@@ -86,7 +90,9 @@ def prepare(
         readings = references.correct(stored.readings(sensor), stored)
         values = readings.reshape(stored.values.shape)
         frame = dataclasses.replace(stored, values=values, encoding=Encoding())
-        camera = dataclasses.replace(sensor, encoding=Encoding(), pipeline=None)
+        camera = dataclasses.replace(sensor, encoding=Encoding(), pipeline=None, stray=None)
+        if (seeing := prior.camera if prior else sensor).stray is not None:
+            readings -= seeing.stray_light(readings.shape, phase)
 
     margin = min(reconstructor.footprint.reach, 2 * max(tile) + 1, _WIDEST_MARGIN)
     unknown = np.zeros(stored.values.shape[:2], bool) if stored.mask is None else ~stored.mask
@@ -106,16 +112,27 @@ def prepare(
         lost, spoiling = mend(prior, readings, clipped, dead, phase)
     spoiled = (lost | widened(spoiling, margin)) & ~unknown
 
-    misfit = None
+    misfit = motion = None
+    if prior and references.align and (motion := motion_of(readings, sensor)):
+        readings = motion.undo(readings)
+        unknown, spoiled = (
+            motion.undo_mask(np.broadcast_to(each[..., None], readings.shape)).any(axis=2)
+            for each in (unknown, spoiled)
+        )
+        spoiled &= ~unknown
     if prior:
         whole: AnyArray = readings
         if isinstance(reconstructor, TileMeans):  # Video is worth compiling for.
             whole = jax.device_put(readings)
         left_out = _any_in_tile(unknown | spoiling, tile)
         colours = cell_means(whole, left_out, tile, **_FOR_COLOURS)
-        check_frame(prior, colours, phase, _doubts(stored, sensor, references, prior))
-        if references.fit:
+        has_white = correction and correction.field and correction.field.white is not None
+        doubts = _doubts(stored, sensor, references, prior)
+        check_frame(prior, colours, phase, doubts._replace(camera=doubts.camera and not has_white))
+        if references.fit and max(tile) > 1:
             misfit = fit_misfit(prior, cell_means(whole, left_out, tile, **_FOR_GAINS), phase)
+        if misfit and correction and has_white and misfit.size > _OVER_WHITE * correction.misfit:
+            misfit = None  # The white has measured the gains, so this is the scene's own colour.
         values = np.asarray(scaled_by(whole, misfit.gains) if misfit else whole)
         frame = dataclasses.replace(frame, values=values.reshape(stored.values.shape))
     if isinstance(reconstructor, TileMeans):
@@ -124,12 +141,19 @@ def prepare(
         frame = dataclasses.replace(frame, values=frame.values[top:, left:], georeference=place)
         unknown, spoiled = (_any_in_tile(each[top:, left:], tile) for each in (unknown, spoiled))
     mask = ~(unknown | spoiled)
-    return Estimate(camera, reconstructor, frame, mask, int(np.count_nonzero(spoiled)), misfit)
+    return Estimate(
+        camera, reconstructor, frame, mask, int(np.count_nonzero(spoiled)), misfit, motion
+    )
 
 
 def _doubts(stored: Frame, sensor: Camera, references: References, prior: FramePrior) -> Doubts:
     """Say what the user and the frame's type leave open."""
-    doubts = Doubts(stored.phase is None, not references.keep_order, None, references.fit)
+    doubts = Doubts(
+        stored.phase is None,
+        not references.keep_order,
+        None,
+        references.fit and sensor.tile is not None,
+    )
     if not prior.is_real or references.holds == "ratio":
         return doubts
     bits = sensor.encoding.bits or 0

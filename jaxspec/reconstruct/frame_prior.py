@@ -18,6 +18,8 @@ from jaxspec.reconstruct.windows import Span, window_of
 SHIFTS = np.arange(-10, 11)
 """In nm: the shifts of a camera's filters that are weighed."""
 
+_SMOOTH = 0.1  # Of the range of bands: the scale over which unknown spectra vary.
+_ANY_SCENE = 0.05  # Their share, so that a scene unlike the prior's is not blamed on the camera.
 _DETAIL, _ROUGHNESS = 0.1, 0.002  # Of the brightness: what varies by tile, and by band.
 
 
@@ -32,6 +34,7 @@ class FramePrior:
         filter_sets: Its responses behind each other set of filters that its file offers, by name,
             on bands of their own.
         wanted: The start and stop of the bands that are put out.
+        corner_shift: The further shift in the frame's corners in nm, if charts have shown one.
         is_real: Whether the camera was measured, and not designed.
     """
 
@@ -41,6 +44,7 @@ class FramePrior:
     filter_sets: Mapping[str, AnyArray] = dataclasses.field(default_factory=dict)
     wanted: tuple[int, int | None] = static(default=(0, None))
     is_real: bool = static(default=False)
+    corner_shift: float = static(default=0.0)
 
     @functools.cached_property
     def responses(self) -> Float[np.ndarray, "cells bands"]:
@@ -55,13 +59,18 @@ class FramePrior:
     @functools.cached_property
     def models(self) -> dict[int, CellModel]:
         """The model of the cells' means, by the filters' shift in nm."""
-        moment, responses = np.asarray(self.scenes.rings[0], float), {0: self.responses}
-        for shift, curves in zip(
-            SHIFTS.tolist(), () if self.shifted is None else self.shifted, strict=False
-        ):
-            moved = dataclasses.replace(self.camera, responses=curves)
-            responses[shift] = cell_responses(moved)[self.used]
-        return {shift: cell_model(cells, moment) for shift, cells in responses.items()}
+        camera, moment = self.camera, np.asarray(self.scenes.rings[0], float)
+        moment = moment + _ANY_SCENE * np.diag(moment).mean() * smooth_spectra(len(moment))
+        channels = np.asarray(camera.operator.curve_map(*camera.tile_shape))[self.used]
+        doubt = (
+            0.0 if camera.doubt is None else np.asarray(camera.doubt)[np.ix_(channels, channels)]
+        )
+        responses = {0: self.responses}
+        if self.shifted is not None:
+            cameras = (dataclasses.replace(camera, responses=curves) for curves in self.shifted)
+            moved = (cell_responses(each)[self.used] for each in cameras)
+            responses = dict(zip(SHIFTS.tolist(), moved, strict=True))
+        return {shift: cell_model(cells, moment, doubt) for shift, cells in responses.items()}
 
     def floor(self, means: CellMeans) -> float:
         """Give the relative variance that noise and fine detail leave in these means."""
@@ -77,6 +86,12 @@ class FramePrior:
         window = window_of(camera, rows, cols, scenes.mean)
         covariance = among_readings(scenes, camera, window) + np.diag(window.variances)
         return np.diag(covariance), np.linalg.inv(covariance)
+
+
+def smooth_spectra(count: int) -> Float[np.ndarray, "bands bands"]:
+    """Give the second moment of spectra of which nothing is known but that they are smooth."""
+    bands = np.linspace(0, 1, count)
+    return 1 + 0.1 * np.exp(-((np.subtract.outer(bands, bands) / _SMOOTH) ** 2) / 2)
 
 
 def cell_responses(camera: Camera) -> Float[np.ndarray, "rows cols readings bands"]:

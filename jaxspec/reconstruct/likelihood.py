@@ -99,10 +99,15 @@ class Explanation:
 def cell_model(
     responses: Float[np.ndarray, "cells bands"],
     moment: Float[np.ndarray, "bands bands"],
+    doubt: Float[np.ndarray, "cells cells"] | float = 0.0,
 ) -> CellModel:
-    """Model the means of cells with these responses, for spectra with this second moment."""
+    """Model the means of cells with these responses, for spectra with this second moment.
+
+    `doubt` is as in a `Camera`.
+    """
     sizes = np.sqrt(np.sum(responses @ moment * responses, axis=1))
     sizes = sizes.clip(sizes.max() / 20)  # A nearly blind cell reads mostly stray light.
     scaled = responses / sizes[:, None]
-    powers, modes = np.linalg.eigh(scaled @ moment @ scaled.T)
+    doubted = doubt * np.mean(sizes**2) / np.outer(sizes, sizes)
+    powers, modes = np.linalg.eigh(scaled @ moment @ scaled.T + doubted)
     return CellModel(sizes, modes, powers.clip(0), modes.T @ scaled @ moment)

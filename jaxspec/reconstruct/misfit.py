@@ -58,17 +58,34 @@ def fit_misfit(prior: FramePrior, means: CellMeans, phase: tuple[int, int]) -> M
     fits = {shift: Explanation(model, drawn, floor) for shift, model in prior.models.items()}
     costs = {nm: (nm / _USUAL_SHIFT) ** 2 / 2 + _COST_OF_A_SHIFT * bool(nm) for nm in fits}
     shift = max(fits, key=lambda nm: fits[nm].evidence.mean() - costs[nm])
-    if np.median(fits[shift].evidence - fits[0].evidence_if_exact) < _CLEAR_EVIDENCE:
+    is_clear = np.median(fits[shift].evidence - fits[0].evidence_if_exact) >= _CLEAR_EVIDENCE
+    if not (is_clear or (prior.corner_shift and len(fits) > 1)):
         return None
 
-    # Where a camera is far off, a vivid spectrum would fit its cells, and leave the grid in place.
     size, places = fits[shift].misfit, by_cell.shape[:2]
-    fit = Explanation(prior.models[shift], cells, floor, MUTED if size > _FAR_OFF else VIVID)
+    down, across = (np.arange(0.5, count) / count * 2 - 1 for count in places)
+    squares = np.add.outer((down * places[0]) ** 2, (across * places[1]) ** 2).ravel() / np.dot(
+        places, places
+    )
+    shifts = np.rint(shift + prior.corner_shift * (squares - squares.mean())).clip(
+        min(fits), max(fits)
+    )
+    plausible, errors = np.zeros_like(cells), np.zeros(len(cells))
+    for nm in np.unique(shifts).astype(int).tolist():
+        # Where a camera is far off, a vivid spectrum would fit its cells, and leave the grid.
+        alike = shifts == nm
+        fit = Explanation(
+            prior.models[nm], cells[alike], floor, MUTED if size > _FAR_OFF else VIVID
+        )
+        plausible[alike], errors[alike] = (
+            fit.spectra @ prior.responses.T,
+            fit.error(slice(*prior.wanted)),
+        )
     gains = np.ones_like(by_cell)
-    gains[..., prior.used] = (fit.spectra @ prior.responses.T / cells).reshape(*places, -1)
+    gains[..., prior.used] = (plausible / cells).reshape(*places, -1)
     return Misfit(
         size,
         shift,
         np.roll(gains, (-phase[0], -phase[1]), (2, 3)).clip(1 / _MOST_GAIN, _MOST_GAIN),
-        (fit.error(slice(*prior.wanted)) / brightness).reshape(places),
+        (errors / brightness).reshape(places),
     )

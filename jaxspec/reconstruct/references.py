@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import jax
 import numpy as np
 
+from jaxspec.calibration.references import check_dark_serves
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.frame import Frame
@@ -28,6 +29,7 @@ class FlatField(NamedTuple):
         phase: The tile's cell at the top left pixel, if it is stated.
         codes: The levels of the frames, if they are 16-bit codes.
         exposure: That of the white frames, if their files state it.
+        dark_exposure: That of the dark frames, likewise.
     """
 
     dark: np.ndarray
@@ -38,6 +40,7 @@ class FlatField(NamedTuple):
     phase: tuple[int, int] | None = None
     codes: Encoding | None = None
     exposure: np.ndarray | None = None
+    dark_exposure: np.ndarray | None = None
 
     def above_dark[A: (np.ndarray, jax.Array)](self, readings: A, frame: Frame) -> A:
         """Take the dark off a frame's readings, and bring them to the white's exposure."""
@@ -57,7 +60,11 @@ class FlatField(NamedTuple):
             dark = rescaled(dark, codes, own)  # It is too dim to show how 16 bits are filled.
         readings -= dark
         if self.exposure is not None and frame.exposure is not None:
-            readings *= np.float32(self.exposure / frame.exposure)
+            longer = frame.exposure / self.exposure
+            if self.dark_exposure is not None and self.white is not None:
+                share = frame.exposure / self.dark_exposure
+                check_dark_serves(dark[::7, ::7], share, self.white * longer, "dark")
+            readings /= np.float32(longer)
         return readings
 
 
@@ -102,6 +109,7 @@ class References:
         holds: Whether they are raw, or (raw - dark) / (white - dark) already, if that is stated.
         keep_order: Whether a rig's shots are taken as they come.
         fit: Whether to estimate how the camera differs from its curves.
+        align: Whether to align shots that have moved.
         light: What the system is built for, in any unit, if that is not its run's own light.
         correction: From white, flat and dark frames.
         for_frame: If each frame holds its own white panel, it gives the system for one.
@@ -111,6 +119,7 @@ class References:
     holds: Literal["raw", "ratio"] | None = None
     keep_order: bool = False
     fit: bool = True
+    align: bool = True
     light: Curves | None = None
     correction: Correction | None = None
     for_frame: Callable[[Frame], Any] | None = None

@@ -64,6 +64,7 @@ class Relighting:
         filter_grid: Band centres in nm.
         shifted: If it has interference filters, its responses with those moved by each of
             `frame_prior.SHIFTS`.
+        corner_shift: The further shift in the frame's corners, in nm.
     """
 
     camera: Camera
@@ -75,12 +76,15 @@ class Relighting:
     filter_set: str = ""
     filter_grid: tuple[float, ...] = ()
     shifted: np.ndarray | None = None
+    corner_shift: float = 0.0
 
     def frame_prior(self, camera: Camera, is_real: bool) -> FramePrior:
         """Say what is expected of the frames of this camera under some light."""
         others = {name: each for name, each in self.filter_sets.items() if name != self.filter_set}
         shifted = None if self.shifted is None else self.shifted * self.light_in(camera)
-        return FramePrior(camera, self.priors.gaussian(), shifted, others, self.wanted, is_real)
+        return FramePrior(
+            camera, self.priors.gaussian(), shifted, others, self.wanted, is_real, self.corner_shift
+        )
 
     def light_in(self, camera: Camera) -> np.ndarray:
         """Recover the light that this camera was put under."""

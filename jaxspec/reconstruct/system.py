@@ -203,21 +203,29 @@ class System:
 
     def _traced(self, stored: jax.Array, settings: FrameSettings) -> Cube:
         sensor, is_float = self.sensor, jnp.issubdtype(stored.dtype, jnp.floating)
+        field = self.references.correction and self.references.correction.field
+        codes = field.codes if field and stored.dtype == jnp.uint16 else None
         require(
-            settings == FrameSettings() and not self.references.for_frame,
+            not (self.references.for_frame or settings.phase)
+            and (codes or settings == FrameSettings()),
             "under a JAX transformation, it takes no levels or phase, and no panel in the frame",
         )
         require(
-            is_float or sensor.encoding.bits,
+            is_float or codes or sensor.encoding.bits,
             "under a JAX transformation, it takes floats, unless the camera states its bits",
         )
         stored = stored[sensor.active(stored.shape)]
-        stored = stored if is_float else stored / (2 ** (sensor.encoding.bits or 0) - 1)
+        if codes:  # Frames are stored as their references are.
+            stored, sensor = stored.astype(jnp.float32), dataclasses.replace(sensor, encoding=codes)
+        elif not is_float:
+            stored = stored / (2 ** (sensor.encoding.bits or 0) - 1)
         if self.references.correction:
             frame = Frame(np.zeros(0), sensor.encoding, np.zeros(0))
-            readings = self.references.correct(linearise(sensor, stored), frame)
+            readings = self.references.correct(
+                linearise(dataclasses.replace(sensor, stray=None), stored), frame
+            )
             stored = readings.reshape(stored.shape)
-            sensor = dataclasses.replace(sensor, encoding=Encoding(), pipeline=None)
+            sensor = dataclasses.replace(self.camera, encoding=Encoding(), pipeline=None)
         if isinstance(self.reconstructor, TileMeans):
             values = self.reconstructor(linearise(sensor, stored))
         else:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
@@ -66,6 +67,63 @@ def coating(filters: Curves, custom: Coating) -> Figure:
         axes.plot(grid, custom.transmittances[n], color=colour)
     axes.set(xlabel="Wavelength (nm)", ylabel="Transmittance", ylim=(0, 1))
     axes.set_title("Lines: custom. Shaded: the catalogue's filters in the same cells.")
+    return figure
+
+
+def chart_frame(chart: Any) -> Figure:
+    """Draw a chart's frame in grey, with what was sampled of each patch, and the first numbered."""
+    rows, cols = chart.samples.shape[2:4]
+    height, width = np.floor_divide(chart.readings.shape[:2], (rows, cols)) * (rows, cols)
+    tiles = np.nan_to_num(chart.readings[:height, :width], nan=1).reshape(
+        height // rows, rows, width // cols, -1
+    )
+    step = max(tiles.shape[2] // 1000, 1)
+    grey = tiles[::step, :, ::step].mean(axis=(1, 3)).clip(0)
+    figure = sheet(min(WIDTH * height / width, 4.5))
+    axes = figure.subplots(subplot_kw=BARE)
+    axes.imshow(np.sqrt(grey), cmap="gray", vmin=0, extent=(-0.5, width - 0.5, height - 0.5, -0.5))
+    axes.add_collection(PolyCollection(chart.outlines, facecolors="none", edgecolors=ORANGE))
+    for number, outline in enumerate(chart.outlines[: 2 * chart.columns : chart.columns]):
+        axes.annotate(
+            str(number * chart.columns + 1),
+            outline.mean(axis=0),
+            color=ORANGE,
+            ha="center",
+            va="center",
+        )
+    return figure
+
+
+def chart_spectra(evidence: Any) -> Figure:
+    """Draw each patch's true spectrum, and its estimates when it was held out."""
+    numbers, shown = np.unique(evidence.numbers, return_index=True)
+    columns = min(max(evidence.charts[0].columns, 6), 17)
+    rows = -(-len(numbers) // columns)
+    figure, nm = sheet(0.6 + rows * 0.8 * WIDTH / columns), np.array(evidence.truth.wavelengths)
+    axes, top = figure.subplots(subplot_kw=BARE), 1.15 * max(evidence.truth.values.max(), 1e-6)
+    row, column = np.divmod(range(len(numbers)), columns)
+    across = column[:, None] + 0.05 + 0.9 * (nm - nm[0]) / np.ptp(nm)
+    styles = {
+        "Before": (evidence.before, ORANGE, 0.8),
+        "True": (evidence.truth, "black", 1.6),
+        "After": (evidence.after, BLUE, 1.1),
+    }
+    for label, (cube, colour, line) in styles.items():
+        heights = (cube.values[shown, 0] / top).clip(-0.05, 1) - row[:, None] - 1
+        axes.add_collection(
+            LineCollection(
+                list(np.dstack([across, heights])), colors=colour, linewidths=line, label=label
+            )
+        )
+    for number, x, y in zip(numbers, column, row, strict=True):
+        axes.text(x + 0.05, -y - 0.04, str(number + 1), color=GREY, fontsize=7, va="top")
+    axes.hlines(-np.arange(rows), 0, columns, colors="0.85", linewidths=0.5)
+    axes.vlines(range(columns), -rows, 0, colors="0.85", linewidths=0.5)
+    axes.set(xlim=(0, columns), ylim=(-rows - 0.05, 0))
+    axes.set_xlabel(
+        f"Each box spans {nm[0]:g} to {nm[-1]:g} nm, and reflectances from 0 to {top:.2f}"
+    )
+    figure.legend(loc="outside upper center", ncols=3)
     return figure
 
 

@@ -30,6 +30,35 @@ def print_findings(findings: Mapping[str, Any]) -> None:
     for label, count in (("Zeros", file.zeros), ("NaN or infinite", file.nans)):
         facts[label] = f"{count:,} ({count / math.prod(file.shape):.1%})"
     print_facts(facts)
+    if "regions" in findings:
+        for header, *rows in _region_tables(findings):
+            texts = [
+                [cell if isinstance(cell, str) else f"{cell:.4g}" for cell in row] for row in rows
+            ]
+            print_table(Table(header, texts))
+
+
+def region_rows(findings: Mapping[str, Any]) -> list[list[Any]]:
+    """Give the regions' spectra, and under them their differences, for a spreadsheet."""
+    spectra, *others = _region_tables(findings)
+    return spectra + [row for table in others for row in [[], *table]]
+
+
+def _region_tables(findings: Mapping[str, Any]) -> list[list[list[Any]]]:
+    """Lay out the regions' spectra and any differences between them, each under its header."""
+    columns = {"Wavelength (nm)": findings["region_wavelengths"]}
+    for number, region in enumerate(findings["regions"], 1):
+        columns |= {f"Region {number}": region["mean"], f"Region {number} SD": region["spread"]}
+    spectra = [list(columns), *map(list, zip(*columns.values(), strict=True))]
+    pairs = [
+        [
+            "{} and {}".format(*pair["regions"]),
+            pair["angle"],
+            "" if pair["delta_e"] is None else pair["delta_e"],
+        ]
+        for pair in findings["differences"]
+    ]
+    return [spectra, [["Regions", "Angle (degrees)", "CIEDE2000"], *pairs]][: 1 + bool(pairs)]
 
 
 def _span(values: Sequence[float]) -> str:

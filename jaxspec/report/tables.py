@@ -92,6 +92,21 @@ def channels(camera: Camera, corner: str = "Channel") -> Table:
     return Table([corner, "White response"], rows)
 
 
+def measured(errors: Any) -> Table:
+    """Lay out the errors on a chart's held-out patches."""
+    rows = [["RMSE", f"{errors.before:.4f}", f"{errors.after:.4f}"]]
+    if errors.delta_e_after is not None:
+        rows.append(["CIEDE2000", f"{errors.delta_e_before:.2f}", f"{errors.delta_e_after:.2f}"])
+    return Table(["Measured on held-out patches", "Before", "After"], rows)
+
+
+def refinements(camera: Camera, facts: Any) -> Table:
+    """Lay out how each channel differs from that of the known camera."""
+    rows = zip(camera.names, facts.gains, facts.shifts, strict=True)
+    cells = [[name, f"{gain:.3f}", f"{shift:+.1f}"] for name, gain, shift in rows]
+    return Table(["Channel", "Gain", "Shift, nm"], cells)
+
+
 def registration(pairs: Mapping[str, Any]) -> Table:
     """Tabulate how each photo was registered, and how well the response explains it."""
     forms = {

@@ -1,11 +1,22 @@
 """What a calibration depends on."""
 
 import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+import tyro
 
 from jaxspec.errors import require, within
-from jaxspec.io.options import CubeSettings, TableSettings, Unit
+from jaxspec.io.options import CubeSettings, TableSettings, Unit, WhiteSettings
 from jaxspec.levels import FrameSettings
-from jaxspec.settings.common import CubeFlags, FrameFlags, TableFlags, check_seed, parse_wavelengths
+from jaxspec.settings.common import (
+    CubeFlags,
+    FrameFlags,
+    TableFlags,
+    WhiteFlags,
+    check_seed,
+    parse_wavelengths,
+)
 from jaxspec.settings.design import MethodName
 
 
@@ -61,35 +72,57 @@ class KnownCameraSettings(InputOptions, CalibrationSettings):
     a table of its spectrum."""
     noise: float | None = None
     """Standard deviation of read noise, as a fraction of full scale. Unless given, that of a
-    calibration file's sensor, or else 0.005."""
+    calibration file's sensor or that which a chart shows, or else 0.005."""
     scenes: str | None = None
     """Scenes to fit the prior on and to test on. Without it, the packaged prior is used."""
     reconstruct: MethodName = "best"
     """The reconstructor. best tries network, mixture and wiener on validation scenes."""
+    task: str | None = None
+    """A map to write beside each cube, as for `jaxspec map`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         within("noise", self.noise, 0, 1)
 
 
+@dataclasses.dataclass(frozen=True)
+class SceneFiles(CubeSettings):
+    """How to read the cubes of --scenes. Each flag is needed only if a file leaves it open."""
+
+    white: tyro.conf.Suppress[str | None] = None
+    dark: tyro.conf.Suppress[str | None] = None
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ChartSettings(KnownCameraSettings):
     """The flags of `calibrate chart`."""
 
-    photo: str
-    """A photo of an evenly lit colour chart."""
+    photo: tuple[str, ...]
+    """Frames of a colour chart, or a folder of them. A wheel or a rig has a file for each shot."""
+    camera: str | None = None
+    """The run of a design or of `calibrate curves`, whose curves are to be checked and refined."""
+    tile: str | None = None
+    """Without --camera, a mosaic's size, such as 4x4, or its rows of channels, such as RGGB."""
     corners: tuple[float, ...] = ()
-    """X Y of the centre of each corner patch, in pixels from the top left, in any order. Without
-    them, the photo must be cropped to the chart."""
+    """X Y of the centre of each corner patch, in pixels from the top left, in any order: once, or
+    for each frame in turn. Without them, the frames must be cropped to the chart."""
     reflectances: str | None = None
     """A table of the patches' spectra, row by row. Unless given, the 24-patch ColorChecker's."""
     columns: int = 6
     """How many patches each row of the chart has."""
     frames: FrameFlags = FrameSettings()
+    white: tuple[Path, ...] = ()
+    """Frames of a white target in the chart's place, which take out vignetting and uneven light."""
+    dark: tuple[Path, ...] = ()
+    """Frames with no light, at the chart's exposure."""
+    target: WhiteFlags = WhiteSettings()
+    no_align: bool = False
+    """Leave the shots of a wheel or a rig as they are, even if they have moved."""
+    files: Annotated[SceneFiles, tyro.conf.arg(name="")] = SceneFiles()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(len(self.corners) in (0, 8), "--corners: give eight numbers, X Y for each of four")
+        require(len(self.corners) % 8 == 0, "--corners: give eight numbers, X Y for each of four")
         within("columns", self.columns, 2, 100)
 
 

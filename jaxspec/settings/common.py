@@ -2,14 +2,13 @@
 
 import itertools
 import re
-from collections.abc import Container
 from typing import Annotated
 
 import tyro
 
 from jaxspec.defaults import MAX_TILE_SIDE
 from jaxspec.errors import InputError, require, within
-from jaxspec.io.options import CubeSettings, TableSettings, WhiteSettings, parse_range
+from jaxspec.io.options import CubeSettings, TableSettings, WhiteSettings, parse_range, split_tile
 from jaxspec.levels import FrameSettings
 from jaxspec.names import DEFAULT_WAVELENGTHS
 from jaxspec.prose import listed
@@ -50,27 +49,6 @@ def parse_shape(text: str) -> tuple[int, int]:
         f"--tile {text}: each side must be from 1 to {MAX_TILE_SIDE}",
     )
     return rows, cols
-
-
-def split_tile(text: str, flag: str, whole: Container[str] = ()) -> list[list[str]]:
-    """Split a typed tile into rows of cells.
-
-    Letters need no spaces, unless they spell a name in `whole`, and RGGB needs no slash.
-    """
-
-    def cells(line: str) -> list[str]:
-        words = [word.strip() for word in line.split("," if "," in line else None)]
-        joined = len(words) == 1 and words[0].isalnum() and words[0].lower() not in whole
-        return list(words[0]) if joined and len(lines) > 1 else words
-
-    square = re.fullmatch(r"[A-Za-z]{4}", text)
-    lines = [text[:2], text[2:]] if square else re.split(r"[/;\n]", text.strip())
-    rows = [cells(line) for line in lines]
-    require(
-        len(set(map(len, rows))) == 1 and 1 <= len(rows[0]) <= MAX_TILE_SIDE >= len(rows),
-        f"{flag} {text}: its rows must be equally long, with 1 to {MAX_TILE_SIDE} cells a side",
-    )
-    return rows
 
 
 def parse_tile(text: str, names: list[str]) -> list[list[int]] | None:

@@ -45,6 +45,8 @@ class ReconstructSettings:
     """Take a rig's shots as they come, even if another order fits far better."""
     no_fit: bool = False
     """Take the camera's curves as exact: fit no gains, and refuse no frame for its misfit."""
+    no_align: bool = False
+    """Leave the shots of a wheel or a rig as they are, even if they have moved."""
     resolution: Literal["pixel", "tile"] = "pixel"
     """tile gives one spectrum for each tile of a mosaic, which is fast enough for video."""
     uncertainty: bool = False

@@ -5,19 +5,31 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxspec.arrays import AnyArray, pytree, static
 from jaxspec.errors import blame, require
 from jaxspec.library import Library
 from jaxspec.spectra import Cube
 from jaxspec.tasks.base import DARKEST, Map, OnBands
+from jaxspec.tasks.familiar import Familiar, fit_familiar
 from jaxspec.tasks.ridge import Features, Ridge, best_ridge, fit_ridge
 
 MOST_CLASSES = 256
 
 _PIXELS = 16  # Of each spectrum, that a model is fitted on.
 _FEWEST_SAMPLES = 3
+_NOISE, _TILT, _WAVES = 0.003, 0.01, 6  # Of a cube from an unknown camera.
+
+
+def as_measured(library: Library) -> Cube:
+    """Give a row of noisy, slightly tilted pixels for each spectrum, as any camera's cube has."""
+    cube, random = library.as_cube(), np.random.default_rng(0)
+    count, bands = len(library), len(cube.wavelengths)
+    waves = np.cos(np.outer(range(1, _WAVES), np.linspace(0, np.pi, bands)))
+    tilts = 1 + random.normal(0, _TILT, (count, _PIXELS, len(waves))) @ waves
+    values = cube.values * tilts + random.normal(0, _NOISE, tilts.shape)
+    return dataclasses.replace(cube, values=np.float32(values))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,12 +79,14 @@ class Learned(OnBands):
     Attributes:
         model: None until it is fitted.
         column: The heading of the truth in the library.
+        familiar: The shapes of spectra that it has an answer for.
     """
 
     darkest = DARKEST
 
     model: Ridge | None
     column: str = static()
+    familiar: Familiar | None = dataclasses.field(default=None, kw_only=True)
 
     @property
     def layers(self) -> tuple[str, ...]:
@@ -86,10 +100,18 @@ class Learned(OnBands):
 
     def refit(self, seen: Cube, library: Library) -> "Learned":
         """Fit it on estimates of the library's spectra: a row of pixels for each."""
-        model = self._fit(*self._examples(seen, library))
-        return dataclasses.replace(
-            self, model=jax.tree.map(np.float32, model), wavelengths=seen.wavelengths
+        examples = self._examples(seen, library)
+        model, familiar = jax.tree.map(
+            np.float32, (self._fit(*examples), fit_familiar(examples[0]))
         )
+        return dataclasses.replace(
+            self, model=model, familiar=familiar, wavelengths=seen.wavelengths
+        )
+
+    def counts(self, truth: Cube) -> Bool[AnyArray, "height width"]:
+        """Leave out the pixels that are too dark, or unlike anything in the library."""
+        is_lit = super().counts(truth)
+        return is_lit & self.familiar(self.spectra(truth)) if self.familiar else is_lit
 
     def matrix(self, library: Library) -> Float[np.ndarray, "outputs bands"]:
         """Regress the targets on the spectra themselves, as the objective is linear in those."""

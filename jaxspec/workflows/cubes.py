@@ -33,11 +33,16 @@ def convert_cube(settings: ConvertSettings) -> write.Layout:
         write.cube_writer(staged, layout) as put,
         progress(staged.name, len(mask), shown=is_large) as bar,
     ):
-        for rows, strip, known in reader.strips():
+        for rows, strip, known in _aligned(reader) if settings.align else reader.strips():
             mask[rows] = known
             put(rows.start, strip)
             bar.advance(len(strip))
     return layout
+
+
+def _aligned(reader: CubeReader) -> list[tuple[slice, np.ndarray, np.ndarray]]:
+    cube = reader.aligned()
+    return [(slice(0, len(cube.values)), np.asarray(cube.values), cube.known)]
 
 
 def view_cube(settings: ViewSettings) -> Path:

@@ -79,7 +79,8 @@ def demosaic_files(settings: DemosaicSettings) -> list[Path]:
             nonlocal size
             (mask, strips), top = mosaic.estimate(frame), 0
             size = f"{' x '.join(map(str, mask.shape))}, {cells} channels"
-            layout = write.Layout(mask, (), "unknown", None, frame.georeference, number, cells)
+            names = tuple(f"channel {cell}" for cell in range(cells))
+            layout = write.Layout(mask, (), "unknown", None, frame.georeference, number, names)
             with write.cube_writer(staged, layout) as put:
                 for strip in strips:
                     put(top, np.asarray(strip))
@@ -128,7 +129,7 @@ class _Mosaic:
         if white is dark is None:
             return cls(sensor, FrameSettings(None, black_level, white_level or _ANY_SCALE), None)
         settings = FrameSettings(None, black_level, white_level)
-        return cls(sensor, settings, read_references(sensor, settings, white, dark))
+        return cls(sensor, settings, read_references(sensor, settings, white, dark, is_even=True))
 
     def estimate(self, frame: Frame) -> tuple[np.ndarray, Iterator[AnyArray]]:
         """Correct a frame, and give the mask of its known pixels and its channels in strips."""

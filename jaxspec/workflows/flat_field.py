@@ -1,16 +1,15 @@
 """Opening a run for the light at hand, with the reference frames that were taken in it."""
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from jaxspec.arrays import Numbers
+from jaxspec.arrays import Numbers, as_floats
 from jaxspec.calibration.adaptation import Conditions, adapt
 from jaxspec.calibration.flat_field import average, with_panel
-from jaxspec.calibration.references import stated_exposures
+from jaxspec.calibration.references import stated_for
 from jaxspec.console import say_once
 from jaxspec.datasets.lights import extended, load_light, target_reflectance
 from jaxspec.datasets.tables import TableReader
@@ -22,7 +21,7 @@ from jaxspec.levels import FrameSettings
 from jaxspec.reconstruct import System, Wiener
 from jaxspec.reconstruct.references import FlatField, References
 from jaxspec.reconstruct.relighting import Relighting
-from jaxspec.spectra import Curves, as_list
+from jaxspec.spectra import Curves
 from jaxspec.workflows.evaluate import as_system
 from jaxspec.workflows.frame_prior import frame_prior, with_frame_prior
 from jaxspec.workflows.storage import load
@@ -43,6 +42,7 @@ def flat_field(
     holds: Literal["raw", "ratio"] | None = None,
     keep_order: bool = False,
     no_fit: bool = False,
+    no_align: bool = False,
     resolution: Literal["pixel", "tile"] = "pixel",
     like: Any = None,
     **options: Any,
@@ -72,6 +72,7 @@ def flat_field(
         holds: "ratio" if the frames to come are (raw - dark) / (white - dark) already, or "raw".
         keep_order: Take a rig's shots as they come, even if another order fits far better.
         no_fit: Take the camera's curves as exact: fit no gains, and refuse no frame for its misfit.
+        no_align: Leave the shots of a wheel or a rig as they are, even if they have moved.
         resolution: "tile" for one spectrum a tile, which is fast enough for video.
         like: Your own module or function in the run folder, as for `load`.
         **options: How frames are stored: `encoding`, `black_level`, `white_level` and `phase`.
@@ -91,22 +92,23 @@ def flat_field(
     target = target_reflectance(white_reflectance, grid, sensor.wavelengths, tables)
     tables.finish()
     in_scenes = white is None and panel is not None
-    exposures = _exposures(as_list(exposure), as_list(white_exposure), system)
+    exposures = stated_for(sensor, exposure, white_exposure)
     for name, applies in {
         "white_reflectance": white is not None or in_scenes or is_ratio or np.all(target == 1),
         "white_dark": white is not None or white_dark is None,
-        "white_exposure": white is not None or not as_list(white_exposure),
+        "white_exposure": white is not None or not np.size(white_exposure),
     }.items():
         require(applies, f"`{name}` does not apply without `white`")
+    require(not (exposures and is_ratio), "`exposure` does not apply to ratios")
     require(not (in_scenes and is_ratio), "`panel` does not apply to ratios, without `white`")
 
-    panel = None if panel is None else tuple(map(int, panel))
+    panel = None if panel is None else tuple(map(int, np.ravel(as_floats(panel, "panel"))))
     field = read_references(sensor, settings, white, dark, flat, white_dark, panel)
     if field and exposures:
         field = field._replace(exposure=None)
     if field and is_ratio:  # The levels that were given are those of the raw references.
         settings = FrameSettings(phase=settings.phase)
-    references = References(settings, holds, keep_order, not no_fit)
+    references = References(settings, holds, keep_order, not no_fit, not no_align)
     system = dataclasses.replace(system, references=references)
     if field is light is exposures is None and not (is_ratio or by_tile or in_scenes):
         return system
@@ -131,18 +133,6 @@ def flat_field(
         return adapted(field)
     return dataclasses.replace(
         system, references=dataclasses.replace(references, for_frame=for_frame)
-    )
-
-
-def _exposures(
-    scene: Sequence[float], white: Sequence[float], system: System
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Give the stated exposures for each reading of a pixel. A rig has one for each shot."""
-    depth, shots = system.camera.operator.depth, system.camera.shots
-    stated = stated_exposures(scene, white, shots if shots > 1 else depth)
-    return stated and (
-        stated[0].repeat(depth // len(stated[0])),
-        stated[1].repeat(depth // len(stated[1])),
     )
 
 

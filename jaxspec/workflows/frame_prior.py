@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxspec.datasets.priors import packaged_priors
 from jaxspec.reconstruct import System
+from jaxspec.reconstruct.alignment import may_move
 from jaxspec.reconstruct.frame_prior import FramePrior
 from jaxspec.reconstruct.relighting import Relighting, under_light
 from jaxspec.reconstruct.windows import too_large
@@ -22,7 +23,7 @@ def with_frame_prior(system: System, relighting: Relighting | None, command: str
     """
     camera = system.camera
     is_real = command == "calibrate" or bool(camera.active_area)
-    is_photo = camera.tile is None and camera.shots == 1 and len(camera) <= 3 and not is_real
+    is_photo = camera.tile is None and not (may_move(camera) or is_real)
     if camera.pipeline or is_photo or too_large(camera):
         return system
     return dataclasses.replace(system, prior=frame_prior(system, relighting, is_real))

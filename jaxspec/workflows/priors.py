@@ -40,6 +40,7 @@ from jaxspec.priors.pooling import (
 )
 from jaxspec.priors.reflectance import with_spectra
 from jaxspec.reconstruct.methods import MIXTURE, NETWORK, SPARSE, WIENER, Method
+from jaxspec.reconstruct.relighting import KeptPriors
 from jaxspec.scene import Scene, digests, keys
 from jaxspec.spectra import VISIBLE, Curves, Grid, Quantity, covers, describe
 from jaxspec.threads import ahead
@@ -89,13 +90,15 @@ class ScenePriors:
     def __init__(
         self,
         split: Split,
-        given: Prior | None = None,
+        given: Prior | KeptPriors | None = None,
         size: DictionarySettings = DictionarySettings(),
         seed: int = 0,
     ) -> None:
         self.split, self.given, self._size, self._seed = split, given, size, seed
         self._scenes, self._samples = split.train, dict[Scene, _Sample]()
         parts = [given.gaussian, given.mixture] if isinstance(given, Priors) else [given]
+        if isinstance(given, KeptPriors):
+            parts = [given.stationary, given.own]
         self._given: dict[Any, Any] = {type(part): part for part in parts if part}
         self._fitted: dict[Any, Any] = {}
         for part in (each for kind, each in self._given.items() if kind is not NetworkPrior):

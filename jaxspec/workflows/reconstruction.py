@@ -11,7 +11,7 @@ import numpy as np
 from jaxspec.console import progress, say_disk_use
 from jaxspec.errors import require
 from jaxspec.imaging.frame import Frame
-from jaxspec.io import run
+from jaxspec.io import npy, run
 from jaxspec.io.batch import Job
 from jaxspec.io.cubes import write
 from jaxspec.io.cubes.series import CubeBatch, plan_cubes
@@ -23,7 +23,6 @@ from jaxspec.levels import FrameSettings
 from jaxspec.recipes import run_recipe
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.estimate import Estimate
-from jaxspec.reconstruct.misfit import Misfit
 from jaxspec.reconstruct.uncertainty import states_uncertainty
 from jaxspec.settings.frames import ReconstructSettings
 from jaxspec.spectra import Cube, describe
@@ -61,20 +60,21 @@ def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
 
     def beside(cube: Path) -> list[Path]:
         uncertainty = [write.uncertainty_beside(cube)] if settings.uncertainty else []
-        return [*(map_files(cube) if _has_map(system) else ()), *uncertainty]
+        maps = [*map_files(cube), *write.written_files(write.map_beside(cube))]
+        return [*(maps if _has_map(system) else ()), *uncertainty]
 
     shared = [*itertools.chain(*references.values()), folder / run.MODEL, folder / run.RELIGHTING]
     batch, sizes = CubeBatch(jobs, settings, shared, beside), dict[tuple[int, ...], int]()
 
     def make(job: Job) -> str:
         recording, size, clipped = open_scenes(job.sources, system.sensor, stored), (0, 0), 0
-        misfit: Misfit | None = None
+        found = ""
 
         def write_frame(frame: Frame, staged: Path, number: int | None) -> None:
-            nonlocal size, clipped, misfit
+            nonlocal size, clipped, found
             estimate = system.estimate(frame)
             size, clipped = estimate.mask.shape, clipped + estimate.clipped
-            misfit = estimate.misfit or misfit
+            found = _findings(estimate) or found
             if not sizes:  # It is the first.
                 values = estimate.mask.size * len(system.camera.wavelengths)
                 say_disk_use("The cubes", 4 * values * len(recording) * len(jobs))
@@ -84,7 +84,7 @@ def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
         cubes = batch.write_frames(job, recording, write_frame)
         if not cubes:
             return "done already"
-        return _summary(system, job.sources, cubes, size, clipped, misfit)
+        return _summary(system, job.sources, cubes, size, clipped, found)
 
     return batch.run(make)
 
@@ -115,7 +115,7 @@ def write_estimate(
         contextlib.ExitStack() as maps,
         progress(target.name, len(mask), shown=mask.size > _WORTH_A_BAR) as bar,
     ):
-        top = 0
+        top, answered = 0, mask.copy()
         for strip in map(np.asarray, estimate.strips(fitted)):
             require(np.isfinite(strip.sum()), "its estimate is not finite; is the model damaged?")
             put(top, strip)
@@ -124,12 +124,23 @@ def write_estimate(
                 if not top:  # Only its answers show how many layers a user's own task has.
                     legend = _legend(task, target, answers.shape[-1])
                     append = maps.enter_context(map_writer(target, legend, mask.shape))
+                    copy = maps.enter_context(_map_copy(target, legend, answered, frame))
                 append(answers)
+                answered[top : top + len(strip)] = ~np.isnan(answers[..., 0])
+                copy(top, np.asarray(answers))
             top += len(strip)
             bar.advance(len(strip))
             del strip  # Or it would stay in memory while the next is made.
     if uncertainty:
         write_array(write.uncertainty_beside(target), estimate.uncertainty(fitted))
+
+
+def _map_copy(cube: Path, legend: Legend, known: np.ndarray, frame: Frame) -> Any:
+    """Open the map in its cube's format, unless that is .npy, which it has in any case."""
+    if npy.is_named(cube):
+        return contextlib.nullcontext(lambda *_: None)
+    layout = write.map_layout(known, legend.layers, legend.classes, frame.georeference)
+    return write.cube_writer(write.map_beside(cube), layout)
 
 
 def _has_map(system: System) -> bool:
@@ -165,6 +176,7 @@ def _open(
         holds=settings.holds,
         keep_order=settings.keep_order,
         no_fit=settings.no_fit,
+        no_align=settings.no_align,
         resolution=settings.resolution,
         like=_own_code(settings.config),
         **vars(settings.frames),
@@ -210,7 +222,7 @@ def _summary(
     cubes: list[Path],
     size: Sequence[int],
     clipped: int,
-    misfit: Misfit | None,
+    found: str,
 ) -> str:
     """Say what was written for one input."""
     text = f"{' x '.join(map(str, size))}, {describe(system.camera.wavelengths)}"
@@ -219,10 +231,19 @@ def _summary(
     if len(shots) > 1:
         text += f", from {', '.join(file.name for file in shots)}"
     if _has_map(system):
-        text += f"; its map is {map_files(cubes[0])[0].name}"
-    if misfit:
-        shift = f", and filters {misfit.shift:+} nm off" if misfit.shift else ""
-        text += f"; fitted a misfit of {misfit.size:.1%}{shift}"
+        text += f"; its map is {write.map_beside(cubes[0]).name}"
+    text += found
     if clipped:
         text += f"; {clipped:,} pixels are masked, as saturated (clipped) readings spoil them"
+    return text
+
+
+def _findings(estimate: Estimate) -> str:
+    """Say what a frame showed of its camera."""
+    text = ""
+    if motion := estimate.motion:
+        text += f"; {motion.describe()}"
+    if misfit := estimate.misfit:
+        shift = f", and filters {misfit.shift:+} nm off" if misfit.shift else ""
+        text += f"; fitted a misfit of {misfit.size:.1%}{shift}"
     return text

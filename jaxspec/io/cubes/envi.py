@@ -22,7 +22,7 @@ _NO_SPECTRA = re.compile("classif|tiff|meta|hdf")
 # Some instruments state it in a comment, or within the description.
 _EXPOSURE_TIME = re.compile(
     r"(?im)^[\s;]*(?:tint|(?:integration|exposure) time|exposure|shutter) *(?:\(\w+\))? *= *"
-    r"(\d*\.?\d+(?:e[-+]?\d+)?)"
+    r"(\d*\.?\d+(?:e[-+]?\d+)?)(?: */ *([1-9]\d*))?"
 )
 _SAMPLE = 100_000  # Values that are looked at for their byte order.
 
@@ -73,7 +73,7 @@ def open_envi(header: Header, data: Path) -> Contents:
         quantity="reflectance" if scale or to_reflectance else "unknown",
         no_data=tuple(map(float, header.numbers("data ignore value", default=()))),
         good_bands=header.numbers("bbl", count, 1) != 0,
-        exposure=float(time[1]) or None if time else None,
+        exposure=float(time[1]) / float(time[2] or 1) or None if time else None,
         sensor_gain=fields.get("gain"),
         georeference=gdal.envi_georeference(header),
     ).with_notes(fields)

@@ -1,5 +1,6 @@
 """From what a file stores to a cube: choose bands, mask, scale and resample, a strip at a time."""
 
+import copy
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from jaxspec.io.files import reading
 from jaxspec.io.limits import check_fits
 from jaxspec.io.options import CubeSettings, WhiteSettings
 from jaxspec.levels import OUTLIER
+from jaxspec.reconstruct.alignment import find_motion
 from jaxspec.spectra import (
     VISIBLE,
     Cube,
@@ -106,6 +108,11 @@ class CubeReader:
                 f"{describe(measured)}."
             )
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether its strips have 1.0 as full scale, and are not counts as they are stored."""
+        return bool(self._has_white or self.scale or not self.contents.holds_counts)
+
     def strips(
         self, step: int = 1, any_scale: bool = False
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
@@ -124,7 +131,10 @@ class CubeReader:
                     self._check_scale(values if mask.all() else values[mask])
                 yield slice(top, top + len(mask)), values, mask
                 top += len(mask)
-            require(known, "every pixel of it is masked; check `no_data`, or give `mask` none")
+            require(
+                known,
+                "every pixel of it is masked or clipped; check `no_data`, `mask` and its exposure",
+            )
             require(
                 bright < known / 4,
                 "much of it is over twice as bright as `white`; check both exposures",
@@ -148,6 +158,22 @@ class CubeReader:
             self.fwhm,
             place and place.crop(*sampled),
         )
+
+    def aligned(self) -> Cube:
+        """Gather the cube with its bands aligned to the first, and say how far they lay."""
+        unresampled = copy.copy(self)
+        unresampled._resampling = None
+        unresampled.wavelengths = as_grid(self.contents.wavelengths[self._bands])
+        unresampled.fwhm = None
+        cube = unresampled.cube()
+        values, known = np.asarray(cube.values), cube.known
+        if motion := find_motion(values):
+            unknown = np.broadcast_to(~known[..., None], values.shape)
+            values, known = motion.undo(values), ~motion.undo_mask(unknown).any(axis=2)
+        say_once(f"{self._path}: {motion.describe() if motion else 'its bands have not moved'}.")
+        values = values if self._resampling is None else values @ self._resampling
+        mask = None if known.all() else known
+        return Cube(values, self.wavelengths, cube.quantity, mask, self.fwhm, cube.georeference)
 
     def _convert(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         contents, (dark, divisor, ceiling) = self.contents, self._levels
@@ -202,6 +228,7 @@ def read_cube(
     *,
     assume_grid: bool = False,
     any_scale: bool = False,
+    align: bool = False,
     **options: Any,
 ) -> Cube:
     """Read a cube from ENVI, MATLAB, HDF5, netCDF-4, TIFF or NumPy, or a folder of band images.
@@ -212,6 +239,7 @@ def read_cube(
         grid: Band centres in nm to resample to; the file's own unless given.
         assume_grid: Take a file with no wavelengths to be on `grid`, as a bare .npy file is.
         any_scale: Leave values of unknown scale as stored, where they would be refused.
+        align: Align the bands to the first, if they come from cameras side by side or have moved.
         **options: The flags of `jaxspec convert`, such as ``scale=4095``, ``white="white.hdr"`` or
             ``panel=(670, 510, 790, 630)``.
     """
@@ -219,4 +247,4 @@ def read_cube(
     of_white = {name: options.pop(name) for name in vars(WhiteSettings()) if name in options}
     target, black = WhiteSettings.of(**of_white), options.pop("black_level", None)
     reader = CubeReader(Path(path), settings.updated(**options), grid, assume_grid, target, black)
-    return reader.cube(any_scale=any_scale)
+    return reader.aligned() if align else reader.cube(any_scale=any_scale)

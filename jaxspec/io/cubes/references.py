@@ -21,6 +21,9 @@ from jaxspec.levels import OUTLIER
 
 _DEAD_BAND = 0.01  # If the white reference is dark in more of a band, the fault is the band's.
 _MOST_GAPS = 0.1  # A reference that is unknown over more of the cube shows only a panel.
+_MOST_IN_THE_DARK = 0.1  # Of white: a dark's contrast.
+_PLATEAU = 16  # Values that share a peak, far more than share the next.
+_STEADY = 0.8  # Of a white's brightest line: the least that any may read.
 _ONE_CELL = 1, 1  # A cube has no mosaic.
 
 
@@ -92,7 +95,8 @@ def levels(
 ) -> Levels:
     """Lay the references over these bands of a cube, in its unit and at its exposure."""
     scene, white = _Scene(cube, opened, bands), opened.get("white", cube if target.panel else None)
-    dark = scene.dark(cube, "dark") if "dark" in opened or cube.black is not None else None
+    has_dark = opened.keys() & {"dark", "white_dark"} or cube.black is not None
+    dark = scene.dark(cube, "dark", "white_dark") if has_dark else None
     stated = references.stated_exposures(target.exposure, target.white_exposure, cube.band_count)
     if white:
         with blame("`panel`" if white is cube else "`white`"):
@@ -101,6 +105,7 @@ def levels(
         if not stated and np.any(longer != 1):
             say_once(f"{white.format} is scaled to the cube's exposure, as their files state them.")
         factor = factor * longer[bands]
+        scene.check_dark(factor * field(_sample(cube)), bool(stated))
     elif stated or "flat" in opened:
         factor, field = stated[0][bands] / stated[0].max() if stated else 1, scene.shading(cube)
     else:
@@ -149,7 +154,9 @@ class _Scene(NamedTuple):
         if not (flat := self.opened.get("flat")):
             return lambda _: np.ones((1, 1, 1), np.float32)
         with blame("`flat`"):
-            field = _even_field(flat, over, self.read(flat), self.dark(over, "dark", "white_dark"))
+            field = _checked_field(
+                flat, over, self.read(flat), self.dark(over, "dark", "white_dark"), None
+            )
         mean = np.nanmean(field(_sample(over)), axis=(0, 1))
         return lambda window: field(window) / mean
 
@@ -160,12 +167,12 @@ class _Scene(NamedTuple):
         if dark and "white_dark" not in self.opened and dark.exposure is not None:
             part, black = _sample(white), self.dark(white)(_sample(white))
             share = 1 / self._replace(cube=dark).longer_than(white)[self.bands]
-            references.check_white_dark(unlit(part) - black, read(part) - black, share)
+            signal = read(part) - unlit(part)
+            references.check_dark_serves(unlit(part) - black, share, signal, "white_dark")
         if not (panel or "flat" in self.opened):
             has_dark = self.opened.keys() & darks
-            return 1, _even_field(
-                white, self.cube, read, self.dark(self.cube, *darks) if has_dark else unlit
-            )
+            over_cube = self.dark(self.cube, *darks) if has_dark else unlit
+            return 1, _checked_field(white, self.cube, read, over_cube, unlit)
         window = references.panel_window(panel, white.size, _ONE_CELL, (0, 0))
         references.check_saturation(_clipped_share(white, [window]))
         level = references.panel_level(
@@ -173,8 +180,21 @@ class _Scene(NamedTuple):
         )
         return level, self.shading(self.cube)
 
+    def check_dark(self, white: np.ndarray, is_stated: bool) -> None:
+        """Refuse a dark that shows a scene, or is of another exposure, beside this white signal."""
+        if not (dark := self.opened.get("dark")):
+            return
+        level = self.read(dark)(_sample(dark)) - self.dark(dark)(_sample(dark))
+        contrast = np.ptp(np.nanquantile(np.nanmean(level, axis=2), (0.02, 0.98)))
+        require(
+            contrast <= _MOST_IN_THE_DARK * abs(np.nanmean(white)),
+            "`dark`: shows light; is it a scene, or is it swapped with `white`?",
+        )
+        if not is_stated:
+            references.check_dark_serves(level, self.longer_than(dark)[self.bands], white, "dark")
+
     def longer_than(self, white: Contents) -> np.ndarray:
-        """Give each band's exposure over the white's, as their files state them."""
+        """Give each band's exposure over a reference's, as their files state them."""
         is_stated = self.cube.exposure is not None and white.exposure is not None
         return np.full(white.band_count, self.cube.exposure / white.exposure if is_stated else 1.0)
 
@@ -191,10 +211,15 @@ def _peak(contents: Contents) -> float:
 
 
 def _ceiling(contents: Contents) -> float:
-    """Find where counts are clipped: at their peak, if that fills some number of bits."""
-    peak = _peak(contents) if contents.array.dtype.kind != "f" else 0
-    is_full = peak > 2**7 and peak >= SATURATED * (2 ** math.ceil(math.log2(peak + 1)) - 1)
-    return peak if is_full else np.inf
+    """Find where counts are clipped: at their peak, if that fills its bits or is a plateau."""
+    if (peak := _peak(contents)) <= 2**7 or peak % 1:
+        return np.inf
+    if peak >= SATURATED * (2 ** math.ceil(math.log2(peak + 1)) - 1):
+        return peak
+    strips = (contents.array[window] for window in contents.windows())
+    highest = [strip[(strip >= 0.98 * peak) & (strip <= peak)] for strip in strips]
+    counts = np.unique(np.concatenate(highest), return_counts=True)[1]
+    return peak if len(counts) > 3 and counts[-1] >= _PLATEAU * counts[:-1].max() else np.inf
 
 
 def _clipped_share(contents: Contents, windows: Iterable[Window]) -> float:
@@ -218,26 +243,37 @@ def _laid_over(reference: Contents, cube: Contents, read: Level) -> Level:
     return lambda _: spectrum[None, None]
 
 
-def _even_field(reference: Contents, cube: Contents, read: Level, dark: Level) -> Level:
-    """Lay the image of an even target over a cube, less its dark level."""
+def _checked_field(
+    reference: Contents, cube: Contents, read: Level, dark: Level, own_dark: Level | None
+) -> Level:
+    """Lay the image of an even target over a cube, less its dark level.
+
+    Given its `own_dark`, which lies over the image itself, it is refused if it is not even.
+    """
     references.check_saturation(_clipped_share(reference, reference.windows()))
-    bright = _laid_over(reference, cube, read)
+    bright, unlit = _laid_over(reference, cube, read), 0.0
+    is_spectrum = bright(np.s_[:2, :2]).shape[1] < min(cube.size[1], 2)
+    sample = bright(_sample(cube)) - dark(_sample(cube))
+    require(np.nanmean(sample) > 0, "is no brighter than `dark`; are they swapped?")
+    require(
+        not is_spectrum or references.is_flat(read, reference.size, _ONE_CELL),
+        f"does not match the cube's {cube.size[1]} columns, and is too uneven to serve as one "
+        "spectrum; crop or bin it as the cube is, or give `panel` X0 Y0 X1 Y1",
+    )
+    if own_dark and not is_spectrum:
+        share = references.unlit_level(
+            lambda part: read(part) - own_dark(part), reference.size, _ONE_CELL
+        )
+        lines = np.nanmean(read(_sample(reference)) - own_dark(_sample(reference)), axis=(1, 2))
+        # A scanner's lines are averaged, so a dim one cannot be masked.
+        is_steady = reference.size == cube.size or np.nanmin(lines) > _STEADY * np.nanmax(lines)
+        require(share and is_steady, references.UNEVEN)
+        unlit = (share or 0) * np.nanmax(np.nanmean(sample, axis=2))
 
     def field(window: Window) -> np.ndarray:
-        return bright(window) - dark(window)
+        signal = bright(window) - dark(window)
+        return np.where(np.mean(signal, axis=2, keepdims=True) < unlit, np.nan, signal)
 
-    require(
-        np.nanmean(field(_sample(cube))) > 0,
-        "is no brighter than `dark`; are they swapped?",
-    )
-    if bright(np.s_[:2, :2]).shape[1] == min(cube.size[1], 2):
-        require(references.is_even(field, cube.size, _ONE_CELL), references.UNEVEN)
-    else:
-        require(
-            references.is_even(read, reference.size, _ONE_CELL, degree=0),
-            f"does not match the cube's {cube.size[1]} columns, and is too uneven to serve as one "
-            "spectrum; crop or bin it as the cube is, or give `panel` X0 Y0 X1 Y1",
-        )
     return field
 
 

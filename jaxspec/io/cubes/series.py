@@ -86,7 +86,10 @@ class CubeBatch(Batch):
         with progress(job.sources[0].name, count, count - len(left), shown=count > 1) as bar:
             for number, frame in enumerate(frames if left else ()):
                 if cubes[number] in left:
-                    with replacing(cubes[number], self.check) as staged, blame(names):
+                    with (
+                        replacing(cubes[number], self.check) as staged,
+                        blame(f"{names}, frame {number}" if count > 1 else names),
+                    ):
                         write(frame, staged, number if count > 1 else None)
                         self.record(written_files(staged)[-1], job.sources)
                     bar.advance()

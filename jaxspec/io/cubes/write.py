@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,7 +38,8 @@ class Layout(NamedTuple):
             before that strip is written.
         wavelengths: This and the next three are as in a `Cube`.
         frame: Its number, if it is one frame of a sequence.
-        planes: How many channels it has, if they have no wavelengths.
+        planes: The names of its channels or layers, if they have no wavelengths.
+        classes: If its values are indices of classes, their names.
     """
 
     mask: np.ndarray
@@ -46,12 +48,13 @@ class Layout(NamedTuple):
     fwhm: tuple[float, ...] | None = None
     georeference: Georeference | None = None
     frame: int | None = None
-    planes: int = 0
+    planes: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Its height, width and bands."""
-        return *self.mask.shape, len(self.wavelengths) or self.planes
+        return *self.mask.shape, len(self.wavelengths) or len(self.planes)
 
     @property
     def nbytes(self) -> int:
@@ -61,7 +64,12 @@ class Layout(NamedTuple):
     def texts(self) -> dict[str, str]:
         """Give its words by name, for formats that have no fields of their own for them."""
         place = {"crs": self.georeference.crs} if self.georeference else {}
-        return {"quantity": self.quantity} | place
+        return {"quantity": self.quantity} | place | self.legend()
+
+    def legend(self) -> dict[str, str]:
+        """Give its lists of names, as JSON."""
+        lists = {"layers": self.planes, "classes": self.classes}
+        return {key: json.dumps(names) for key, names in lists.items() if names}
 
     def numbers(self) -> dict[str, tuple[float, ...]]:
         """Give its lists of numbers by name, likewise."""
@@ -82,6 +90,18 @@ class Layout(NamedTuple):
         """Put NaN at a strip's masked pixels."""
         known = self.mask[rows, :, None]
         return strip if known.all() else np.where(known, strip, np.nan)
+
+
+def map_layout(
+    known: np.ndarray, layers: tuple[str, ...], classes: tuple[str, ...], place: Georeference | None
+) -> Layout:
+    """Lay out a task's map, which has no answer where it is not `known`."""
+    return Layout(known, (), georeference=place, planes=layers, classes=classes)
+
+
+def map_beside(cube: Path) -> Path:
+    """Name a cube's map in the cube's own format."""
+    return cube.with_suffix(f".task{cube.suffix}")
 
 
 def check_suffix(path: Path) -> None:
@@ -116,7 +136,7 @@ def files_of(path: Path) -> list[Path]:
         older = envi.usual_data(main)  # The values that it describes may have another suffix.
         files += older if len(older) == 1 and older != [data] else []
     if (legend := maps.read_legend(path)) and legend.cube == path.name:
-        files += maps.map_files(path)
+        files += {*maps.map_files(path), *written_files(map_beside(path))}
     if main.exists() and uncertainty_beside(path).exists():
         # The same cube in another format may be the one that it is of.
         twins = {written_files(path.with_suffix(suffix))[-1] for suffix in WRITABLE} - {main}
@@ -186,10 +206,11 @@ def _raster(path: Path, layout: Layout, driver: str, **options: Any) -> Iterator
         **options,
     ) as raster:
         names = [f"{nm:g} nm" for nm in layout.wavelengths]
-        raster.descriptions = names or [f"channel {number}" for number in range(count)]
+        raster.descriptions = names or [re.sub(r"[\s,{}=]+", " ", name) for name in layout.planes]
         raster.update_tags(
             ns="ENVI" if driver == "ENVI" else None,
             quantity=layout.quantity,
+            **{key: re.sub("[{}]", "", names) for key, names in layout.legend().items()},
             **{"wavelength_units": "Nanometers"} if names else {},
             **{} if layout.frame is None else {"sequence": layout.frame},
         )

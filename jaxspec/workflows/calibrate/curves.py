@@ -16,6 +16,7 @@ from jaxspec.settings.calibrate import InputOptions
 from jaxspec.spectra import Curves, Grid, as_grid, covers, describe, sampled
 from jaxspec.workflows.calibrate.result import CalibrationResult, priors_for
 from jaxspec.workflows.calibrate.sensor import read_sensor, shares_outside
+from jaxspec.workflows.tasks import as_task
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +60,7 @@ def calibrate_camera(
     bits: int | None = None,
     black_level: float = 0.0,
     white_level: float | None = None,
+    task: Any = None,
     lazy: bool = False,
     **options: Any,
 ) -> CalibrationResult:
@@ -87,6 +89,7 @@ def calibrate_camera(
         bits: The bit depth of its frames.
         black_level: The code for no light.
         white_level: The code for full scale, if it is not the largest.
+        task: A map to read from its cubes, as for `design_camera`.
         lazy: Only read the inputs, and fit the reconstructor when it is first used.
         **options: `library`, `synthetic_share`, `unit`, `tables` and `files`, as the flags of
             `jaxspec calibrate curves` describe them.
@@ -123,6 +126,7 @@ def calibrate_camera(
         if grid == wanted:
             raise
         priors = priors_on(grid := wanted)
+    task = as_task(task, wanted, tables)
     tables.finish()
 
     facts = CurveFacts(
@@ -135,7 +139,9 @@ def calibrate_camera(
     )
     camera = measured.camera(grid, target=priors.split.target, blur=blur, crosstalk=crosstalk)
     power, name = extended("illuminant", light, grid, wanted), light.names[0] if light else None
-    result = CalibrationResult(camera, power, name, wanted, priors, facts, method, seed, measured)
+    result = CalibrationResult(
+        camera, power, name, wanted, priors, facts, method, seed, measured, task
+    )
     if not lazy:
         _ = result.system
     return result

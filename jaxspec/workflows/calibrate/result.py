@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from jaxspec.datasets.scenes import Scenes, split_scenes
 from jaxspec.datasets.tables import TableReader
 from jaxspec.digests import fingerprint
 from jaxspec.errors import require
+from jaxspec.evaluation.tasks import with_task
 from jaxspec.imaging import Camera, Signal
 from jaxspec.io.camera import camera_to_json
 from jaxspec.io.folder import produce
@@ -24,6 +26,7 @@ from jaxspec.reconstruct.relighting import KeptPriors, Relighting, under_light
 from jaxspec.settings.calibrate import InputOptions, KnownCameraSettings
 from jaxspec.spectra import Grid, as_list
 from jaxspec.tasks import Weights
+from jaxspec.tasks.learned import Learned
 from jaxspec.workflows.calibrate.sensor import Sensor
 from jaxspec.workflows.evaluate import Evaluation
 from jaxspec.workflows.fitting import choose_method, find_priors
@@ -45,6 +48,9 @@ class CalibrationResult(Result):
         method: The name of the reconstructor that was asked for, or "best".
         seed: The seed of the simulated noise.
         sensor: The camera's curves as they were measured, if they were.
+        task: What its cubes are to be read for, if anything.
+        chart: What a report shows of the chart that it was measured on, if it was.
+        shifted: This and `corner_shift` are as in a `Relighting`, for a camera with no `sensor`.
     """
 
     command = "calibrate"
@@ -58,12 +64,19 @@ class CalibrationResult(Result):
     method: str
     seed: int
     sensor: Sensor | None = None
+    task: Any = None
+    chart: Any = None
+    shifted: np.ndarray | None = None
+    corner_shift: float = 0.0
 
     @functools.cached_property
     def system(self) -> System:  # type: ignore[override]
         """The camera under its light, and its reconstructor."""
         origin = self.priors.split.origin(self.priors.fitted_on, self.seed)
-        return self.relighting.system(self._lit, origin)
+        system, task = self.relighting.system(self._lit, origin), self.task
+        if task and not isinstance(task, Learned):
+            task = task.fit(self.priors.spectra.resample(self.wanted))
+        return with_task(system, task, self.priors.split.train)
 
     @functools.cached_property
     def relighting(self) -> Relighting:
@@ -74,8 +87,8 @@ class CalibrationResult(Result):
         others = self.sensor.with_each_set(self.unlit.used) if self.sensor else ()
         bands = start, start + len(self.wanted)
         relighting = Relighting(self.unlit, self.light, bands, method.name, kept, *others)
-        shifted = self.sensor.shifted(self.unlit) if self.sensor else None
-        return dataclasses.replace(relighting, shifted=shifted)
+        shifted = self.sensor.shifted(self.unlit) if self.sensor else self.shifted
+        return dataclasses.replace(relighting, shifted=shifted, corner_shift=self.corner_shift)
 
     @functools.cached_property
     def evaluation(self) -> Evaluation:
@@ -112,10 +125,12 @@ class CalibrationResult(Result):
     def store(self, settings: KnownCameraSettings, out: Path | None, overwrite: bool) -> Path:
         """Write its run folder with these settings, and fit nothing if that is finished already."""
         camera = fingerprint(
-            [camera_to_json(self.unlit), self.light.tolist(), vars(self.calibration)]
+            [camera_to_json(self.unlit), self.light.tolist(), dataclasses.asdict(self.calibration)]
         )
         data = {"camera": camera, "fitted": self.priors.fitted_on} | self.priors.split.record
-        record = new_record(self.command, dataclasses.asdict(settings), data)
+        data |= {"task": self.system.task.name} if self.task else {}
+        stored = json.loads(json.dumps(dataclasses.asdict(settings), default=str))
+        record = new_record(self.command, stored, data)
         return produce("camera", record, lambda folder: self.write(folder, record), out, overwrite)
 
     @property
