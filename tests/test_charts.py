@@ -69,7 +69,7 @@ def test_curves_are_the_posterior_of_their_gaussian_process():
     random = np.random.default_rng(0)
     truth = np.asarray(js.band_passes([470, 560], 60).values) / 8
     readings = CHECKER @ truth.T + 0.01 + random.normal(0, 0.002, (24, 2))
-    prior = choose_prior(pairs := Pairs(CHECKER, readings), VISIBLE)
+    prior = choose_prior(pairs := Pairs(CHECKER, readings), VISIBLE, COLOURS.T @ COLOURS)
     fit, inputs = prior.fit(pairs), np.c_[CHECKER, np.ones(24)]
     misses = []
     for channel, (terms, noise) in enumerate(zip(prior.terms, prior.noise, strict=True)):

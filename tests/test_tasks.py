@@ -217,8 +217,9 @@ def test_an_index_that_nothing_sees_is_refused(priors, capsys):
 
 @pytest.mark.parametrize("task", [FORMULAS["index"][0], FORMULAS["unmix"][0], Predict("Pigment")])
 def test_a_map_has_no_answer_where_the_scene_is_black(task, priors):
-    cube = js.Cube(np.float32([[PURE[0], PURE[0] / 200]]), GRID)
-    answers = task.fit(library_behind(priors.scenes)).answers(cube)
+    library = library_behind(priors.scenes)
+    lit = library.spectra.values[0]
+    answers = task.fit(library).answers(js.Cube(np.float32([[lit, lit / 200]]), GRID))
     assert np.isnan(answers[0]).all(axis=-1).tolist() == [False, True]
 
 

@@ -31,7 +31,7 @@ class CurveFit(NamedTuple):
         responses: (channels, bands).
         stray: What each channel reads of black.
         doubt: The covariance of the errors in its readings, over their mean square.
-        gains: Each channel's, over the known camera's.
+        gains: What each reads of the mean patch, over what the prior's mean does.
         shifts: How far each lies from the known camera's, in nm.
         held_out_error: The RMS error in predicting held-out readings, as a share of their RMS.
     """
@@ -53,12 +53,14 @@ class CurvePrior(NamedTuple):
             are standard normal: those of the gain, the shift and the width come first.
         noise: The standard deviation of each channel's patch readings.
         shift: That of all the channels, in nm, which is in `mean`.
+        scenes: The second moment of other spectra that the camera will see, in any unit.
     """
 
     mean: Float[np.ndarray, "channels bands"]
     terms: Float[np.ndarray, "channels terms weights"]
     noise: Float[np.ndarray, " channels"]
     shift: int
+    scenes: Float[np.ndarray, "bands bands"]
 
     def fit(self, pairs: Pairs, positive: bool = False) -> CurveFit:
         """Find the likeliest curves, with no value below zero if they are to be `positive`."""
@@ -75,29 +77,37 @@ class CurvePrior(NamedTuple):
         spread = self.terms @ covariance @ self.terms.mT
         if positive:
             curves = np.array(list(map(_nearest_positive, curves, spread)))
-        of_curves = np.einsum("cab,ab->c", spread, inputs.T @ inputs / len(inputs))
+        # Other spectra meet parts of the curves that the patches do not pin down.
+        others = self.scenes * np.sum(spectra**2) / np.trace(self.scenes)
+        moment = (inputs.T @ inputs + np.pad(others, (0, 1))) / (2 * len(inputs))
+        of_curves = np.einsum("cab,ab->c", spread, moment)
         doubt, power = (
             held_out @ held_out.T / len(inputs) + np.diag(of_curves),
             np.mean(readings**2),
         )
+        typical = spectra.mean(axis=0)
         return CurveFit(
             curves[:, :-1],
             curves[:, -1],
             doubt / power,
-            1 + _GAIN * weights[:, 0, 0],
+            curves[:, :-1] @ typical / (self.mean @ typical).clip(1e-9),
             self.shift + _SHIFT * weights[:, 1, 0],
             float(np.sqrt(np.mean(held_out**2) / power)),
         )
 
 
 def choose_prior(
-    pairs: Pairs, grid: Grid, shifted: Float[np.ndarray, "shifts channels bands"] | None = None
+    pairs: Pairs,
+    grid: Grid,
+    scenes: Float[np.ndarray, "bands bands"],
+    shifted: Float[np.ndarray, "shifts channels bands"] | None = None,
 ) -> CurvePrior:
     """Choose the likeliest prior for patches' spectra and their readings.
 
     Args:
         pairs: The spectra that reach the camera, and its readings of them.
         grid: Band centres in nm.
+        scenes: The second moment of the spectra that it will see, under the same light.
         shifted: A known camera's responses at each of `SHIFTS`. Without them, the curves are only
             taken to be smooth.
     """
@@ -122,7 +132,9 @@ def choose_prior(
         costs = np.sum(inside / (sizes**2 + noises) + np.log(sizes**2 + noises), axis=(1, 2))
         costs += (np.sum(missed**2) - inside.sum()) / _NOISES**2
         costs += 2 * (missed.size - inside.size) * np.log(_NOISES)
-        prior = CurvePrior(table[at], terms, _NOISES[costs.argmin()] * levels, int(SHIFTS[at]))
+        prior = CurvePrior(
+            table[at], terms, _NOISES[costs.argmin()] * levels, int(SHIFTS[at]), scenes
+        )
         return costs.min() + (SHIFTS[at] / _SHARED_SHIFT) ** 2, prior
 
     at = len(SHIFTS) // 2

@@ -135,7 +135,9 @@ def unlit_level(level: Level, size: Sequence[int], tile: tuple[int, int]) -> flo
         # The rim between lit and unlit is neither.
         dim = known & ~lit
         is_circle = dim.mean() > _MOST_STEPS and min(dim.shape) > 4 * _RIM  # It may graze an edge.
-        inside = lit & ~ndimage.binary_dilation(dim, np.ones((3, 3)), _RIM, border_value=is_circle)
+        inside = lit & ~ndimage.binary_dilation(
+            dim, np.ones((3, 3)), _RIM, border_value=int(is_circle)
+        )
         if lit.sum() <= _LEAST_LIT * known.sum() or not inside.any():
             continue
         logs = np.log(brightness, where=inside, out=np.full(lit.shape, np.nan))

@@ -154,9 +154,11 @@ def _doubts(stored: Frame, sensor: Camera, references: References, prior: FrameP
         None,
         references.fit and sensor.tile is not None,
     )
-    if not prior.is_real or references.holds == "ratio":
-        return doubts
     bits = sensor.encoding.bits or 0
+    # A chart of floats was whatever the frames are, raw or not.
+    is_settled = references.holds == "ratio" or (sensor.doubt is not None and not bits)
+    if is_settled or not prior.is_real:
+        return doubts
     if references.holds or _holds_codes(stored.values, bits):
         return doubts._replace(ratio="unlikely" if references.fit else None)
     return doubts._replace(ratio="likely" if bits else "possible")

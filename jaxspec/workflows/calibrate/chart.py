@@ -34,6 +34,7 @@ from jaxspec.workflows.tasks import as_task
 _MOST_PATCHES = 1000
 _WORST_ERROR = 0.15  # In predicting held-out readings.
 _AS_GOOD = 1.1, 0.0005  # An error is no worse within this factor of another, plus this.
+_CLOSER = 1.5  # Curves that predict readings so many times better are no worse.
 _FEW_CHANNELS = 3  # With more at every pixel, the curves' doubt counts for more than any network.
 
 
@@ -102,7 +103,9 @@ def calibrate_chart(settings: ChartSettings) -> CalibrationResult:
         light, shifted = _as_exposed(start, light, patches, not (settings.illuminant or camera.lit))
 
     pairs, scenes = Pairs(patches.reflectances * light, patches.readings), priors.gaussian()
-    curves = choose_prior(pairs, grid, shifted)
+    curves = choose_prior(
+        pairs, grid, np.outer(light, light) * np.asarray(scenes.signal.moment), shifted
+    )
     positive = not is_known and camera.encoding.transfer == "linear"
     fit = curves.fit(pairs, positive)
     require(
@@ -117,8 +120,11 @@ def calibrate_chart(settings: ChartSettings) -> CalibrationResult:
     cubes = [Cube(each[:, None], grid) for each in (patches.reflectances, *spectra)]
     evidence = ChartEvidence(charts, patches.numbers, *(cube.resample(wanted) for cube in cubes))
     measured, count = _measured(evidence), len(patches.numbers)
+    # With few channels, the spectra's error is mostly what none of them sees, and so says little.
+    missed = 0 if nominal is None else np.linalg.norm(pairs.readings - pairs.spectra @ nominal.T)
+    is_closer = _CLOSER * fit.held_out_error * np.linalg.norm(pairs.readings) < missed
     require(
-        not is_known or measured.after <= _AS_GOOD[0] * measured.before + _AS_GOOD[1],
+        not is_known or is_closer or measured.after <= _AS_GOOD[0] * measured.before + _AS_GOOD[1],
         f"{settings.photo[0]}: would make the camera worse, with an RMSE of {measured.after:.4f} "
         f"against {measured.before:.4f}; check `corners`, `reflectances`, and for uneven light",
     )

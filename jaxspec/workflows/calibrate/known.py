@@ -64,8 +64,8 @@ def unknown(photos: Sequence[Path], settings: ChartSettings, tables: TableReader
 
 def open_known(settings: ChartSettings, tables: TableReader) -> KnownCamera:
     """Open the run that `camera` names."""
-    for name in ("tile", "wavelengths"):
-        require(not getattr(settings, name), f"`{name}` does not apply: `camera` gives it")
+    for flag in ("tile", "wavelengths"):
+        require(not getattr(settings, flag), f"`{flag}` does not apply: `camera` gives it")
     folder = run.find_model(str(settings.camera))
     system, relighting, record = load(folder), run.read_relighting(folder), run.read_record(folder)
     require(not system.camera.pipeline, "`camera`: its frames are processed, so give none")
