@@ -168,7 +168,7 @@ def test_libraries_catalogues_and_tasks_print_briefly_and_are_looked_up_by_name(
     np.testing.assert_array_equal(filters["Band-pass 2"], filters.filters.values[2])
     tasks = FORMULAS["unmix"][0], Colour(), Predict("Pigment"), Classify("Kind")
     for shown in (library, filters, *tasks, *(task.fit(library) for task in tasks)):
-        assert len(repr(shown)) < 320
+        assert len(repr(shown)) < 350
         assert "\n" not in repr(shown)
 
 

@@ -163,8 +163,8 @@ def _with_shading(
         plane[..., blind] = near[..., blind] = bright[blind] = level
         lit = near > (unlit or _UNLIT) * bright
         odd = abs(plane - near) > _noise_limit(camera, near, even).clip(_DEAD * near)
-        defects[pixels] |= (odd | even.clipped[pixels] | (plane <= 0)) & lit
-        good = lit & ~defects[pixels]
+        defects[pixels] |= (odd | even.clipped[pixels]) & lit
+        good = lit & ~defects[pixels] & (plane > 0)  # Noise takes a dim channel below zero.
         means.append((plane * good).sum(axis=(0, 1)) / good.sum(axis=(0, 1)).clip(1))
         plane[:] = lit * np.where(good, plane, near) / means[-1].clip(1e-9)
     white = _checked_white(np.reshape(means, (*camera.tile_shape, -1)), field.phase)

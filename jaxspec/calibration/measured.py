@@ -36,6 +36,7 @@ class Measured:
     Attributes:
         before: The RMSE of the known camera, or without one, of smooth curves that are believed.
         after: That of the fitted camera, with its doubt.
+        readings_before: The RMS error in the known camera's readings, as a share of their RMS.
         delta_e_before: The mean CIEDE2000, if the bands cover the visible.
         delta_e_after: Likewise.
     """
@@ -44,6 +45,7 @@ class Measured:
     after: float
     delta_e_before: float | None = None
     delta_e_after: float | None = None
+    readings_before: float | None = None
 
 
 def with_chart(prior: GaussianPrior, reflectances: np.ndarray) -> GaussianPrior:

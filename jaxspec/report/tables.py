@@ -92,9 +92,13 @@ def channels(camera: Camera, corner: str = "Channel") -> Table:
     return Table([corner, "White response"], rows)
 
 
-def measured(errors: Any) -> Table:
+def measured(facts: Any) -> Table:
     """Lay out the errors on a chart's held-out patches."""
-    rows = [["RMSE", f"{errors.before:.4f}", f"{errors.after:.4f}"]]
+    errors = facts.measured
+    rows = [["RMSE of the spectra", f"{errors.before:.4f}", f"{errors.after:.4f}"]]
+    if errors.readings_before is not None:
+        shares = errors.readings_before, facts.held_out_error
+        rows.insert(0, ["Error in the readings", *(f"{share:.2%}" for share in shares)])
     if errors.delta_e_after is not None:
         rows.append(["CIEDE2000", f"{errors.delta_e_before:.2f}", f"{errors.delta_e_after:.2f}"])
     return Table(["Measured on held-out patches", "Before", "After"], rows)

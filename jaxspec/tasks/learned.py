@@ -79,7 +79,7 @@ class Learned(OnBands):
     Attributes:
         model: None until it is fitted.
         column: The heading of the truth in the library.
-        familiar: The shapes of spectra that it has an answer for.
+        familiar: The spectra that it has an answer for.
     """
 
     darkest = DARKEST
@@ -100,10 +100,10 @@ class Learned(OnBands):
 
     def refit(self, seen: Cube, library: Library) -> "Learned":
         """Fit it on estimates of the library's spectra: a row of pixels for each."""
-        examples = self._examples(seen, library)
-        model, familiar = jax.tree.map(
-            np.float32, (self._fit(*examples), fit_familiar(examples[0]))
-        )
+        examples, truth = self._examples(seen, library), np.ravel(self.truth(library))
+        model = self._fit(*examples)
+        familiar = fit_familiar(examples[0], truth[~np.isnan(truth)], model.features.relative)
+        model, familiar = jax.tree.map(np.float32, (model, familiar))
         return dataclasses.replace(
             self, model=model, familiar=familiar, wavelengths=seen.wavelengths
         )
@@ -111,7 +111,9 @@ class Learned(OnBands):
     def counts(self, truth: Cube) -> Bool[AnyArray, "height width"]:
         """Leave out the pixels that are too dark, or unlike anything in the library."""
         is_lit = super().counts(truth)
-        return is_lit & self.familiar(self.spectra(truth)) if self.familiar else is_lit
+        if not self.familiar:
+            return is_lit
+        return is_lit & self.familiar(self.spectra(truth), self(truth)[..., 0])
 
     def matrix(self, library: Library) -> Float[np.ndarray, "outputs bands"]:
         """Regress the targets on the spectra themselves, as the objective is linear in those."""

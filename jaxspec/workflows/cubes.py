@@ -50,7 +50,7 @@ def view_cube(settings: ViewSettings) -> Path:
     from jaxspec.report.viewer import render_viewer  # Converting needs no matplotlib.
 
     cube = settings.cube
-    if cube.name.endswith(maps.SUFFIX) and (legend := maps.read_legend(cube)):
+    if cube.stem.endswith(".task") and (legend := maps.read_legend(cube.with_suffix(".npy"))):
         cube = cube.with_name(Path(legend.cube).name)
     out = settings.out or Path(f"{cube.resolve().stem}.html")
     require(out.suffix.lower() in (".html", ".htm"), f"`out` {out}: name an .html file")

@@ -19,6 +19,7 @@ from jaxspec.io.cubes import flag_files, source_files, write
 from jaxspec.io.cubes.read import CubeReader
 from jaxspec.io.files import atomic
 from jaxspec.library import Library
+from jaxspec.prose import listed
 from jaxspec.settings.cubes import MapSettings
 from jaxspec.spectra import Cube, Curves, Grid
 from jaxspec.tasks import Classify, Colour, Predict, Readout
@@ -69,7 +70,11 @@ def map_cubes(settings: MapSettings) -> list[Path]:
         else:
             known = _write_map(reader, task, target, guard)
         masked = "" if known.all() else f"; {np.mean(~known):.1%} of its pixels have no answer"
-        print(printable(f"{target}: {task.name} of {cube}{masked}"), flush=True)
+        classes = [
+            f"{number} is {name}" for number, name in enumerate(getattr(task, "classes", ()))
+        ]
+        key = f"; {listed(classes)}" if classes else ""
+        print(printable(f"{target}: {task.name} of {cube}{masked}{key}"), flush=True)
     return targets
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxspec.errors import require
 from jaxspec.io import gdal, tiff
 from jaxspec.io.cubes.contents import Contents
 from jaxspec.io.wavelengths import bands_in_nm, named_wavelengths, to_nm
@@ -15,6 +16,7 @@ def open_tiff(path: Path) -> Contents:
     """Open the cube in a TIFF file. Its values are tifffile's, as GDAL reads no stack of pages."""
     with tiff.open_tiff(path) as file:
         array, planes_first = tiff.tiff_array(file)
+        require(len(array.shape) == 3, "has one band, as a frame or a map does, and is no cube")
         axes = "bhw" if planes_first else "hwb"
         description = (file.shaped_metadata or [{}])[0]
         listed = description.get("wavelengths")

@@ -121,8 +121,14 @@ def calibrate_chart(settings: ChartSettings) -> CalibrationResult:
     evidence = ChartEvidence(charts, patches.numbers, *(cube.resample(wanted) for cube in cubes))
     measured, count = _measured(evidence), len(patches.numbers)
     # With few channels, the spectra's error is mostly what none of them sees, and so says little.
-    missed = 0 if nominal is None else np.linalg.norm(pairs.readings - pairs.spectra @ nominal.T)
-    is_closer = _CLOSER * fit.held_out_error * np.linalg.norm(pairs.readings) < missed
+    is_closer = False
+    if nominal is not None:
+        missed = pairs.readings - pairs.spectra @ nominal.T
+        share = float(np.linalg.norm(missed) / np.linalg.norm(pairs.readings))
+        measured, is_closer = (
+            dataclasses.replace(measured, readings_before=share),
+            _CLOSER * fit.held_out_error < share,
+        )
     require(
         not is_known or is_closer or measured.after <= _AS_GOOD[0] * measured.before + _AS_GOOD[1],
         f"{settings.photo[0]}: would make the camera worse, with an RMSE of {measured.after:.4f} "

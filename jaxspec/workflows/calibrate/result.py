@@ -14,7 +14,7 @@ from jaxspec.datasets.scenes import Scenes, split_scenes
 from jaxspec.datasets.tables import TableReader
 from jaxspec.digests import fingerprint
 from jaxspec.errors import require
-from jaxspec.evaluation.tasks import with_task
+from jaxspec.evaluation.tasks import score_on_spectra, spectra_for, with_task
 from jaxspec.imaging import Camera, Signal
 from jaxspec.io.camera import camera_to_json
 from jaxspec.io.folder import produce
@@ -23,6 +23,7 @@ from jaxspec.io.run import new_record
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.methods import Method
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting, under_light
+from jaxspec.report.tables import RESULT
 from jaxspec.settings.calibrate import InputOptions, KnownCameraSettings
 from jaxspec.spectra import Grid, as_list
 from jaxspec.tasks import Weights
@@ -120,7 +121,14 @@ class CalibrationResult(Result):
             "validation": validation,
             "calibration": self.calibration,
             "summary": self.priors.summary,
-        }
+        } | ({"task_error": self._task_error} if self.task else {})
+
+    @functools.cached_property
+    def _task_error(self) -> float | None:
+        """The task's simulated error: on a library's held-out spectra, or else on the scenes."""
+        if library := spectra_for(self.system.task, self.priors.split.test):
+            return score_on_spectra(self.system, library.resample(self.wanted)).error
+        return self.scores[RESULT].get("task")
 
     def store(self, settings: KnownCameraSettings, out: Path | None, overwrite: bool) -> Path:
         """Write its run folder with these settings, and fit nothing if that is finished already."""
