@@ -69,7 +69,7 @@ def check_frame(
 
     def explain(hypothesis: _Hypothesis) -> Explanation:
         cells = hypothesis.change(places)[:, prior.used].clip(_DARKEST / 100)
-        return Explanation(hypothesis.model or prior.models[0], cells, floor)
+        return Explanation(hypothesis.model or prior.lenient, cells, floor)
 
     as_given = explain(_Hypothesis(""))
     misfit, best_lead, advice = as_given.misfit, 0.0, None

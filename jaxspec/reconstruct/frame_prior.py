@@ -59,18 +59,24 @@ class FramePrior:
     @functools.cached_property
     def models(self) -> dict[int, CellModel]:
         """The model of the cells' means, by the filters' shift in nm."""
+        if self.shifted is None:
+            return {0: self._model(self.responses)}
+        cameras = (dataclasses.replace(self.camera, responses=curves) for curves in self.shifted)
+        models = (self._model(cell_responses(camera)[self.used]) for camera in cameras)
+        return dict(zip(SHIFTS.tolist(), models, strict=True))
+
+    @functools.cached_property
+    def lenient(self) -> CellModel:
+        """The model at no shift, if scenes may also be unlike the prior's."""
+        return self._model(self.responses, _ANY_SCENE)
+
+    def _model(self, responses: np.ndarray, unknown_share: float = 0.0) -> CellModel:
         camera, moment = self.camera, np.asarray(self.scenes.rings[0], float)
-        moment = moment + _ANY_SCENE * np.diag(moment).mean() * smooth_spectra(len(moment))
+        moment = moment + unknown_share * np.diag(moment).mean() * smooth_spectra(len(moment))
+        if camera.doubt is None:
+            return cell_model(responses, moment)
         channels = np.asarray(camera.operator.curve_map(*camera.tile_shape))[self.used]
-        doubt = (
-            0.0 if camera.doubt is None else np.asarray(camera.doubt)[np.ix_(channels, channels)]
-        )
-        responses = {0: self.responses}
-        if self.shifted is not None:
-            cameras = (dataclasses.replace(camera, responses=curves) for curves in self.shifted)
-            moved = (cell_responses(each)[self.used] for each in cameras)
-            responses = dict(zip(SHIFTS.tolist(), moved, strict=True))
-        return {shift: cell_model(cells, moment, doubt) for shift, cells in responses.items()}
+        return cell_model(responses, moment, np.asarray(camera.doubt)[np.ix_(channels, channels)])
 
     def floor(self, means: CellMeans) -> float:
         """Give the relative variance that noise and fine detail leave in these means."""

@@ -58,7 +58,9 @@ def fit_misfit(prior: FramePrior, means: CellMeans, phase: tuple[int, int]) -> M
     fits = {shift: Explanation(model, drawn, floor) for shift, model in prior.models.items()}
     costs = {nm: (nm / _USUAL_SHIFT) ** 2 / 2 + _COST_OF_A_SHIFT * bool(nm) for nm in fits}
     shift = max(fits, key=lambda nm: fits[nm].evidence.mean() - costs[nm])
-    is_clear = np.median(fits[shift].evidence - fits[0].evidence_if_exact) >= _CLEAR_EVIDENCE
+    lenient = Explanation(prior.lenient, drawn, floor)
+    if_exact = np.maximum(fits[0].evidence_if_exact, lenient.evidence_if_exact)
+    is_clear = np.median(fits[shift].evidence - if_exact) >= _CLEAR_EVIDENCE
     if not (is_clear or (prior.corner_shift and len(fits) > 1)):
         return None
 
