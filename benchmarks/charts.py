@@ -6,6 +6,7 @@ python -m benchmarks.charts DATA      # a folder with real/textiles and samples/
 import contextlib
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tyro
@@ -18,20 +19,21 @@ from jaxspec.evaluation.tasks import library_behind
 from jaxspec.report.table import Table
 from jaxspec.settings import ChartSettings
 from jaxspec.workflows.calibrate.chart import calibrate_chart
+from jaxspec.workflows.calibrate.result import CalibrationResult
 
 CHECKER = np.asarray(standards.colour_checker().resample(js.VISIBLE).values)
 
 
-def painted(patches: np.ndarray, columns: int, side: int) -> np.ndarray:
+def painted(patches: Any, columns: int, side: int) -> np.ndarray:
     return patches.reshape(-1, columns, patches.shape[1]).repeat(side, 0).repeat(side, 1)
 
 
-def calibrated(frame: np.ndarray, **flags):
+def calibrated(frame: np.ndarray, **flags: Any) -> CalibrationResult:
     np.save("chart.npy", frame)
     return calibrate_chart(ChartSettings(photo=("chart.npy",), **flags))
 
 
-def rmse(values: np.ndarray, truth: np.ndarray) -> float:
+def rmse(values: Any, truth: Any) -> float:
     return float(np.sqrt(np.nanmean((values - truth) ** 2)))
 
 
@@ -91,7 +93,7 @@ def mosaic(data: Path) -> Table:
         frames, scores = [frame(np.asarray(scene.values)) for scene in scenes], []
         for system in (result.system, js.load(known), refined):
             cubes = (system.recover(each).values.clip(0, 1) for each in frames)
-            scores.append(np.mean(-20 * np.log10(list(map(rmse, cubes, truths)))))
+            scores.append(-20 * np.log10(list(map(rmse, cubes, truths))).mean())
         rows.append([f"{shift:+} nm", *(f"{score:.2f}" for score in scores)])
     return Table(["PSNR", "Curves believed", "Fitted to each frame", "After a chart"], rows)
 
@@ -101,6 +103,7 @@ def wheel(data: Path) -> Table:
     leaves, random = js.load_library("angers"), np.random.default_rng(0)
     design = js.design_camera("generic", leaves, None, task="predict:chlorophyll", thorough=False)
     known, tested = str(js.save(design, "wheel")), library_behind(leaves.test)
+    assert tested
     nm, nominal = np.arange(395.0, 706.0), np.asarray(design.camera.responses)
     fine = np.array([np.interp(nm, js.VISIBLE, row) for row in np.eye(31)])
     sizes = np.array([name.split()[1].split("/") for name in design.camera.names], float)
@@ -117,7 +120,7 @@ def wheel(data: Path) -> Table:
         readings = values @ responses.T
         return readings + random.normal(0, 0.005, readings.shape)
 
-    def error(system, responses: np.ndarray) -> str:
+    def error(system: js.System, responses: np.ndarray) -> str:
         cube = system.recover(shot(painted(tested.spectra.values, 1, 16), responses))
         answers = np.reshape(system.task(cube), (len(tested), 16, 16))[:, 4:12]
         return f"{rmse(answers, tested.values('chlorophyll')[:, None, None]):.2f}"

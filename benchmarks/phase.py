@@ -27,7 +27,7 @@ def main(runs: tyro.conf.Positional[tuple[str, ...]], scenes: str = "cave") -> N
     """Crop each scene's frame to start on every cell of each run's tile in turn."""
     rows = []
     for run in runs:
-        system, doubted, noticed = js.load(run), [], []
+        system, doubted, noticed = js.load(run), list[bool](), list[bool]()
         tile = np.asarray(system.camera.tile)
         for scene in find_scenes(scenes, system.camera.wavelengths):
             frame = np.asarray(system.simulate(scene.load(), noise_key(0, scene.digest)))

@@ -57,7 +57,7 @@ class Rig:
         )
         self.layout = np.asarray(channel_map(np.asarray(self.sensor.tile), *self.shape))
 
-    def frame(self, values: np.ndarray, grid: Grid) -> np.ndarray:
+    def frame(self, values: Any, grid: Grid) -> np.ndarray:
         """Record 10 bits of spectra, which are linear between their bands and level beyond."""
         nm = np.array(self.sensor.channels[0].wavelengths)
         curves = np.array([each.values[0] for each in self.sensor.seen])
@@ -172,13 +172,13 @@ def video(files: list[Path]) -> Table:
     """One spectrum a tile: PSNR against the tiles' true means, and the rate at 2048 x 1088."""
     scenes, file, result = cave_and_camera(files)
 
-    def routes(rig: Rig) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+    def routes(rig: Rig) -> dict[str, Callable[[np.ndarray], Any]]:
         [white], [dark] = rig.references(1)
         live = js.flat_field(result, white, dark, resolution="tile")
         gain, grid = 1 / (white - np.float32(dark)), live.camera.wavelengths
-        route = vendor_route(live.camera, rig.sensor.correction, painted_signal(colours(grid)))
+        route: Any = vendor_route(live.camera, rig.sensor.correction, painted_signal(colours(grid)))
         matrix = np.float32(route.then.matrix * live.camera.responses.sum(axis=1)[:, None])[
-            rig.sensor.tile.ravel()
+            np.asarray(live.camera.tile).ravel()
         ]
         compiled = jax.jit(lambda frame: live.recover(frame).values)
         return {
@@ -262,11 +262,12 @@ def rate(files: list[Path]) -> Table:
 
 
 PARTS = visible, misfit, panel, video, infrared, rate
+NAMES = tuple(part.__name__ for part in PARTS)
 
 
 def main(
     folder: tyro.conf.Positional[Path],
-    parts: tuple[str, ...] = tuple(each.__name__ for each in PARTS),
+    parts: tuple[str, ...] = NAMES,
 ) -> None:
     """Under halogen light that the model is not told of, with vignetting, gain spread and noise."""
     for part in (part for part in PARTS if part.__name__ in parts):
