@@ -82,6 +82,8 @@ class FramePrior:
         """Give the relative variance that noise and fine detail leave in these means."""
         level = np.sqrt(np.mean(means.values**2)).clip(1e-6)
         noise = self.camera.reading_noise.variance(np.array([level])).item() / level**2
+        sizes = self.lenient.sizes
+        noise *= np.mean(sizes**2) * np.mean(sizes**-2)  # It counts for more in the dim cells.
         return float(_ROUGHNESS**2 + (_DETAIL**2 + noise) / means.samples)
 
     @functools.cached_property

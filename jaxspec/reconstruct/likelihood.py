@@ -106,7 +106,7 @@ def cell_model(
     `doubt` is as in a `Camera`.
     """
     sizes = np.sqrt(np.sum(responses @ moment * responses, axis=1))
-    sizes = sizes.clip(sizes.max() / 20)  # A nearly blind cell reads mostly stray light.
+    sizes = sizes.clip(sizes.max() / 5)  # A dim cell reads mostly noise and stray light.
     scaled = responses / sizes[:, None]
     doubted = doubt * np.mean(sizes**2) / np.outer(sizes, sizes)
     powers, modes = np.linalg.eigh(scaled @ moment @ scaled.T + doubted)
