@@ -56,7 +56,6 @@ def adapt(
     if relighting and light is not None:
         prior = relighting.frame_prior(under_light(relighting.camera, light), prior.is_real)
     camera, misfit, longer = prior.camera, 0.0, _relative_exposures(sensor, exposures)
-    gain = _gain(np.ones(camera.used_cells.shape) / longer, field)
 
     if field and white is not None:
         white = white * (exposures[0] / exposures[1] if exposures else 1)
@@ -75,6 +74,8 @@ def adapt(
             camera = _flat_fielded(camera, gain, whites.mean(), field.frames)
         # The white has taken out the gains that would show a shift of the filters.
         prior = dataclasses.replace(prior, camera=camera, shifted=None, is_real=True)
+    else:
+        gain = _gain(np.ones(camera.used_cells.shape) / longer, field)
 
     if light is not None:
         power = Curves(light / light.max(), camera.wavelengths, "light")

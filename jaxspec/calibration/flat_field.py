@@ -17,7 +17,6 @@ _HOT = 0.02  # Of full scale, above its neighbours in the dark.
 _DEAD = 0.5  # Of its neighbours' white, above or below it.
 _MOST_DEFECTS = 0.05  # Of the readings.
 _DIMMEST = 0.02  # Of full scale: the least that the brightest channel must read of white.
-_UNLIT = 0.05  # Of a field's bright parts.
 _BLIND = 0.005  # Of full scale.
 _BRIGHTEST_DARK, _MOST_IN_THE_DARK = 0.3, 0.1  # Of full scale: its level, and its contrast.
 
@@ -161,7 +160,7 @@ def _with_shading(
         blind = bright < _BLIND
         level = near.mean(axis=(0, 1)).clip(_BLIND / 100)[blind]
         plane[..., blind] = near[..., blind] = bright[blind] = level
-        lit = near > (unlit or _UNLIT) * bright
+        lit = near > (unlit or references.UNLIT) * bright
         odd = abs(plane - near) > _noise_limit(camera, near, even).clip(_DEAD * near)
         defects[pixels] |= (odd | even.clipped[pixels]) & lit
         good = lit & ~defects[pixels] & (plane > 0)  # Noise takes a dim channel below zero.

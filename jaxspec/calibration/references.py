@@ -25,7 +25,10 @@ They are NaN where they are not known.
 
 _MOST_CLIPPED = 0.01  # Of a white reference's readings.
 _MOST_DARK_CURRENT = 0.05  # Of white: the most that a dark at another exposure may be off by.
-_UNLIT = 0.05, 0.25  # Of a field's brightest. The second is for a dim surround that has an edge.
+UNLIT = 0.05
+"""Of a field's brightest. Dimmer parts, as outside an image circle, are of no use."""
+
+_SURROUND = 0.25  # The same, for a dim surround that has an edge.
 
 UNEVEN = "is not an even field; if a white target fills only part of it, give `panel` X0 Y0 X1 Y1"
 
@@ -129,7 +132,7 @@ def unlit_level(level: Level, size: Sequence[int], tile: tuple[int, int]) -> flo
     Such a field is smooth and has no steps. What is dimmer, as outside an image circle, is no use.
     """
     brightness = _brightness(level, size, tile)
-    for share in _UNLIT:
+    for share in (UNLIT, _SURROUND):
         known = ~np.isnan(brightness)
         lit = brightness > share * np.max(brightness, where=known, initial=0)
         # The rim between lit and unlit is neither.

@@ -51,11 +51,10 @@ def read_references(
     try:
         return measured(settings)
     except InputError:
-        # A mean of darks may be stored at the top of 16 bits, with no empty bits to show that.
-        with contextlib.suppress(InputError):
-            return measured(
-                dataclasses.replace(settings, white_level=settings.white_level or 2**16 - 1)
-            )
+        if not settings.white_level and sources.keys() & {"dark", "white_dark"}:
+            # A mean of darks may be stored at the top of 16 bits, with no empty bits to show that.
+            with contextlib.suppress(InputError):
+                return measured(dataclasses.replace(settings, white_level=2**16 - 1))
         raise
 
 

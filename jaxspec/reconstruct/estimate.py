@@ -129,10 +129,11 @@ def prepare(
         has_white = correction and correction.field and correction.field.white is not None
         doubts = _doubts(stored, sensor, references, prior)
         check_frame(prior, colours, phase, doubts._replace(camera=doubts.camera and not has_white))
-        if references.fit and max(tile) > 1:
+        # A white has measured the gains, so a far larger misfit is the scene's own colour.
+        most = _OVER_WHITE * correction.misfit if correction and has_white else np.inf
+        if references.fit and max(tile) > 1 and most:
             misfit = fit_misfit(prior, cell_means(whole, left_out, tile, **_FOR_GAINS), phase)
-        if misfit and correction and has_white and misfit.size > _OVER_WHITE * correction.misfit:
-            misfit = None  # The white has measured the gains, so this is the scene's own colour.
+            misfit = misfit if misfit and misfit.size <= most else None
         values = np.asarray(scaled_by(whole, misfit.gains) if misfit else whole)
         frame = dataclasses.replace(frame, values=values.reshape(stored.values.shape))
     if isinstance(reconstructor, TileMeans):

@@ -22,8 +22,7 @@ _FAR_OFF = 0.045  # A misfit.
 
 _PLACES_FOR_SHIFT = 48
 _MOST_GAIN = 3.0
-DARKEST = 1e-4
-"""Of full scale. Darker means are raised to this, so that each has a direction."""
+_DARKEST = 1e-4  # Of full scale. Darker means are raised to this, so that each has a direction.
 
 
 class Misfit(NamedTuple):
@@ -49,7 +48,7 @@ class Misfit(NamedTuple):
 
 def fit_misfit(prior: FramePrior, means: CellMeans, phase: tuple[int, int]) -> Misfit | None:
     """Fit the shift and the gains. It is None unless the frame gives clear evidence for them."""
-    by_cell, floor = np.roll(means.values, phase, (2, 3)).clip(DARKEST), prior.floor(means)
+    by_cell, floor = np.roll(means.values, phase, (2, 3)).clip(_DARKEST), prior.floor(means)
     cells = by_cell[..., prior.used].reshape(-1, len(prior.responses))
     brightness = cells.mean(axis=1)
     # The places are drawn in proportion to their brightness, as dark ones show mostly noise.
@@ -65,24 +64,15 @@ def fit_misfit(prior: FramePrior, means: CellMeans, phase: tuple[int, int]) -> M
         return None
 
     size, places = fits[shift].misfit, by_cell.shape[:2]
-    down, across = (np.arange(0.5, count) / count * 2 - 1 for count in places)
-    squares = np.add.outer((down * places[0]) ** 2, (across * places[1]) ** 2).ravel() / np.dot(
-        places, places
-    )
-    shifts = np.rint(shift + prior.corner_shift * (squares - squares.mean())).clip(
-        min(fits), max(fits)
-    )
+    shifts = np.rint(shift + prior.corner_shift * _outwardness(places)).clip(min(fits), max(fits))
+    # Where a camera is far off, a vivid spectrum would fit its cells, and leave the grid.
+    vividness = MUTED if size > _FAR_OFF else VIVID
     plausible, errors = np.zeros_like(cells), np.zeros(len(cells))
     for nm in np.unique(shifts).astype(int).tolist():
-        # Where a camera is far off, a vivid spectrum would fit its cells, and leave the grid.
         alike = shifts == nm
-        fit = Explanation(
-            prior.models[nm], cells[alike], floor, MUTED if size > _FAR_OFF else VIVID
-        )
-        plausible[alike], errors[alike] = (
-            fit.spectra @ prior.responses.T,
-            fit.error(slice(*prior.wanted)),
-        )
+        fit = Explanation(prior.models[nm], cells[alike], floor, vividness)
+        plausible[alike] = fit.spectra @ prior.responses.T
+        errors[alike] = fit.error(slice(*prior.wanted))
     gains = np.ones_like(by_cell)
     gains[..., prior.used] = (plausible / cells).reshape(*places, -1)
     return Misfit(
@@ -91,3 +81,10 @@ def fit_misfit(prior: FramePrior, means: CellMeans, phase: tuple[int, int]) -> M
         np.roll(gains, (-phase[0], -phase[1]), (2, 3)).clip(1 / _MOST_GAIN, _MOST_GAIN),
         (errors / brightness).reshape(places),
     )
+
+
+def _outwardness(places: tuple[int, ...]) -> np.ndarray:
+    """Give each place's squared distance from the middle, over a corner's, less its mean."""
+    down, across = (2 * np.arange(0.5, count) - count for count in places)
+    squares = np.add.outer(down**2, across**2).ravel() / np.dot(places, places)
+    return squares - squares.mean()
