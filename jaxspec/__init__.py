@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jaxspec.design.coating import band_passes
     from jaxspec.design.strategies import GeneticSearch
     from jaxspec.errors import InputError
-    from jaxspec.imaging import Camera, Noise, build_camera
+    from jaxspec.imaging import Camera, Noise, build_camera, linear_camera
     from jaxspec.io.cubes import read_cube, write_cube
     from jaxspec.reconstruct import System
     from jaxspec.specification import Requirements, Tolerances
@@ -39,10 +39,9 @@ if TYPE_CHECKING:
 __all__ = [
     "VISIBLE", "Acquisition", "Camera", "Cube", "Curves", "GeneticSearch", "InputError", "Noise",
     "Requirements", "System", "Tolerances", "band_passes", "build_camera", "calibrate_camera",
-    "demosaic", "design_camera", "evaluate", "fit_reconstructor", "flat_field", "load",
-    "load_camera",
-    "load_filters", "load_library", "load_lights", "load_scenes", "plot", "read_cube", "save",
-    "tasks", "train", "write_cube",
+    "demosaic", "design_camera", "evaluate", "fit_reconstructor", "flat_field", "linear_camera",
+    "load", "load_camera", "load_filters", "load_library", "load_lights", "load_scenes", "plot",
+    "read_cube", "save", "tasks", "train", "write_cube",
 ]  # fmt: skip
 
 _HOMES = {
@@ -52,7 +51,7 @@ _HOMES = {
     "design.coating": ["band_passes"],
     "design.strategies": ["GeneticSearch"],
     "errors": ["InputError"],
-    "imaging": ["Camera", "Noise", "build_camera"],
+    "imaging": ["Camera", "Noise", "build_camera", "linear_camera"],
     "io.cubes": ["read_cube", "write_cube"],
     "reconstruct": ["System"],
     "specification": ["Requirements", "Tolerances"],

@@ -48,6 +48,11 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def is_symbolic(*lengths: Any) -> bool:
+    """Check whether any of these is a length that `jax.export` leaves open."""
+    return any(map(jax.export.is_symbolic_dim, lengths))
+
+
 def as_floats(numbers: Numbers, argument: str) -> AnyArray:
     """Make an array of float32 or float64, without scaling it. One of JAX's stays JAX's."""
     require(not np.ma.is_masked(numbers), f"`{argument}`: has masked entries; fill them in first")
@@ -145,6 +150,26 @@ def map_chunks(function: Callable[[jax.Array], Any], rows: AnyArray, size: int) 
     return jax.tree.map(lambda part: jax.lax.collapse(part, 0, 2)[: len(rows)], results)
 
 
+def positions(length: int) -> AnyArray:
+    """Count from 0, on the host unless the length is symbolic."""
+    return jnp.arange(length) if is_symbolic(length) else np.arange(length)
+
+
+def mirror(places: Any, length: int, period: int = 1) -> Any:
+    """Give the pixel to read at each place. Past an edge, whole tiles are mirrored."""
+    require(is_symbolic(length) or length >= period, "the frame is smaller than the camera's tile")
+    xp = jnp if is_symbolic(length) else namespace(places)
+    tile, phase = divmod(places, period)
+    tiles = (xp.asarray(length) - phase - 1) // period + 1
+    folded = tile % (2 * tiles)
+    return xp.minimum(folded, 2 * tiles - 1 - folded) * period + phase
+
+
+def centred(length: int, most: int) -> slice:
+    """Give the middle `most` of so many rows or columns."""
+    return slice(max(length - most, 0) // 2, (length + most) // 2)
+
+
 def round_up(value: Any, multiple: Any) -> Any:
     """Give the least multiple that is at least this value."""
-    return value + -value % multiple
+    return (value + multiple - 1) // multiple * multiple

@@ -5,6 +5,7 @@ Each takes a mask, which is False at the pixels to leave out.
 
 import dataclasses
 import functools
+import math
 import statistics
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, cast
@@ -22,11 +23,14 @@ from jaxspec.errors import require
 __all__ = [
     "PROTOCOLS",
     "Protocol",
+    "ergas",
     "l1",
     "mean_scores",
+    "mpsnr",
     "mrae",
     "psnr",
     "rmse",
+    "rmse_by_band",
     "sam",
     "score",
     "ssim",
@@ -36,7 +40,7 @@ Values = Float[AnyArray, "*pixels bands"]
 Mask = Bool[AnyArray, "*pixels"] | None
 Scalar = Float[Array, ""]
 
-NAMES = ("psnr", "rmse", "mrae", "ssim", "sam")
+NAMES = ("psnr", "rmse", "mrae", "ssim", "sam", "mpsnr", "ergas")
 MRAE_FLOOR = 0.01
 SSIM_WINDOW = 7
 
@@ -83,7 +87,7 @@ PROTOCOLS = {
     "ntire2022": Protocol(
         "NTIRE 2022 protocol: 128 pixels dropped from each side, clipping for PSNR alone, MRAE "
         "without a floor",
-        ("psnr",),
+        ("psnr", "mpsnr"),
         0.0,
         border=128,
     ),
@@ -184,6 +188,66 @@ def psnr(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
 
 
 @_comparing
+def rmse_by_band(estimate: Values, truth: Values, mask: Mask = None) -> Float[Array, " bands"]:
+    """Compute each band's `rmse`.
+
+    Args:
+        estimate: A cube's values, or any spectra, with the bands last.
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+
+    Returns:
+        One figure for each band.
+
+    Example:
+        >>> print(metrics.rmse_by_band([[0.25, 1.0]], [[0.5, 0.5]]))
+        [0.25 0.5 ]
+    """
+    return safe_sqrt(_band_means(jnp.square(estimate - truth), mask))
+
+
+@_comparing
+def mpsnr(estimate: Values, truth: Values, mask: Mask = None) -> Scalar:
+    """Compute the mean over bands of each band's `psnr`, which is what most papers print.
+
+    Args:
+        estimate: A cube's values, or any spectra, with the bands last.
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+
+    Returns:
+        Decibels, with a peak of 1. It is never below `psnr`.
+
+    Example:
+        >>> print(f"{metrics.mpsnr([[0.6, 0.501]], [[0.5, 0.5]]):.1f}")
+        40.0
+    """
+    return _decibels(rmse_by_band(estimate, truth, mask)).mean()
+
+
+@_comparing
+def ergas(estimate: Values, truth: Values, mask: Mask = None, ratio: float = 1.0) -> Scalar:
+    """Compute Wald's ERGAS, ``100 / ratio * sqrt(mean((band's rmse / band's true mean)^2))``.
+
+    Args:
+        estimate: A cube's values, or any spectra, with the bands last.
+        truth: The true values, in the same shape.
+        mask: False at the pixels to leave out.
+        ratio: For super-resolution, the factor by which each side was enlarged.
+
+    Returns:
+        One figure, over the bands that are not black. Lower is better.
+
+    Example:
+        >>> print(f"{metrics.ergas([[0.55, 0.09]], [[0.5, 0.1]]):.1f}")
+        10.0
+    """
+    levels = _band_means(jnp.asarray(truth), mask)
+    shares = rmse_by_band(estimate, truth, mask) / jnp.where(levels > 0, levels, jnp.inf)
+    return 100 / ratio * safe_sqrt(jnp.sum(shares**2) / jnp.sum(levels > 0).clip(1))
+
+
+@_comparing
 def mrae(estimate: Values, truth: Values, mask: Mask = None, floor: float = MRAE_FLOOR) -> Scalar:
     """Compute the mean relative absolute error, ``mean(|estimate - truth| / max(truth, floor))``.
 
@@ -261,7 +325,7 @@ def score(
     protocol: Protocol = PROTOCOLS["default"],
     responses: Float[AnyArray, "channels bands"] | None = None,
 ) -> dict[str, Scalar]:
-    """Compute `psnr`, `rmse`, `mrae`, `ssim` and `sam` under a protocol.
+    """Compute `psnr`, `rmse`, `mrae`, `ssim`, `sam`, `mpsnr` and `ergas` under a protocol.
 
     Args:
         estimate: A cube's values, (height, width, bands).
@@ -300,11 +364,22 @@ def score(
         "psnr": _decibels(safe_sqrt(means["psnr"])),
         "rmse": safe_sqrt(means["rmse"]),
         "ssim": ssim(prepared(estimate, "ssim"), truth, mask),
+        "mpsnr": mpsnr(prepared(estimate, "mpsnr"), truth, mask),
+        "ergas": ergas(prepared(estimate, "ergas"), truth, mask),
     }
 
 
 def _decibels(error: Array) -> Array:
     return -20 * jnp.log10(jnp.maximum(error, 1e-10))
+
+
+def _band_means(values: Array, mask: AnyArray | None) -> Array:
+    """Average over the pixels, an axis at a time, as one long sum would lose digits."""
+    count = math.prod(values.shape[:-1]) if mask is None else mask.sum().clip(1)
+    values = values if mask is None else jnp.where(mask[..., None], values, 0)
+    while values.ndim > 1:
+        values = jax.lax.optimization_barrier(values.sum(axis=0))
+    return values / count
 
 
 def _squares(estimate: AnyArray, truth: AnyArray) -> _Terms:

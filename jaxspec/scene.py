@@ -85,11 +85,6 @@ def check_scene(cube: Cube, way_out: str) -> None:
     )
 
 
-def centred(length: int, most: int) -> slice:
-    """Give the middle `most` of so many rows or columns."""
-    return slice(max(length - most, 0) // 2, (length + most) // 2)
-
-
 def digests(scenes: Iterable[Scene]) -> dict[str, str]:
     """Give each scene's digest by its name."""
     return {scene.name: scene.digest for scene in scenes}

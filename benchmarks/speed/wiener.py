@@ -10,7 +10,8 @@ import numpy as np
 from benchmarks.speed.inputs import Inputs
 from benchmarks.speed.measure import Row, differ_by, race, warm_up
 from jaxspec.arrays import AnyArray, matmul
-from jaxspec.reconstruct import build_wiener, recover_strips
+from jaxspec.reconstruct import recover_strips
+from jaxspec.reconstruct.wiener import build_kernel
 
 SIZE = 3000, 4000
 _SQUARE, _STRIP = 2048, 250
@@ -25,7 +26,7 @@ def to_file(strips: Iterable[AnyArray], path: Path) -> None:
 
 def measure(inputs: Inputs, side: int) -> list[Row]:
     camera, frame = inputs.camera(side), np.random.default_rng(0).random(SIZE, np.float32)
-    wiener = build_wiener(inputs.gaussian, camera)
+    wiener = build_kernel(inputs.gaussian, camera)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cube")
         cost, _ = warm_up(lambda: to_file(recover_strips(camera, wiener, frame), path))

@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping
+import statistics
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from jaxspec.errors import require
 from jaxspec.evaluation.scoring import Scores
 from jaxspec.metrics import mean_scores
-from jaxspec.spectra import Cube
+from jaxspec.spectra import Cube, Grid
 
 
 class Example(NamedTuple):
@@ -38,11 +39,32 @@ class SystemScores(Mapping[str, float]):
         scenes: Each scene's metrics, by its name.
         fitted_on: The scenes that are left out of the means.
         photos: The scenes whose real photo was used, in place of a simulation.
+        seeds: Each seed's metrics of each scene. `scenes` holds their means.
+        band_errors: Each scene's RMSE in each band.
+        wavelengths: Those of the bands, in nm.
+        parameters: How many weights it has learned.
+        seconds: The time in which it recovers the first scene, once it is compiled.
     """
 
     scenes: dict[str, Scores]
     fitted_on: tuple[str, ...] = ()
     photos: tuple[str, ...] = ()
+    seeds: tuple[dict[str, Scores], ...] = ()
+    band_errors: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    wavelengths: Grid = ()
+    parameters: int = 0
+    seconds: float = 0.0
+
+    @property
+    def rmse_by_band(self) -> np.ndarray:
+        """The RMSE in each band, as a mean over the scenes that it was not fitted on, if any."""
+        return np.mean([self.band_errors[name] for name in self.unseen or self.scenes], axis=0)
+
+    def spread(self, scenes: Iterable[str] = ()) -> Scores:
+        """Give each mean's standard deviation over the seeds, for these or the unseen scenes."""
+        names = list(scenes or self.unseen or self.scenes)
+        means = [mean_scores(rows[name] for name in names) for rows in self.seeds]
+        return {key: statistics.stdev(m[key] for m in means) for key in means[0] if means[1:]}
 
     @property
     def unseen(self) -> dict[str, Scores]:
@@ -50,6 +72,8 @@ class SystemScores(Mapping[str, float]):
         return {name: row for name, row in self.scenes.items() if name not in self.fitted_on}
 
     def __getitem__(self, metric: str) -> float:
+        if metric in ("parameters", "seconds"):
+            return getattr(self, metric)
         require(self.unseen, "it was fitted on every one of these scenes; see its .scenes")
         return mean_scores(self.unseen.values())[metric]
 
@@ -72,11 +96,13 @@ class Comparison(Mapping[str, SystemScores]):
         scores: The same, as a dictionary.
         protocol: The name of the rules that they follow.
         examples: The first few scenes, with what the systems made of them.
+        border: How many pixels were dropped from each side, if not the protocol's.
     """
 
     scores: dict[str, SystemScores]
     protocol: str
     examples: tuple[Example, ...]
+    border: int | None = None
 
     def __getitem__(self, name: str) -> SystemScores:
         return self.scores[name]
@@ -91,6 +117,16 @@ class Comparison(Mapping[str, SystemScores]):
     def unseen_by_all(self) -> list[str]:
         """The names of the scenes that no system was fitted on, on which they compare."""
         return sorted(set.intersection(*(set(scores.unseen) for scores in self.values())))
+
+    @property
+    def summary(self) -> dict[str, tuple[Scores, Scores]]:
+        """Each system's means and their spread, over `unseen_by_all`, or else over all scenes."""
+        shared = self.unseen_by_all
+        return {
+            name: (mean_scores(map(each.scenes.__getitem__, scenes)), each.spread(scenes))
+            for name, each in self.items()
+            for scenes in [shared or list(each.scenes)]
+        }
 
     @property
     def tests(self) -> dict[tuple[str, str], dict[str, PairedTest]]:

@@ -45,8 +45,8 @@ def trials(systems: Mapping[Any, System], scenes: Iterable[Scene]) -> Iterator[T
 
     def run(job: tuple[Any, Scene, Cube]) -> Trial:
         (name, scene, cube), system = job, systems[job[0]]
-        if system.camera.active_area:
-            cube = cube.crop(*system.camera.active(cube.values.shape))
+        if system.camera.active_area or system.camera.function:
+            cube = cube.crop(*system.camera.view(cube.shape))
         stored = observe(system.camera, tested[name].recognise(scene), cube, system.origin.seed)
         with blame(scene.name):
             estimate = jax.block_until_ready(system.recover(jnp.asarray(stored)))
@@ -56,7 +56,7 @@ def trials(systems: Mapping[Any, System], scenes: Iterable[Scene]) -> Iterator[T
     loaded = ahead(lambda scene: (scene, scene.load()), scenes, threads=1, spare=0)
     lit = ((scene, jax.device_put(cube)) for scene, cube in loaded if not is_black(cube))
     jobs = ((name, scene, cube) for scene, cube in lit for name in systems)
-    one_by_one = has_own_code([system.reconstructor for system in systems.values()])
+    one_by_one = has_own_code(list(map(tuple, systems.values())))
     return map(run, jobs) if one_by_one else ahead(run, jobs, spare=0)
 
 
@@ -86,24 +86,29 @@ def is_black(cube: Cube) -> bool:
 
 
 def scores_of(
-    trial: Trial, protocol: str, camera: Camera | None = None, task: Readout | None = None
+    trial: Trial, rules: metrics.Protocol, camera: Camera | None = None, task: Readout | None = None
 ) -> Scores:
     """Score a trial. With the camera, add back-projection error and visible colour difference."""
-    (_, scene, _, truth, estimate), rules = trial, metrics.PROTOCOLS[protocol]
+    _, scene, _, truth, estimate = trial
     with blame(scene.name):
-        responses = camera and camera.responses
+        responses = camera.responses if camera and not camera.function else None
         computed = metrics.score(estimate.values, truth.values, truth.mask, rules, responses)
         scores = {name: float(computed[name]) for name in (*metrics.NAMES, *computed)}
         require(np.isfinite(list(scores.values())).all(), "its estimate is not finite")
     visible = camera and has_colour(truth.wavelengths)
     tasks: dict[str, Readout] = {"delta_e": Colour()} if visible else {}
     for name, readout in (tasks | ({"task": task} if task else {})).items():
-        inside = rules.interior(*truth.values.shape[:2])
-        values = estimate.values.clip(0, 1) if name in rules.clipped else estimate.values
-        judged = Cube(values, truth.wavelengths, truth.quantity)
-        if not math.isnan(error := readout.error(judged.crop(*inside), truth.crop(*inside))):
+        if not math.isnan(error := readout.error(*as_judged(trial, rules, name))):
             scores[name] = error
     return scores
+
+
+def as_judged(trial: Trial, rules: metrics.Protocol, metric: str = "rmse") -> tuple[Cube, Cube]:
+    """Give a trial's estimate and truth, cropped and clipped as the rules have it for a metric."""
+    truth, values = trial.truth, trial.estimate.values
+    inside = rules.interior(*truth.shape[:2])
+    values = values.clip(0, 1) if metric in rules.clipped else values
+    return Cube(values, truth.wavelengths, truth.quantity).crop(*inside), truth.crop(*inside)
 
 
 def measured_over_stated(system: System, its_trials: Iterable[Trial]) -> np.ndarray:

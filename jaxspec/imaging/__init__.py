@@ -1,6 +1,6 @@
 """Forward models: from a cube to what a camera records."""
 
-from jaxspec.imaging.camera import Camera, build_camera, capture, linearise
+from jaxspec.imaging.camera import Camera, build_camera, capture, linear_camera, linearise
 from jaxspec.imaging.encoding import Encoding, decode, encode
 from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses
 from jaxspec.imaging.isp import Pipeline
@@ -28,6 +28,7 @@ __all__ = [
     "demosaic",
     "encode",
     "gaussian_psf",
+    "linear_camera",
     "linearise",
     "noise_for_snr",
 ]

@@ -1,6 +1,7 @@
-"""One type, and one forward model, for RGB cameras, filter wheels and filter arrays."""
+"""One type, and one forward model, for RGB cameras, filter arrays and any other linear camera."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,10 +11,22 @@ from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float
 
-from jaxspec.arrays import AnyArray, Numbers, as_floats, assign, brief, namespace, pytree, static
+from jaxspec.arrays import (
+    AnyArray,
+    Numbers,
+    as_floats,
+    assign,
+    brief,
+    centred,
+    is_symbolic,
+    namespace,
+    pytree,
+    static,
+)
 from jaxspec.errors import require
 from jaxspec.imaging.encoding import Encoding, compress, decode, encode
 from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_responses, responsivity
+from jaxspec.imaging.function import LinearFunction, Size
 from jaxspec.imaging.isp import Pipeline, run_isp
 from jaxspec.imaging.mosaic import ActiveArea, Tile, as_tile, check_tile, tiled
 from jaxspec.imaging.noise import Noise, add_noise
@@ -37,9 +50,10 @@ UNUSED_VARIANCE = 1e3
 
 @pytree
 class Camera(NamedRows):
-    """An RGB camera, a filter wheel or a multispectral filter array. `build_camera` makes one.
+    """An RGB camera, a filter wheel, a multispectral filter array or any other linear camera.
 
-    `len(camera)` counts its channels, and ``camera["name"]`` gives the response of one.
+    `build_camera` and `linear_camera` make one. `len(camera)` counts its channels, and
+    ``camera["name"]`` gives the response of one.
 
     Attributes:
         responses: (channels, bands), exposure included: a noiseless reading is
@@ -68,6 +82,8 @@ class Camera(NamedRows):
         stray: What each channel reads of a black scene, if a chart showed stray light.
         doubt: If its curves were fitted, the covariance of the errors that they leave in its
             readings, over the readings' mean square. Wiener counts that as noise.
+        function: The linear function that makes its readings, if it is the user's own. Its
+            `responses` are then its mean readings of an even scene.
     """
 
     responses: Float[AnyArray, "channels bands"]
@@ -89,6 +105,7 @@ class Camera(NamedRows):
     unused: tuple[int, ...] = static(default=())
     stray: Float[AnyArray, " channels"] | None = None
     doubt: Float[AnyArray, "channels channels"] | None = None
+    function: LinearFunction | None = None
     _ROWS = "responses"
 
     def __post_init__(self) -> None:
@@ -106,6 +123,7 @@ class Camera(NamedRows):
 
     def __repr__(self) -> str:
         tile = "no mosaic" if self.tile is None else "{}x{} tile".format(*self.tile_shape)
+        tile = "a linear function" if self.function else tile
         return f"Camera({brief(self.names)}; {tile}; {describe(self.wavelengths)})"
 
     @property
@@ -114,7 +132,7 @@ class Camera(NamedRows):
         responses = self.responses
         if self.shots > 1 and self.tile is not None:
             responses = responses.reshape(self.shots, -1, responses.shape[-1])
-        return Operator(responses, self.tile, self.spread)
+        return Operator(responses, self.tile, self.spread, self.function)
 
     @property
     def reading_noise(self) -> Noise:
@@ -177,6 +195,13 @@ class Camera(NamedRows):
         """Give the rows and columns that have filters, of a frame of this shape."""
         return self.active_area.box(shape) if self.active_area else (slice(None), slice(None))
 
+    def view(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
+        """Give the rows and columns that it records, of a scene of this shape."""
+        if self.function and self.function.crops:
+            rows, cols = map(centred, shape, self.function.size)
+            return rows, cols
+        return self.active(shape)
+
     def unlabelled(self) -> "Camera":
         """Drop the names, so that cameras of one shape share their compiled code."""
         return dataclasses.replace(self, names=(), parts=(), name="")
@@ -206,7 +231,9 @@ def build_camera(
         illuminant: The light's power in each band, in any unit; flat unless given.
         sensor: Its quantum efficiency in each band, in any unit, which meets the light's photons.
             Unless given, it responds alike to equal power in every band.
-        blur: The lens: a Gaussian's standard deviation in pixels, or a symmetric PSF.
+        blur: The lens: a Gaussian's standard deviation in pixels, or a PSF, which is its image of a
+            point. For one in each band, add a last axis. Of the untrained methods, only Wiener
+            serves such a lens, an asymmetric one, or a PSF that is being traced.
         crosstalk: The share of a reading that comes from its four neighbours.
         max_exposure: The longest exposure, as a multiple of that of clear glass.
         noise: A `Noise`, or the standard deviation of read noise as a fraction of full scale.
@@ -231,6 +258,11 @@ def build_camera(
     grid = filters.wavelengths
     light = 1.0 if illuminant is None else _by_band(illuminant, grid, "illuminant")
     response = 1.0 if sensor is None else responsivity(_by_band(sensor, grid, "sensor"), grid)
+    spread = Spread.of(blur, crosstalk)
+    require(
+        spread.lens.shape[2:] in ((), (1,), (len(grid),)),
+        f"`blur`: has shape {np.shape(blur)}; its last axis must be that of the {len(grid)} bands",
+    )
     responses, exposure = _exposed(filters.values, light, response, max_exposure)
     return Camera(
         responses=responses,
@@ -243,7 +275,57 @@ def build_camera(
         parts=tuple((name,) for name in filters.names),
         target=target,
         lit=illuminant is not None,
-        spread=Spread.of(blur, crosstalk),
+        spread=spread,
+    )
+
+
+def linear_camera(
+    forward: Callable[[Array], Array],
+    wavelengths: Numbers,
+    *,
+    noise: Noise | ArrayLike = NOISELESS,
+    size: Size | None = None,
+    encoding: Encoding = FLOATS,
+    target: Quantity = "reflectance",
+) -> Camera:
+    """Make a camera of any linear function of a cube, such as a coded aperture.
+
+    Its adjoint is derived. It works under `jit` and `grad`, so what the function uses may be
+    learned. Its readings are neither scaled nor clipped, unless its `encoding` has bits.
+
+    Args:
+        forward: A JAX function from values (H, W, bands) to an array of readings, which may have
+            any shape of up to three axes. One that is not linear is refused.
+        wavelengths: The centre of each band, in nm.
+        noise: A `Noise`, or the standard deviation of read noise, in the unit of the readings.
+        size: The height and width that it sees, in the middle of any larger scene. Give it if the
+            function takes no other size, or if the shape of its readings does not show the size.
+        encoding: How readings are stored.
+        target: What the scenes hold.
+
+    Returns:
+        The camera.
+
+    Example:
+        >>> camera = imaging.linear_camera(lambda cube: cube[::2, ::2].mean(axis=-1), [500, 600])
+        >>> camera.operator.adjoint(np.ones((1, 2, 1)))[0, :, 0].tolist()
+        [0.5, 0.0, 0.5, 0.0]
+    """
+    grid = as_grid(wavelengths)
+    require(size is None or np.shape(size) == (2,), "`size`: give a height and a width")
+    function = LinearFunction.of(forward, len(grid), size and (int(size[0]), int(size[1])))
+    function.check_linear()
+    responses = function.mean_responses()
+    numbered = tuple(f"{function.name} {n}" for n in range(len(responses)))
+    return Camera(
+        responses=responses,
+        wavelengths=grid,
+        names=numbered if len(numbered) > 1 else (function.name,),
+        noise=noise if isinstance(noise, Noise) else Noise(noise),
+        encoding=encoding,
+        target=target,
+        clips=False,
+        function=function,
     )
 
 
@@ -275,7 +357,7 @@ def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height widt
 
     Returns:
         A frame (H, W) if the camera has a tile, a rig's frames (H, W, shots), or else an image
-        (H, W, channels), with 1.0 as the largest code.
+        (H, W, channels), with 1.0 as the largest code. A function's readings keep their shape.
 
     Example:
         >>> filters = js.Curves([[0.5, 0.5], [0.0, 0.5]], [500, 600], ["grey", "red"])
@@ -299,8 +381,16 @@ def capture(camera: Camera, cube: Cube, key: Array) -> Float[Array, "height widt
 @jax.jit
 def _capture(camera: Camera, values: Array, key: Array) -> Array:
     noise, isp = camera.noise, camera.pipeline
-    clean = jnp.asarray(camera.operator(values)) + camera.stray_light(values.shape)
-    clean = clean if camera.planes else clean[..., 0]
+    if camera.function:
+        clean = camera.function(values)
+        require(
+            camera.function.scene_size(clean.shape) == values.shape[:2],
+            f"its readings of a scene of size {values.shape[:2]} have the shape of those of size "
+            f"{camera.function.scene_size(clean.shape)}; give linear_camera the scenes' `size`",
+        )
+    else:
+        clean = jnp.asarray(camera.operator(values)) + camera.stray_light(values.shape)
+        clean = clean if camera.planes else clean[..., 0]
     noisy = run_isp(isp, noise, clean, key) if isp else add_noise(key, noise, clean)
     clipped = camera.clips and not camera.encoding.bits  # Codes have a ceiling of their own.
     return encode(camera.encoding, jnp.minimum(noisy, 1) if clipped else noisy)
@@ -308,7 +398,9 @@ def _capture(camera: Camera, values: Array, key: Array) -> Array:
 
 def check_shape(camera: Camera, shape: tuple[int, ...]) -> None:
     """Refuse what this camera cannot have stored."""
-    if planes := camera.planes:
+    if camera.function:
+        camera.function.scene_size(shape)
+    elif planes := camera.planes:
         what = f"{planes} shots" if camera.shots > 1 else f"images of {planes} channels"
         require(
             len(shape) == 3 and shape[2] == planes,
@@ -320,7 +412,7 @@ def check_shape(camera: Camera, shape: tuple[int, ...]) -> None:
             f"this camera takes mosaic frames, (height, width), not of shape {shape}",
         )
     require(
-        all(map(int.__ge__, shape, camera.tile_shape)),
+        is_symbolic(*shape) or all(map(int.__ge__, shape, camera.tile_shape)),
         "the frame is smaller than the camera's tile",
     )
 

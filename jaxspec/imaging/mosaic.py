@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
 
-from jaxspec.arrays import AnyArray, Numbers, as_floats, is_traced
+from jaxspec.arrays import AnyArray, Numbers, as_floats, is_symbolic, is_traced, positions
 from jaxspec.errors import require
 
 Tile = Int[AnyArray, "rows cols"]
@@ -66,8 +66,8 @@ def channel_map(tile: Tile, height: int, width: int) -> Int[AnyArray, "height wi
 
 def tiled(cells: Any, shape: tuple[int, ...], phase: tuple[int, int] | None = None) -> Any:
     """Repeat an array's first two axes over a frame, whose top left is the cell at `phase`."""
-    rows, cols = ((np.arange(shape[n]) + (phase or (0, 0))[n]) % cells.shape[n] for n in (0, 1))
-    return cells[rows][:, cols]
+    rows, cols = ((positions(shape[n]) + (phase or (0, 0))[n]) % cells.shape[n] for n in (0, 1))
+    return (jnp.asarray(cells) if is_symbolic(*shape) else cells)[rows][:, cols]
 
 
 def apply_tile(
@@ -101,7 +101,7 @@ def smooth(image: Array, kernels: Iterable[np.ndarray]) -> Array:
     """Correlate images (H, W, ...) with one kernel down and one across. Past an edge is zero."""
     for kernel in kernels:
         padded = jnp.pad(image, [(len(kernel) // 2,) * 2] + [(0, 0)] * (image.ndim - 1))
-        terms = (float(w) * padded[n : n + len(image)] for n, w in enumerate(kernel) if w)
+        terms = (float(w) * padded[n : n + image.shape[0]] for n, w in enumerate(kernel) if w)
         image = sum(terms, jnp.zeros_like(image)).swapaxes(0, 1)
     return image
 

@@ -8,22 +8,19 @@ import functools
 import math
 import operator
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import scipy.fft
 from jax.typing import ArrayLike
 from jaxtyping import Float
 
-from jaxspec.arrays import HIGHEST, AnyArray, Numbers, as_floats, is_traced, namespace, pytree
+from jaxspec.arrays import AnyArray, Numbers, as_floats, is_traced, namespace, pytree
 from jaxspec.errors import require, within
+from jaxspec.imaging.convolution import convolve
 
 MOST_BLUR, MOST_CROSSTALK = 4.0, 0.4
 """A standard deviation in pixels; and a share, short of the half that would erase a frequency."""
 
 _NEIGHBOURS = (-1, 0), (0, -1), (0, 1), (1, 0)
 _WIDEST_PSF = 65  # Pixels.
-_RUN = 16  # Pixels that fill a vector register.
 
 
 def gaussian_psf(sigma: ArrayLike) -> Float[AnyArray, "side side"]:
@@ -52,8 +49,9 @@ class Spread:
     """The part of a camera's operator that does not depend on its filters.
 
     Attributes:
-        psf: The lens's point spread function, the same in every band; None for a sharp lens. Its
-            sides are odd, it sums to 1, and flipping either axis leaves it as it is.
+        psf: The lens's point spread function; None for a sharp lens. Its sides are odd, and it
+            sums to 1. With two axes, it is symmetric along both. Any other lens has a third, with
+            a PSF for each band or one for all.
         crosstalk: The share of a reading that comes from the four neighbouring photosites, which
             may lie behind other filters; None for no crosstalk.
 
@@ -63,7 +61,7 @@ class Spread:
         array([1.  , 0.29, 0.01])
     """
 
-    psf: Float[AnyArray, "rows cols"] | None = None
+    psf: Float[AnyArray, "rows cols *bands"] | None = None
     crosstalk: ArrayLike | None = None
 
     @classmethod
@@ -71,8 +69,8 @@ class Spread:
         """Check and combine a lens and crosstalk.
 
         Args:
-            blur: A Gaussian's standard deviation in pixels, or a symmetric PSF at any scale. Under
-                `jit`, where an asymmetric one cannot be refused, it becomes NaN.
+            blur: A Gaussian's standard deviation in pixels, or a PSF at any scale. Either may have
+                a last axis, for the bands.
             crosstalk: The share of a reading that comes from its four neighbours, up to 0.4.
         """
         if not is_traced(crosstalk):
@@ -83,7 +81,13 @@ class Spread:
         """Simplify for a camera. Without a mosaic, crosstalk is only more blur."""
         if mosaic or self.crosstalk is None:
             return self
-        return Spread(self.mix(namespace(self.psf).pad(self.lens, 2)))
+        margins = [(2, 2), (2, 2), (0, 0)][: self.lens.ndim]
+        return Spread(self.mix(namespace(self.psf).pad(self.lens, margins)))
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the lens is known to be symmetric and alike in all bands, and so has a `gain`."""
+        return self.lens.ndim == 2
 
     @property
     def lens(self) -> AnyArray:
@@ -92,9 +96,10 @@ class Spread:
 
     @property
     def blur(self) -> float:
-        """The lens's standard deviation along an axis, in pixels."""
-        down, across = map(_offsets, self.lens.shape)
-        return math.sqrt(abs(np.sum(np.asarray(self.lens) * np.add.outer(down**2, across**2))) / 2)
+        """The lens's standard deviation along an axis, in pixels, over all bands."""
+        lens = np.atleast_3d(self.lens).mean(axis=2)
+        down, across = map(_offsets, lens.shape)
+        return math.sqrt(abs(np.sum(lens * np.add.outer(down**2, across**2))) / 2)
 
     @property
     def margin(self) -> int:
@@ -104,7 +109,7 @@ class Spread:
     @property
     def reach(self) -> int:
         """How many pixels to each side a reading draws much light from."""
-        radius = max(self.lens.shape) // 2
+        radius = max(self.lens.shape[:2]) // 2
         return self.margin + math.ceil(radius / 2)
 
     @property
@@ -119,6 +124,10 @@ class Spread:
 
         That of lens and crosstalk together, behind one filter, is ``on(False).gain``.
         """
+        require(
+            self.is_symmetric,
+            "`blur`: this takes one PSF for all bands, which is the same flipped along either axis",
+        )
         by_row, by_col = (
             np.cos(2 * np.pi * np.multiply.outer(frequencies, _offsets(side)))
             for frequencies, side in zip((down, across), self.lens.shape, strict=True)
@@ -128,8 +137,7 @@ class Spread:
     def at_photosites(self, images: AnyArray) -> AnyArray:
         """Blur images (H, W, ...) and extend them by `margin`. A scene is mirrored at its edges."""
         xp = namespace(images, self)
-        if self.psf is not None:
-            images = _blur_on_host(images, self) if xp is np else _blur(images, self.psf)
+        images = images if self.psf is None else convolve(images, self.psf)
         return xp.pad(images, [(self.margin,) * 2] * 2 + [(0, 0)] * (images.ndim - 2), "symmetric")
 
     def shares(self, photosites: AnyArray) -> list[AnyArray]:
@@ -153,59 +161,24 @@ def _offsets(side: int) -> np.ndarray:
     return np.arange(side) - side // 2
 
 
-def _blur_on_host(images: AnyArray, spread: Spread) -> np.ndarray:
-    """Blur mirrored images, whose cosines a symmetric PSF only scales."""
-    down, across = (np.arange(side) / (2 * side) for side in images.shape[:2])
-    gain = spread.gain(down[:, None], across).astype(images.dtype)
-    cosines = scipy.fft.dctn(images, axes=(0, 1))
-    return scipy.fft.idctn((cosines.T * gain.T).T, axes=(0, 1))
-
-
-@jax.jit
-def _blur(images: AnyArray, psf: AnyArray) -> jax.Array:
-    """Blur mirrored images by convolution, as two of XLA's FFTs at once deadlock on a CPU.
-
-    Each run of pixels in a row is taken as the channels of one pixel. The work is then matrix
-    products, which are ten times as fast as a convolution of one channel.
-    """
-    height, width, *rest = images.shape
-    rows, cols = psf.shape
-    planes = jnp.moveaxis(images.reshape(height, width, -1), -1, 0)
-    padded = jnp.pad(planes, [(0, 0), (rows // 2,) * 2, (cols // 2,) * 2], "symmetric")
-    taps = 1 + math.ceil((cols - 1) / _RUN)
-    runs = math.ceil(width / _RUN) + taps - 1
-    padded = jnp.pad(padded, [(0, 0), (0, 0), (0, runs * _RUN - padded.shape[2])])
-    offsets = np.subtract.outer(np.arange(taps * _RUN), np.arange(_RUN))
-    kernel = psf[:, offsets.clip(0, cols - 1)] * ((offsets >= 0) & (offsets < cols))
-    blurred = jax.lax.conv_general_dilated(
-        padded.reshape(len(planes), -1, runs, _RUN),
-        jnp.reshape(kernel, (rows, taps, _RUN, _RUN)).astype(images.dtype),
-        window_strides=(1, 1),
-        padding="VALID",
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        precision=HIGHEST,
-    )
-    planes = blurred.reshape(len(planes), height, -1)[..., :width]
-    return jnp.moveaxis(planes, 0, -1).reshape(height, width, *rest)
-
-
 def _as_psf(blur: Numbers) -> AnyArray | None:
     psf = as_floats(blur, "blur")
+    xp, traced = namespace(psf), is_traced(psf)
     if not psf.ndim:
-        if is_traced(psf):
-            return gaussian_psf(psf)
-        return gaussian_psf(float(psf)) if psf else None
+        return gaussian_psf(psf) if traced else gaussian_psf(float(psf)) if psf else None
+    if psf.ndim == 1:
+        each = list(map(gaussian_psf, psf))
+        side = max(map(len, each))
+        psf = xp.dstack([xp.pad(one, (side - len(one)) // 2) for one in each])
     require(
-        psf.ndim == 2 and all(side % 2 and side <= _WIDEST_PSF for side in psf.shape),
-        f"`blur`: a PSF has two odd sides of at most {_WIDEST_PSF} pixels, not shape {psf.shape}",
+        psf.ndim < 4 and all(side % 2 and side <= _WIDEST_PSF for side in psf.shape[:2]),
+        f"`blur`: a PSF has two odd sides of at most {_WIDEST_PSF} pixels, and then any bands, not "
+        f"shape {psf.shape}",
     )
-    # Its gradient is then symmetric too, so a PSF that is learned stays so.
-    symmetric = psf + psf[::-1]
-    symmetric = (symmetric + symmetric[:, ::-1]) / 4
-    xp = namespace(psf)
-    valid = (xp.abs(psf - symmetric).max() <= 1e-5 * xp.abs(psf).max()) & (psf.sum() > 0)
-    require(
-        is_traced(valid) or valid,
-        "`blur`: a PSF must have a positive sum, and be the same flipped along either axis",
-    )
-    return xp.where(valid, symmetric / psf.sum(), np.nan)
+    total = psf.sum(axis=(0, 1))
+    require(traced or np.all(total > 0), "`blur`: a PSF must have a positive sum")
+    psf = xp.atleast_3d(psf / total)
+    first = psf[..., :1]
+    symmetric = (first + first[::-1] + first[:, ::-1] + first[::-1, ::-1]) / 4
+    is_symmetric = not traced and np.abs(psf - symmetric).max() <= 1e-5 * np.abs(psf).max()
+    return symmetric[..., 0] if is_symmetric else psf

@@ -48,6 +48,8 @@ def camera_to_json(camera: Camera) -> dict[str, Any]:
         "crosstalk": np.asarray(camera.spread.crosstalk or 0.0).item(),
     }
     content |= {key: vars(camera)[key] for key in _OF_A_CHART if vars(camera)[key] is not None}
+    if function := camera.function:
+        content["function"] = [function.name, function.size, function.crops, function.sketch()]
     return json.loads(json.dumps(content, default=_plain))
 
 

@@ -23,8 +23,8 @@ _TRAINING = run.LOG, *(f"{run.CHECKPOINTS}/[0-9]*{part}" for part in _STEPS)
 _KNOWN_NAMES = {
     "design": (run.RELIGHTING, run.TASK, run.ORDER, *_LIGHTS),
     "calibrate": (run.RELIGHTING,),
-    "save": (run.TASK,),
-    "train": _TRAINING,
+    "save": (run.TASK, run.FUNCTION),
+    "train": (run.FUNCTION, *_TRAINING),
     "pretrain": (run.NETWORK, *_TRAINING),
     "study": (
         run.STUDY,

@@ -41,7 +41,7 @@ def read_references(
         for name, source in sources.items():
             with blame(f"`{name}`"):
                 stored = of_darks if "dark" in name else settings
-                means[name] = mean = average(camera, _frames(source, camera, stored))
+                means[name] = mean = average(camera, frames_in(source, camera, stored))
             require(mean.codes or stored is settings, "it holds no 16-bit codes")
             # A dark is too dim to show how 16 bits are filled, so it takes a bright frame's scale.
             if "dark" in name and mean.codes and (codes := next(iter(means.values())).codes):
@@ -64,7 +64,8 @@ def _files(source: Any) -> list[Path] | None:
     return list(map(Path, parts)) if all(isinstance(part, str | Path) for part in parts) else None
 
 
-def _frames(source: Any, camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
+def frames_in(source: Any, camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
+    """Read the frames of an array, a stack of them, a file, a folder, or a list of those."""
     if (files := _files(source)) is not None:
         yield from all_frames(files, camera, settings)
     elif hasattr(source, "shape") and len(source.shape) <= (3 if camera.planes else 2):
@@ -72,4 +73,4 @@ def _frames(source: Any, camera: Camera, settings: FrameSettings) -> Iterator[Fr
     else:
         require(isinstance(source, Iterable), "give frames: arrays, files or folders")
         for part in source:
-            yield from _frames(part, camera, settings)
+            yield from frames_in(part, camera, settings)

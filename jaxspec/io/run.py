@@ -10,6 +10,7 @@ from typing import Any
 from jaxspec.console import say_once
 from jaxspec.errors import InputError, blame, require
 from jaxspec.imaging import Camera, Encoding, Noise, Operator, Spread
+from jaxspec.imaging.function import LinearFunction
 from jaxspec.imaging.mosaic import ActiveArea
 from jaxspec.inputs import InputStage
 from jaxspec.io import hdf5
@@ -21,6 +22,7 @@ from jaxspec.priors import DictionaryPrior, GaussianPrior, MixturePrior, Network
 from jaxspec.reconstruct import (
     PPID,
     Demosaiced,
+    IterativeWiener,
     Linear,
     Mixture,
     Network,
@@ -31,7 +33,15 @@ from jaxspec.reconstruct import (
     System,
     Wiener,
 )
-from jaxspec.reconstruct.own import OwnFunction, has_own_code, restored, storable
+from jaxspec.reconstruct.own import (
+    OwnFunction,
+    Sketch,
+    has_own_code,
+    restored,
+    restored_function,
+    storable,
+    storable_function,
+)
 from jaxspec.reconstruct.probe import Probed, with_probe
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.reconstruct.windows import Span
@@ -42,6 +52,7 @@ RECORD, CAMERA, METRICS, REPORT = "run.json", "camera.json", "metrics.json", "re
 MODEL, LOG, CHECKPOINTS, PAIRS = "reconstructor.h5", "log.jsonl", "checkpoints", "pairs"
 ORDER, LIGHTS, PHOTO_SUFFIX = "order.csv", "lights", ".photo.npy"
 NETWORK, RELIGHTING, TASK = "network.h5", "relighting.h5", "task.h5"
+FUNCTION = "function.h5"
 STUDY, STUDY_TABLE, STUDY_FIGURE = "study.json", "study.csv", "study.png"
 SUMMARY = "summary.txt"
 """What the run's command printed."""
@@ -52,6 +63,7 @@ UNFINISHED = "unfinished"
 
 RECONSTRUCTORS = (
     Demosaiced,
+    IterativeWiener,
     Linear,
     Mixture,
     Network,
@@ -62,7 +74,7 @@ RECONSTRUCTORS = (
     Wiener,
 )
 _PARTS = Architecture, InputStage, Noise, Operator, OwnFunction, OwnModule, Probed, Span, Spread
-STORED_TYPES = (*RECONSTRUCTORS, *_PARTS)
+STORED_TYPES = (*RECONSTRUCTORS, *_PARTS, LinearFunction, Sketch)
 
 _PRIORS = DictionaryPrior, GaussianPrior, KeptPriors, MixturePrior, NetworkPrior
 _RELIGHTING_TYPES = Relighting, ActiveArea, Camera, Encoding, Noise, Spread, *_PRIORS
@@ -96,11 +108,13 @@ def new_record(command: str, settings: Mapping[str, Any], data: dict[str, Any]) 
 
 
 def write_system(folder: Path, system: System) -> None:
-    """Write camera.json and reconstructor.h5."""
+    """Write camera.json and reconstructor.h5, and function.h5 if the camera is a function."""
     check_camera(system.camera)
     write_json(folder / CAMERA, camera_to_json(system.camera))
+    if system.camera.function:
+        hdf5.save(folder / FUNCTION, storable_function(system.camera.function))
     stored = storable(system.reconstructor, RECONSTRUCTORS)
-    if has_own_code(system.reconstructor):
+    if has_own_code(stored):
         stored = with_probe(stored, system.camera, system.reconstructor)
         if not isinstance(stored, Probed):
             say_once("Your code gave no repeatable cube of a small frame, so load cannot check it.")
@@ -157,13 +171,18 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def read_camera(folder: Path, light: int = 0) -> Camera:
-    """Read a run's camera, under one of its lights."""
+def read_camera(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> Camera:
+    """Read a run's camera, under one of its lights. `like` holds its function, if it is one."""
     record = read_record(folder)
     require(not is_study(record), f"{folder}: is a study, which keeps no model")
     require(record["command"] != "pretrain", f"{folder}: holds a network, but no camera for it")
     with _reading(light_folder(folder, light) / CAMERA) as path:
-        return camera_from_json(json.loads(path.read_bytes()))
+        camera = camera_from_json(content := json.loads(path.read_bytes()))
+    if "function" not in content:
+        return camera
+    stored = read_part(folder, FUNCTION, STORED_TYPES)
+    with blame(folder):
+        return dataclasses.replace(camera, function=restored_function(stored, like))
 
 
 def read_run(folder: Path) -> Run:
@@ -173,7 +192,7 @@ def read_run(folder: Path) -> Run:
 
 def read_system(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> System:
     """Read a run's system for one of its lights. `like` holds the user's own code in it."""
-    camera, record = read_camera(folder, light), read_record(folder)
+    camera, record = read_camera(folder, light, like), read_record(folder)
     stored = read_part(folder, light_folder(Path(), light) / MODEL, STORED_TYPES)
     with blame(folder):
         if isinstance(stored, Probed):

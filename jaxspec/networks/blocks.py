@@ -13,6 +13,7 @@ from flax import nnx
 from jax import Array, lax
 from jaxtyping import Float
 
+from jaxspec.arrays import is_symbolic
 from jaxspec.devices import device_memory
 from jaxspec.networks.shapes import unfold
 
@@ -58,7 +59,12 @@ def padded(image: Image, margin: int, padding: Padding) -> Image:
 def convolved(layer: nnx.Conv, image: Image, padding: Padding) -> Image:
     """Apply a 3x3 convolution. On a CPU, Winograd's F(4, 3) along one axis halves its work."""
     wide, (height, width, depth) = padded(image, 1, padding), image.shape
-    if padding == "wrap" or height < _WORTH_WINOGRAD or device_memory():
+    if (
+        padding == "wrap"
+        or is_symbolic(height, width)
+        or height < _WORTH_WINOGRAD
+        or device_memory()
+    ):
         return layer(wide)
     lines = jnp.pad(wide.reshape(height + 2, -1), [(0, -height % 4), (0, 0)])
     rows = [lax.slice_in_dim(lines, n, len(lines) - 5 + n, 4) for n in range(6)]

@@ -3,6 +3,7 @@
 from jaxspec.basis import wiener_matrix
 from jaxspec.reconstruct.base import Footprint, Reconstructor
 from jaxspec.reconstruct.bilinear import Demosaiced, build_bilinear
+from jaxspec.reconstruct.iterative import IterativeWiener
 from jaxspec.reconstruct.linear import Linear
 from jaxspec.reconstruct.mixture import Mixture, build_mixture
 from jaxspec.reconstruct.network import Network
@@ -23,6 +24,7 @@ __all__ = [
     "Demosaiced",
     "Demosaicer",
     "Footprint",
+    "IterativeWiener",
     "Linear",
     "Mixture",
     "Network",

@@ -8,7 +8,8 @@ from jaxtyping import Float
 
 Readings = Float[Array, "h w r"]
 """Linear, with an axis for the readings of each pixel."""
-Values = Float[Array, "h w bands"]
+Values = Float[Array, "height width bands"]
+"""They have the readings' height and width, unless the camera is a function."""
 Plane = Float[Array, "h w"]
 
 UNKNOWN_REACH = 32

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxspec.imaging import Camera
+from jaxspec.reconstruct.windows import beyond_windows
 from jaxspec.spectra import Grid, covers, describe
 
 MOST_NOISE, MOST_BLUR, MOST_CROSSTALK = 0.03, 2.5, 0.2
@@ -23,6 +24,8 @@ _SLACK = 1.01  # A camera at a limit may pass it by rounding.
 
 def outside_training(camera: Camera, grid: Grid) -> str | None:
     """Name the first limit that a camera is outside, for a network on this grid, if any."""
+    if camera.function:
+        return beyond_windows(camera)
     responses, bands, spread = np.asarray(camera.responses), camera.wavelengths, camera.spread
     # At a shorter exposure, the same noise is a larger share of the signal.
     signal = min(responses.sum(axis=-1).max() / DIMMEST_WHITE, 1)
@@ -48,4 +51,4 @@ def outside_training(camera: Camera, grid: Grid) -> str | None:
             and responses.min() > -0.05 * responses.max()
         ),
     }
-    return next((limit for limit, met in limits.items() if not met), None)
+    return next((limit for limit, met in limits.items() if not met), beyond_windows(camera))

@@ -15,7 +15,7 @@ from jaxspec.reconstruct.ppid import build_ppid, outside_ppid
 from jaxspec.reconstruct.pretrained import build_pretrained
 from jaxspec.reconstruct.sparse import build_sparse
 from jaxspec.reconstruct.wiener import build_wiener
-from jaxspec.reconstruct.windows import too_large
+from jaxspec.reconstruct.windows import beyond_windows, without_channels
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Method:
     name: str
     build: Callable[[Any, Camera], Any]
     prior: Callable[[PriorSource, Camera], Any] = lambda priors, _: priors.gaussian()
-    limit: Callable[[PriorSource, Camera], str | None] = lambda _, camera: too_large(camera)
+    limit: Callable[[PriorSource, Camera], str | None] = lambda _, camera: beyond_windows(camera)
     crops: bool = False
     is_own: bool = False
 
@@ -44,7 +44,7 @@ class Method:
         return self.build(self.prior(priors, camera), camera)
 
 
-WIENER = Method("wiener", build_wiener, crops=True)
+WIENER = Method("wiener", build_wiener, limit=lambda *_: None, crops=True)
 MIXTURE = Method("mixture", build_mixture, lambda priors, _: priors.mixture(), crops=True)
 NETWORK = Method(
     "network",
@@ -54,8 +54,10 @@ NETWORK = Method(
     crops=True,
 )
 SPARSE = Method("sparse", build_sparse, lambda priors, camera: priors.dictionary(camera.tile_shape))
-BILINEAR = Method("bilinear", build_bilinear)
-PPID = Method("ppid", build_ppid, limit=lambda _, camera: outside_ppid(camera) or too_large(camera))
+BILINEAR = Method("bilinear", build_bilinear, limit=lambda _, camera: without_channels(camera))
+PPID = Method(
+    "ppid", build_ppid, limit=lambda _, camera: without_channels(camera) or outside_ppid(camera)
+)
 
 type MethodLike = str | Callable[[PriorSource, Camera], Any]
 """A method, its name, or any function from priors and a camera to a reconstructor."""

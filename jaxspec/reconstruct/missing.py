@@ -6,8 +6,8 @@ With those filled in, a linear estimator gives just what it would without them.
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxspec.arrays import mirror
 from jaxspec.reconstruct.frame_prior import FramePrior
-from jaxspec.reconstruct.windows import mirror
 
 _CROWDED = 0.25  # Where this share of the readings is missing, none is predicted.
 # A prediction is doubtful if its deviation passes a share of its reading's expected RMS, and its

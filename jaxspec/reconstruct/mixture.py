@@ -85,7 +85,7 @@ class Mixture(Windowed):
         modes, shares = self._weigh(windows)
         shrunk = modes * einsum("nks,ksm->nkm", shares, self.gains)
         synthesis = jnp.reshape(self.synthesis, (-1, self.synthesis.shape[-1]))
-        return matmul(shrunk.reshape(len(windows), -1), synthesis)
+        return matmul(shrunk.reshape(windows.shape[0], -1), synthesis)
 
 
 def build_mixture(prior: MixturePrior, camera: Camera) -> Mixture:

@@ -13,7 +13,7 @@ from jaxspec.arrays import AnyArray, matmul, pytree, static
 from jaxspec.errors import require
 from jaxspec.inputs import InputStage
 from jaxspec.networks.architecture import Architecture, OwnModule
-from jaxspec.networks.shapes import Images, fold, unfold
+from jaxspec.networks.shapes import Images, fold, pad_to_multiple, unfold
 from jaxspec.reconstruct.base import (
     UNKNOWN_REACH,
     Footprint,
@@ -68,7 +68,7 @@ class Network:
 
     def batched(
         self, readings: Float[Array, "batch h w r"], key: Array | None = None
-    ) -> tuple[Float[Array, "batch h w bands"], "Network"]:
+    ) -> tuple[Float[Array, "batch height width bands"], "Network"]:
         """Run on a batch, in training mode if there is a `key`. Also returns its next self."""
         images = readings if self.front is None else jax.vmap(self.front.__call__)(readings)
         if self.linear is None:
@@ -119,15 +119,20 @@ class Network:
     def _run(self, features: Images, key: Array | None) -> tuple[Images, "Network"]:
         from jaxspec.networks import functional
 
-        images, precision = fold(features, self.block), self.architecture.precision
+        is_own, precision = isinstance(self.architecture, OwnModule), self.architecture.precision
+        period = self._outline.period if is_own and self.front else 1
+        images = fold(pad_to_multiple(features, (period, period)), self.block)
         blocks, state = functional.run(
             self._outline, self.weights, self.state, images, precision, key
         )
-        wanted = (*images.shape[:3], self._channels[1])
+        # A function's readings may have another size than the scene, which its module then makes.
+        is_free = is_own and not self.front and blocks.ndim == images.ndim
+        wanted = len(images), *(blocks if is_free else images).shape[1:3], self._channels[1]
         require(
             blocks.shape == wanted,
             f"`network`: from images of shape {images.shape} it must make {wanted}, with a channel "
             f"for each band, but it makes {blocks.shape}",
         )
-        images = unfold(blocks, self.block)[:, : features.shape[1], : features.shape[2]]
+        height, width = (blocks if is_free else features).shape[1:3]
+        images = unfold(blocks, self.block)[:, :height, :width]
         return images, dataclasses.replace(self, state=state)

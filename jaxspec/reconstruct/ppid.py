@@ -11,13 +11,12 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, Numbers, pytree
+from jaxspec.arrays import AnyArray, Numbers, mirror, positions, pytree
 from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import Tile, channel_map, smooth, triangle
 from jaxspec.priors import GaussianPrior
 from jaxspec.reconstruct.base import Footprint, Reconstructor, Values
 from jaxspec.reconstruct.linear import demosaiced_responses, pixel_estimator
-from jaxspec.reconstruct.windows import mirror
 
 _WAYS = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
 _CODES = 255  # The paper's weights are of 8-bit values.
@@ -42,10 +41,10 @@ class PPID:
         rows, cols = self.tile.shape
         # Each step reads less far than two tiles, so nothing that is kept wraps around.
         down, across = (
-            mirror(np.arange(-4 * side, length + 4 * side), length, side)
+            mirror(positions(length + 8 * side) - 4 * side, length, side)
             for length, side in ((height, rows), (width, cols))
         )
-        channel = channel_map(self.tile, len(down), len(across))
+        channel = channel_map(self.tile, down.shape[0], across.shape[0])
         frame = readings[down][:, across, 0] / jnp.asarray(self.whites)[channel]
         # Fused with the division, differences that should be zero get signs that spoil gradients.
         frame = lax.optimization_barrier(frame)

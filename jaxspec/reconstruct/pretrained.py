@@ -19,7 +19,7 @@ from jaxspec.networks.shapes import fold, unfold
 from jaxspec.priors.network import NetworkPrior
 from jaxspec.reconstruct.base import Footprint, Plane, Readings, Values
 from jaxspec.reconstruct.coverage import DIMMEST_WHITE, TYPICAL_READING
-from jaxspec.reconstruct.wiener import Wiener, build_wiener
+from jaxspec.reconstruct.wiener import Wiener, build_kernel
 from jaxspec.reconstruct.windows import mirror_out, pixels, window_of
 from jaxspec.spectra import resampling_matrix
 
@@ -100,7 +100,7 @@ class Pretrained:
             for part in jnp.split(self.operator.responses, [SPECTRA], axis=-1)
         )
         others = of_trailing(trailing)
-        whites = jnp.asarray(self.whites)[self.operator.curve_map(len(readings), readings.shape[1])]
+        whites = jnp.asarray(self.whites)[self.operator.curve_map(*readings.shape[:2])]
         variance = self.noise.variance(readings) + (_MISFIT * whites) ** 2 + 1e-12
 
         def check(estimate: Array) -> Feedback:
@@ -192,8 +192,8 @@ def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:
         camera, responses=camera.responses @ spectra.T, wavelengths=prior.wavelengths
     )
     in_coordinates = gaussian.transform(analysis.T)
-    wiener = build_wiener(in_coordinates, seeing)
-    expected = build_wiener(gaussian.transform(to_bands), camera).errors.mean().clip(1e-8) ** 0.5
+    wiener = build_kernel(in_coordinates, seeing)
+    expected = build_kernel(gaussian.transform(to_bands), camera).errors.mean().clip(1e-8) ** 0.5
     # A reading's misfit is a share of its white, so a vast white leaves an unused one out.
     unused = UNUSED_VARIANCE * ~camera.used / _MISFIT
     whites = np.abs(camera.responses).sum(axis=-1) + unused

@@ -14,6 +14,8 @@ from jaxspec.arrays import round_up
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
 from jaxspec.reconstruct.base import Reconstructor
+from jaxspec.reconstruct.iterative import IterativeWiener
+from jaxspec.reconstruct.network import Network
 from jaxspec.reconstruct.own import OwnFunction
 from jaxspec.reconstruct.tiling import apply
 
@@ -87,10 +89,18 @@ def _held_by(code: Any) -> Iterator[Any]:
 
 def _estimate(camera: Camera, reconstructor: Reconstructor) -> np.ndarray:
     periods = np.lcm(reconstructor.footprint.period, camera.tile_shape)
-    shape = *round_up(_SIDE, periods), camera.planes or 1
+    size = tuple(round_up(_SIDE, periods).tolist())
+    shape = *size, camera.planes or 1
+    if isinstance(reconstructor, Network) and isinstance(reconstructor.front, IterativeWiener):
+        # Where an iteration stops may hang on rounding, so the module is tried without it.
+        reconstructor = dataclasses.replace(reconstructor, front=None)
+        shape = *size, len(camera.wavelengths)
+    elif camera.function:
+        size = camera.function.size
+        shape = np.atleast_3d(np.empty(camera.function.output_shape(size))).shape
     readings = np.random.RandomState(0).uniform(0.001, 1, shape)  # Its stream is frozen.
     with jax.default_matmul_precision("highest"):
-        return np.asarray(apply(reconstructor, jnp.asarray(readings, jnp.float32)), np.float32)
+        return np.asarray(apply(reconstructor, jnp.asarray(readings, "f4"), size), np.float32)
 
 
 def _agree(first: np.ndarray, second: np.ndarray, tolerance: float) -> bool:

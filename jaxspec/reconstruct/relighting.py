@@ -13,7 +13,7 @@ from jaxspec.reconstruct.frame_prior import FramePrior
 from jaxspec.reconstruct.methods import WIENER, Method, as_method, first_serving
 from jaxspec.reconstruct.mixture import Mixture
 from jaxspec.reconstruct.system import Origin, System
-from jaxspec.reconstruct.wiener import Wiener, build_wiener
+from jaxspec.reconstruct.wiener import Wiener, build_kernel
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,10 +124,10 @@ def _cropped(whole: Any, prior: GaussianPrior, camera: Camera, bands: slice) -> 
 
     Its stated variance shrinks as Wiener's does, since the outer bands are the least known.
     """
-    wiener = build_wiener(prior, camera, bands)
+    wiener = build_kernel(prior, camera, bands)
     if isinstance(whole, Wiener):
         return wiener
-    share = np.float32(wiener.errors.mean() / build_wiener(prior, camera).errors.mean())
+    share = np.float32(wiener.errors.mean() / build_kernel(prior, camera).errors.mean())
     # A mixture's typical error enters its variance by its root, and the network's by its square.
     typical = whole.typical_error * share ** (2 if isinstance(whole, Mixture) else 0.5)
     return dataclasses.replace(whole, spectra=whole.spectra[:, bands], typical_error=typical)

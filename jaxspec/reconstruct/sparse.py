@@ -6,7 +6,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from jaxspec.arrays import AnyArray, pytree, static
+from jaxspec.arrays import AnyArray, is_symbolic, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors import DictionaryPrior
 from jaxspec.reconstruct.base import Readings, Values
@@ -44,6 +44,8 @@ class Sparse(Windowed):
         return map_windows(self._estimate, readings, self.rows, self.cols, window_bytes)
 
     def _estimate(self, windows: Array) -> Array:
+        if is_symbolic(windows.shape[0]):  # The pursuit sizes its chunks by their number.
+            return jax.lax.map(lambda window: self._estimate(window[None])[0], windows)
         codes = omp(jnp.asarray(self.sensed), windows * self.weights, self.sparsity)
         return synthesise(self.atoms.T, *codes)
 

@@ -130,7 +130,7 @@ class System:
         """
         require(not self.references.correction, "a system with references takes real frames")
         require(isinstance(cube, Cube), "`cube`: give Cube(values, wavelengths), not values alone")
-        return capture(self.camera, cube.crop(*self.camera.active(cube.values.shape)), key)
+        return capture(self.camera, cube.crop(*self.camera.view(cube.shape)), key)
 
     def recover(self, stored: Any, **options: Any) -> Cube:
         """Estimate the cube behind a frame (H, W) or an image (H, W, channels).
@@ -141,7 +141,7 @@ class System:
         frame is reconstructed in parts.
 
         Under `jit`, `vmap` and `grad` it is one piece, from codes to the cube. It then fills in,
-        checks, fits and masks nothing.
+        checks, fits and masks nothing. So it is for any camera from `linear_camera`.
 
         Args:
             stored: The camera's integer codes, or floats with 1.0 as the largest code.
@@ -158,6 +158,10 @@ class System:
         settings = updated(self.references.settings, **options)
         if is_traced((self, stored)):
             return self._traced(jnp.asarray(stored), settings)
+        if self.camera.function:  # Its readings have no full scale, and need not lie at pixels.
+            require(np.isfinite(stored).all(), "holds NaN or infinity; replace those values")
+            cube = self._traced(jnp.asarray(stored), settings)
+            return cube if isinstance(stored, jax.Array) else jax.tree.map(np.array, cube)
         estimate = self.estimate(frame_of(stored, self.sensor, settings))
         first, *others = estimate.strips()
         values = np.concatenate([first, *others]) if others else first
@@ -205,16 +209,17 @@ class System:
         sensor, is_float = self.sensor, jnp.issubdtype(stored.dtype, jnp.floating)
         field = self.references.correction and self.references.correction.field
         codes = field.codes if field and stored.dtype == jnp.uint16 else None
+        when = "for a linear function" if sensor.function else "under a JAX transformation"
         require(
             not (self.references.for_frame or settings.phase)
             and (codes or settings == FrameSettings()),
-            "under a JAX transformation, it takes no levels or phase, and no panel in the frame",
+            f"{when}, it takes no levels or phase, and no panel in the frame",
         )
         require(
             is_float or codes or sensor.encoding.bits,
-            "under a JAX transformation, it takes floats, unless the camera states its bits",
+            f"{when}, it takes floats, unless the camera states its bits",
         )
-        stored = stored[sensor.active(stored.shape)]
+        stored = stored[sensor.active(stored.shape)] if sensor.active_area else stored
         if codes:  # Frames are stored as their references are.
             stored, sensor = stored.astype(jnp.float32), dataclasses.replace(sensor, encoding=codes)
         elif not is_float:

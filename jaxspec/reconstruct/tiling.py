@@ -12,14 +12,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxspec.arrays import AnyArray, round_up
+from jaxspec.arrays import AnyArray, mirror, round_up
 from jaxspec.errors import require
 from jaxspec.imaging import Camera, Encoding, linearise
 from jaxspec.imaging.camera import check_shape
+from jaxspec.imaging.function import Size
 from jaxspec.reconstruct.base import Reconstructor
 from jaxspec.reconstruct.own import OwnFunction, as_reconstructor, has_own_code
 from jaxspec.reconstruct.wiener import Wiener
-from jaxspec.reconstruct.windows import Span, mirror, mirror_out
+from jaxspec.reconstruct.windows import Span, mirror_out
 from jaxspec.spectra import Cube
 from jaxspec.threads import ahead
 
@@ -30,14 +31,18 @@ _FADE = 64  # Pixels over which the parts of a method that is not local blend in
 _LANES = 16  # Floats in a vector register.
 
 
-def apply(reconstructor: Reconstructor, readings: Array) -> Array:
-    """Call it compiled. Its fitted arrays are arguments, so equal shapes share the compilation."""
+def apply(reconstructor: Reconstructor, readings: Array, size: Size | None = None) -> Array:
+    """Call it compiled. Its fitted arrays are arguments, so equal shapes share the compilation.
+
+    `size` is that of the scene, if it is not that of the readings.
+    """
+    wanted = size or readings.shape[:2]
     compiles = not isinstance(reconstructor, OwnFunction)
     values = _compiled(reconstructor, readings) if compiles else reconstructor(readings)
     require(
-        values.ndim == 3 and values.shape[:2] == readings.shape[:2],
+        values.ndim == 3 and values.shape[:2] == wanted,
         f"the reconstructor made shape {values.shape} of readings of shape {readings.shape}; it "
-        "must keep their height and width, and put the bands last",
+        f"must make the scene's height and width, {wanted}, and put the bands last",
     )
     return values
 
@@ -71,9 +76,10 @@ def recover(camera: Camera, reconstructor: Callable, stored: AnyArray) -> Cube:
 
 
 def _in_one_piece(camera: Camera, reconstructor: Reconstructor, stored: AnyArray) -> Array:
-    readings = mirror_out(
-        linearise(camera, stored), reconstructor.footprint.period, camera.tile_shape
-    )
+    readings = linearise(camera, stored)
+    if camera.function:
+        return apply(reconstructor, readings, camera.function.scene_size(stored.shape))
+    readings = mirror_out(readings, reconstructor.footprint.period, camera.tile_shape)
     return apply(reconstructor, readings)[: stored.shape[0], : stored.shape[1]]
 
 
@@ -112,7 +118,9 @@ def recover_strips(
     check_shape(camera, stored.shape)
     # A method that is not local gives another cube in parts, so it is spared them for longer.
     most_pixels = (2 * side) ** 2 * (1 if reconstructor.footprint.local else 2)
-    if fitted and not any(phase) and math.prod(stored.shape[:2]) <= most_pixels:
+    if camera.function or (
+        fitted and not any(phase) and math.prod(stored.shape[:2]) <= most_pixels
+    ):
         return iter([_in_one_piece(camera, reconstructor, stored.astype(np.float32, copy=False))])
     if camera.pipeline and camera.pipeline.stretch:  # By the frame's extremes, not by a part's.
         black = float(stored.min())

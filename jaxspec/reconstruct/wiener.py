@@ -20,10 +20,12 @@ from jaxspec.imaging import Camera
 from jaxspec.imaging.mosaic import tiled
 from jaxspec.priors.gaussian import CYCLES, GaussianPrior, by_lag
 from jaxspec.reconstruct.base import Plane, Readings, Values
+from jaxspec.reconstruct.iterative import IterativeWiener, build_iterative
 from jaxspec.reconstruct.windows import (
     Span,
     Window,
     Windowed,
+    beyond_windows,
     pixels,
     window_of,
 )
@@ -78,11 +80,14 @@ class Wiener(Windowed):
         return tiled(jnp.asarray(self.errors), readings.shape)
 
 
-def build_wiener(prior: GaussianPrior, camera: Camera, bands: slice = slice(None)) -> Wiener:
-    """Solve for the kernel of ``C P' (P C P' + N)^-1``, which reads two tiles to each side.
+def build_wiener(
+    prior: GaussianPrior, camera: Camera, bands: slice = slice(None)
+) -> Wiener | IterativeWiener:
+    """Prepare the best linear estimator, ``C P' (P C P' + N)^-1``, for any camera.
 
-    It works under `jit`, `vmap` and `grad`, in JAX's precision. On concrete arrays it runs on the
-    host, in float64.
+    For a tile of up to 32 pixels a side behind a symmetric lens, it is a kernel that reads two
+    tiles to each side, solved on the host in float64. For other cameras it iterates on each frame.
+    It works under `jit`, `vmap` and `grad`, in JAX's precision.
 
     Args:
         prior: Gives the scene's covariance C.
@@ -101,6 +106,11 @@ def build_wiener(prior: GaussianPrior, camera: Camera, bands: slice = slice(None
         >>> print(f"{metrics.psnr(estimate.values, cube.values):.0f} dB")
         33 dB
     """
+    return (build_iterative if beyond_windows(camera) else build_kernel)(prior, camera, bands)
+
+
+def build_kernel(prior: GaussianPrior, camera: Camera, bands: slice = slice(None)) -> Wiener:
+    """Solve for the estimator as a convolution, or refuse a camera for which it is none."""
     prior, camera = in_float64((prior, camera))
     xp, spread, depth = namespace(prior), camera.operator.optics, camera.operator.depth
     widest = min(_WIDEST_MARGIN, max((math.isqrt(_MOST_READINGS // depth) - 1) // 2, 2))

@@ -10,9 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jaxtyping import Float, Int
-from numpy.lib.stride_tricks import sliding_window_view
 
-from jaxspec.arrays import AnyArray, product, round_up
+from jaxspec.arrays import AnyArray, is_symbolic, mirror, namespace, positions, product, round_up
 from jaxspec.devices import chunk_size
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
@@ -48,14 +47,15 @@ class Span:
         """How many pixels a window reads."""
         return len(range(*self.window))
 
-    def sources(self, length: int) -> np.ndarray:
+    def sources(self, length: int) -> AnyArray:
         """Give the pixel at each position that the windows read, along a frame of this length."""
-        last = round_up(length, self.stride) - self.stride
-        return mirror(np.arange(self.window[0], last + self.window[1]), length, self.period)
+        count = round_up(length, self.stride) - self.stride + self.size
+        return mirror(positions(count) + self.window[0], length, self.period)
 
-    def windows(self, length: int) -> np.ndarray:
+    def windows(self, length: int) -> AnyArray:
         """Give the pixels that each of those windows reads, a row for each."""
-        return sliding_window_view(self.sources(length), self.size)[:: self.stride]
+        starts = positions(-(-length // self.stride)) * self.stride
+        return mirror(starts[:, None] + np.arange(*self.window), length, self.period)
 
     @property
     def reach(self) -> int:
@@ -63,21 +63,12 @@ class Span:
         return max(self.output[1] - self.window[0], self.window[1] - self.output[0]) - 1
 
 
-def mirror(positions: np.ndarray, length: int, period: int) -> np.ndarray:
-    """Give the pixel to read at each position. Past an edge, whole tiles are mirrored."""
-    require(length >= period, "the frame is smaller than the camera's tile")
-    tile, phase = np.divmod(positions, period)
-    tiles = (length - phase - 1) // period + 1
-    folded = tile % (2 * tiles)
-    return np.minimum(folded, 2 * tiles - 1 - folded) * period + phase
-
-
 def mirror_out(readings: Array, period: tuple[int, int], tile: tuple[int, int]) -> Array:
     """Extend readings down and to the right, to a multiple of `period`."""
-    size = round_up(np.array(readings.shape[:2]), period)
-    if np.all(size == readings.shape[:2]):
+    size = tuple(map(round_up, readings.shape, period))
+    if size == readings.shape[:2]:
         return readings
-    rows, cols = map(mirror, map(np.arange, size), readings.shape, tile)
+    rows, cols = map(mirror, map(positions, size), readings.shape, tile)
     return readings[rows][:, cols]
 
 
@@ -120,16 +111,24 @@ class Window(NamedTuple):
         return self.mix(self.mix(among_sites).swapaxes(0, 1))
 
 
-def too_large(camera: Camera) -> str | None:
-    """Name the limit if a tile passes it, as memory grows with the square of its cells."""
+def without_channels(camera: Camera) -> str | None:
+    """Say why a camera's channels cannot be interpolated to each pixel, if they cannot."""
+    if camera.function:
+        return "it is a linear function of your own"
     rows, cols = camera.tile_shape
     limit = f"the tile is {rows} x {cols}, and may be at most {_LARGEST_TILE} a side"
     return limit if max(rows, cols) > _LARGEST_TILE else None
 
 
+def beyond_windows(camera: Camera) -> str | None:
+    """Say why windows cannot serve a camera, if they cannot."""
+    lens = "its lens is asymmetric, or differs between bands"
+    return without_channels(camera) or (None if camera.spread.is_symmetric else lens)
+
+
 def window_of(camera: Camera, rows: Span, cols: Span, mean: AnyArray) -> Window:
     """Describe one window. Shot noise is taken at the `mean` spectrum."""
-    require(not too_large(camera), f"`camera`: {too_large(camera)}")
+    require(not beyond_windows(camera), f"`camera`: {beyond_windows(camera)}")
     operator, edge = camera.operator, camera.operator.optics.margin
     corner = rows.window[0], cols.window[0]
     curves = operator.photosites(rows.size, cols.size, *corner)
@@ -161,12 +160,16 @@ def map_windows(
     down, across = rows.windows(height), cols.windows(width)
     patch = len(range(*rows.output)), len(range(*cols.output))
 
+    count = across.shape[0]
+
     def strip(lines: Array) -> Array:
-        windows = jnp.asarray(readings)[lines][:, across].swapaxes(0, 1).reshape(len(across), -1)
-        patches = estimate(windows).reshape(len(across), *patch, -1)
+        windows = jnp.asarray(readings)[lines][:, across].swapaxes(0, 1).reshape(count, -1)
+        patches = estimate(windows).reshape(count, *patch, -1)
         return _fuse(patches.swapaxes(1, 2), cols, width).swapaxes(0, 1)
 
-    together = min(chunk_size(1, window_bytes * len(across)), len(down))
+    together = (
+        1 if is_symbolic(height, width) else min(chunk_size(1, window_bytes * count), len(down))
+    )
     strips = jax.lax.map(strip, down, batch_size=together if together > 1 else None)
     return _fuse(strips, rows, height)
 
@@ -176,11 +179,15 @@ def _fuse(patches: Array, span: Span, length: int) -> Array:
     blocks, size, *rest = patches.shape
     layers = math.ceil(size / span.stride)
     untouched = [(0, 0)] * len(rest)
-    padded = jnp.pad(patches, [(0, 0), (0, -size % span.stride), *untouched])
-    total = sum(
-        jnp.pad(part, [(layer, layers - 1 - layer), (0, 0), *untouched])
-        for layer, part in enumerate(jnp.split(padded, layers, axis=1))
-    )
-    counts = np.bincount((np.arange(blocks)[:, None] * span.stride + np.arange(size)).ravel())
-    inside = slice(-span.output[0], length - span.output[0])
-    return jnp.reshape(total, (-1, *rest))[inside] / counts[inside].reshape(-1, *[1] * len(rest))
+
+    def summed(values: AnyArray) -> AnyArray:
+        xp = namespace(values)
+        padded = xp.pad(values, [(0, 0), (0, -size % span.stride), *untouched])
+        total = sum(
+            xp.pad(part, [(layer, layers - 1 - layer), (0, 0), *untouched])
+            for layer, part in enumerate(xp.split(padded, layers, axis=1))
+        )
+        return xp.reshape(total, (-1, *values.shape[2:]))[-span.output[0] :][:length]
+
+    ones = (jnp if is_symbolic(blocks) else np).ones((blocks, size, *[1] * len(rest)), "f4")
+    return summed(patches) / summed(ones)

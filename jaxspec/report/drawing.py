@@ -42,12 +42,31 @@ def sheet(height: float) -> Figure:
     return Figure((WIDTH, height), layout="constrained")
 
 
+def wrapped(name: object, width: int = 22) -> str:
+    """Break a name into at most two lines."""
+    return textwrap.fill(str(name), width, max_lines=2, placeholder="...")
+
+
+def legend_beside(axes: Axes) -> None:
+    """Put the legend to the right of the axes, clear of the curves."""
+    lines = axes.get_lines()
+    labels = [str(line.get_label()) for line in lines]
+    axes.legend(
+        lines,
+        labels,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        ncols=len(lines) // 17 + 1,
+    )
+
+
 def draw_curves(axes: Axes, shown: Curves | Camera, quantity: str, first: int = 0) -> None:
     """Draw each curve in its own hue, labelled with its number, from `first`, and its name."""
     rows = np.asarray(shown.responses if isinstance(shown, Camera) else shown.values)
     colours = channel_colours(rows, shown.wavelengths)
     for n, name in enumerate(shown.names):
-        label = textwrap.fill(f"{first + n}  {name}", 32, max_lines=2)
+        label = wrapped(f"{first + n}  {name}", 32)
         axes.plot(shown.wavelengths, rows[n], LINES[n % 4], c=colours[n], label=label)
     axes.set(xlabel="Wavelength (nm)", ylabel=quantity, ylim=(0, None))
 
@@ -65,21 +84,33 @@ def draw_errors(
     limit = max(1e-6, *(np.nanpercentile(error, 99) for error in errors.values()))
     for axes, (title, error) in zip(panels, errors.items(), strict=True):
         image = axes.imshow(error, cmap="magma", vmin=0, vmax=limit)
-        axes.set(title=title, **BARE)
+        axes.set(title=wrapped(title, max(90 // (len(panels) + 1), 10)), **BARE)
     axes.figure.colorbar(image, ax=axes, label=measure, extend="max", **bar)
 
 
 def draw_maps(figure: Figure | SubFigure, by_model: Mapping[str, ErrorMaps]) -> None:
     """Draw the scene, and a row of each model's RMSE and one of its MRAE."""
-    (scene, *above), (_, *below) = figure.subplots(2, 1 + len(by_model), subplot_kw=BARE)
+    (scene, *above), (blank, *below) = figure.subplots(2, 1 + len(by_model), subplot_kw=BARE)
     scene.imshow(next(iter(by_model.values())).picture)
     scene.set_title("Scene")
+    blank.set_visible(False)
     draw_errors(above, {name: maps.rmse for name, maps in by_model.items()}, "RMSE")
     draw_errors(below, {name: maps.mrae for name, maps in by_model.items()}, "MRAE")
 
 
-def draw_box(axes: Axes, values: Any, place: float, width: float, colour: str) -> None:
+def draw_box(
+    axes: Axes, values: Any, place: float, width: float, colour: str, orientation: Any = "vertical"
+) -> None:
     """Draw a box plot with each value as a point."""
     lines: Any = {f"{part}props": {"color": colour} for part in ("box", "median", "whisker")}
-    axes.boxplot(values, positions=[place], widths=width, showfliers=False, showcaps=False, **lines)
-    axes.plot([place] * len(values), values, ".", color=colour, markersize=3)
+    axes.boxplot(
+        values,
+        positions=[place],
+        widths=width,
+        showfliers=False,
+        showcaps=False,
+        orientation=orientation,
+        **lines,
+    )
+    points = [place] * len(values), values
+    axes.plot(*points[:: 1 if orientation == "vertical" else -1], ".", color=colour, markersize=3)

@@ -2,6 +2,8 @@
 
 import base64
 import io
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +18,7 @@ from jaxspec.design.strategies import SearchHistory
 from jaxspec.evaluation.comparison import Comparison, Example
 from jaxspec.evaluation.tasks import TaskScores
 from jaxspec.imaging import Camera
+from jaxspec.report import tables
 from jaxspec.report.colour import channel_colours, picture
 from jaxspec.report.design import task_errors, tradeoff_axes
 from jaxspec.report.drawing import (
@@ -23,19 +26,22 @@ from jaxspec.report.drawing import (
     BLUE,
     COLOURS,
     GREY,
+    LINES,
     ORANGE,
     WIDTH,
     draw_box,
     draw_curves,
     draw_errors,
     draw_maps,
+    legend_beside,
     sheet,
+    wrapped,
 )
 from jaxspec.report.maps import error_maps
-from jaxspec.report.tables import METRICS, RESULT, labels
+from jaxspec.report.tables import RESULT, labels
 from jaxspec.spectra import Cube, Curves
 
-_SAMPLES = "ABCD"
+_SAMPLES, _BOXES_ACROSS = "ABCD", 4
 
 
 def embed(figure: Figure) -> str:
@@ -263,23 +269,45 @@ def tradeoff(points: Sequence[Tradeoff]) -> Figure:
 
 
 def box_plots(comparison: Comparison) -> Figure:
-    """Draw each metric over the scenes that no model was fitted on. Models count from 1."""
-    figure, shared = sheet(4.6), comparison.unseen_by_all
-    models = [[scores.scenes[name] for name in shared] for scores in comparison.values()]
-    shown = [metric for metric in METRICS if any(rows and metric in rows[0] for rows in models)]
-    for place, metric in enumerate(shown, 1):
-        axes = figure.add_subplot(2, 4, place, title=METRICS[metric][0], xlabel="Model")
-        for number, rows in enumerate(models, 1):
-            draw_box(axes, [row[metric] for row in rows if metric in row], number, 0.6, BLUE)
+    """Draw each metric over the scenes that no model was fitted on, with a row for each model."""
+    shared, names = comparison.unseen_by_all, [wrapped(name) for name in comparison]
+    models = [[each.scenes[name] for name in shared or each.scenes] for each in comparison.values()]
+    shown = tables.columns(row for rows in models for row in rows)
+    lines = math.ceil(len(shown) / _BOXES_ACROSS)
+    figure = sheet(lines * (0.7 + 0.35 * len(names)))
+    panels = figure.subplots(lines, _BOXES_ACROSS, sharey=True, squeeze=False).ravel()
+    for axes, (metric, (title, _)) in zip(panels, shown.items(), strict=False):
+        for place, (rows, colour) in enumerate(zip(models, itertools.cycle(COLOURS))):
+            draw_box(
+                axes,
+                [row[metric] for row in rows if metric in row],
+                place,
+                0.6,
+                colour,
+                "horizontal",
+            )
+        axes.set(title=title, ylim=(len(names) - 0.5, -0.5))
+        axes.locator_params("x", nbins=4)
+    panels[0].set_yticks(range(len(names)), names)
+    for unused in panels[len(shown) :]:
+        unused.remove()
     return figure
 
 
-def model_maps(example: Example, models: Sequence[str]) -> Figure:
-    """Draw each model's errors on a scene. Models count from 1."""
-    by_model = {
-        f"Model {models.index(name) + 1}": error_maps(estimate, example.truth)
-        for name, estimate in example.estimates.items()
-    }
+def band_errors(comparison: Comparison) -> Figure:
+    """Draw each model's RMSE against wavelength."""
+    axes = (figure := sheet(3)).subplots()
+    for number, (name, scores) in enumerate(comparison.items()):
+        line, colour = LINES[number // len(COLOURS) % len(LINES)], COLOURS[number % len(COLOURS)]
+        axes.plot(scores.wavelengths, scores.rmse_by_band, line, c=colour, label=wrapped(name))
+    axes.set(xlabel="Wavelength (nm)", ylabel="RMSE", ylim=(0, None))
+    legend_beside(axes)
+    return figure
+
+
+def model_maps(example: Example) -> Figure:
+    """Draw each model's errors on a scene."""
+    by_model = {name: error_maps(each, example.truth) for name, each in example.estimates.items()}
     rows, cols, _ = example.truth.values.shape
     figure = sheet(2 * np.clip(rows / cols, 0.4, 1.5) * WIDTH / (len(by_model) + 1.5) + 0.5)
     draw_maps(figure, by_model)

@@ -1,14 +1,14 @@
 """Tables of scores, which the terminal and the pages share."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from jaxspec.errors import require
 from jaxspec.evaluation.comparison import Comparison, PairedTest, SystemScores
 from jaxspec.imaging import Camera
-from jaxspec.metrics import mean_scores
 from jaxspec.prose import counted
 from jaxspec.reconstruct import System
 from jaxspec.report.table import Table
@@ -19,9 +19,11 @@ RESULT = "result"
 METRICS = {
     "rmse": ("RMSE", ".4f"),
     "psnr": ("PSNR dB", ".2f"),
+    "mpsnr": ("MPSNR dB", ".2f"),
     "mrae": ("MRAE", ".3f"),
     "ssim": ("SSIM", ".3f"),
     "sam": ("SAM deg", ".1f"),
+    "ergas": ("ERGAS", ".1f"),
     "delta_e": ("CIEDE2000", ".2f"),
     "backprojection": ("Back-proj.", ".4f"),
     "task": ("Task error", ".4g"),
@@ -46,8 +48,25 @@ BASELINES = {
     "bilinear": "This design, bilinear",
 }
 _SUBJECTS = {"design": "This design", "train": "This network", "calibrate": "This camera"}
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "±": r"$\pm$",
+    }
+    | {character: f"${character}$" for character in "<>|"}
+)
 _PER_PIXEL = "basis", "regression", "root_polynomial"
-_HIGHER_IS_BETTER = "psnr", "ssim"
+HIGHER_IS_BETTER = "psnr", "mpsnr", "ssim"
+_FOR_PAPERS = "mpsnr", "ergas"
+_SPREADSHEET = sorted(METRICS, key=_FOR_PAPERS.__contains__)  # Scripts may count on the places.
+_OTHER_COLUMNS = {
+    "estimated_rmse": ("Est. RMSE", ".4f"),
+    "parameters": ("Parameters", ","),
+    "seconds": ("Seconds", ".3g"),
+}
 
 
 def labels(command: str, names: Iterable[str]) -> dict[str, str]:
@@ -60,13 +79,21 @@ def labels(command: str, names: Iterable[str]) -> dict[str, str]:
     return {name: known.get(name, spelled(name)) for name in names}
 
 
+def columns(rows: Iterable[Mapping[str, float]]) -> dict[str, tuple[str, str]]:
+    """Give the title and the format of each figure in these rows. The user's own come last."""
+    present = dict.fromkeys(key for row in rows for key in row)
+    keys = dict.fromkeys(
+        [*(key for key in ("estimated_rmse", *METRICS) if key in present), *present]
+    )
+    return {key: (METRICS | _OTHER_COLUMNS).get(key, (key, ".4g")) for key in keys}
+
+
 def score_table(
-    corner: str, scores: Mapping[str, Mapping[str, float]], without: Iterable[str] = ()
+    corner: str, scores: Mapping[str, Mapping[str, float]], without: Collection[str] = ()
 ) -> Table:
     """Tabulate rows of metrics, but for those `without`, with `corner` over the rows' names."""
-    known = {"estimated_rmse": ("Est. RMSE", ".4f"), **METRICS}
-    present = {key for row in scores.values() for key in row}.difference(without)
-    keys = [key for key in known if key in present]
+    known = columns(scores.values())
+    keys = [key for key in known if key not in without]
     rows = [
         [name, *(format(row[key], known[key][1]) if key in row else "" for key in keys)]
         for name, row in scores.items()
@@ -81,7 +108,7 @@ def beside_baselines(
     names = labels(command, scores)
     for name in names.keys() & (() if system.camera.tile is None else _PER_PIXEL):
         names[name] += ", demosaiced"
-    without = ("task", "estimated_rmse") if system.task else ()
+    without = _FOR_PAPERS + (("task", "estimated_rmse") if system.task else ())
     return score_table("Test scenes", {names[name]: scores[name] for name in scores}, without)
 
 
@@ -129,18 +156,75 @@ def registration(pairs: Mapping[str, Any]) -> Table:
 
 def gain(metric: str, difference: float) -> str:
     """Format a difference in a metric so that a plus sign means better."""
-    signed = difference if metric in _HIGHER_IS_BETTER else -difference
+    signed = difference if metric in HIGHER_IS_BETTER else -difference
     return format(signed + 0, f"+{METRICS[metric][1]}")
 
 
-def means(comparison: Comparison, numbered: bool = False) -> Table:
-    """Average over the scenes that no system was fitted on, or else over all of them."""
-    shared, rows = comparison.unseen_by_all, {}
-    for number, (name, scores) in enumerate(comparison.items(), 1):
-        mean = mean_scores([scores.scenes[scene] for scene in shared or scores.scenes])
-        rows[f"{number}  {name}" if numbered else name] = mean
-    unseen = f"Mean of {counted(len(shared), 'unseen scene')}"
-    return score_table(unseen if shared else "Scenes that were fitted on", rows)
+def means(comparison: Comparison, keys: Sequence[str] = ()) -> Table:
+    """Lay out a comparison's `summary` and costs, or only the columns of these keys."""
+    rows, summary = with_costs(comparison), comparison.summary
+    known = columns(rows.values())
+    for key in keys:
+        require(key in known, f"`columns` {key}: choose from {', '.join(known)}")
+
+    def cell(name: str, key: str) -> str:
+        form, spread = known[key][1], summary[name][1]
+        mean = format(rows[name][key], form) if key in rows[name] else ""
+        return f"{mean} ± {spread[key]:{form.replace('4g', '2g')}}" if key in spread else mean
+
+    shared, keys = comparison.unseen_by_all, keys or list(known)
+    corner = (
+        f"Mean of {counted(len(shared), 'unseen scene')}"
+        if shared
+        else "Scenes that were fitted on"
+    )
+    cells = [[name, *(cell(name, key) for key in keys)] for name in rows]
+    return Table([corner, *(known[key][0] for key in keys)], cells)
+
+
+def with_costs(comparison: Comparison) -> dict[str, dict[str, float]]:
+    """Give each system's means, parameters and seconds."""
+    return {
+        name: mean | {key: comparison[name][key] for key in ("parameters", "seconds")}
+        for name, (mean, _) in comparison.summary.items()
+    }
+
+
+def means_spreadsheet(comparison: Comparison) -> list[list[str | float]]:
+    """Give a header, then a row for each model. A spread over seeds has a key that ends in _sd."""
+    rows = with_costs(comparison)
+    for name, (_, spread) in comparison.summary.items():
+        rows[name] |= {f"{key}_sd": value for key, value in spread.items()}
+    keys = list(columns(rows.values()))
+    return [
+        ["model", *keys],
+        *([name, *(row.get(key, "") for key in keys)] for name, row in rows.items()),
+    ]
+
+
+def latex(comparison: Comparison, keys: Sequence[str] = ()) -> str:
+    """Typeset `means` for the booktabs package, with the best of each built-in metric in bold."""
+    rows, table = with_costs(comparison), means(comparison, keys)
+    header, *lines = ([_escaped(cell) for cell in row] for row in (table.header, *table.rows))
+    for place, key in enumerate(keys or columns(rows.values()), 1):
+        figures = [row.get(key, np.nan) for row in rows.values()]
+        if key in METRICS and len(lines) > 1:
+            best = lines[(np.nanargmax if key in HIGHER_IS_BETTER else np.nanargmin)(figures)]
+            best[place] = rf"\textbf{{{best[place]}}}"
+    # The braces keep a name that starts with a bracket or a star from the line break before it.
+    first, *others = (
+        rf"{{{name}}} & {' & '.join(cells)} \\"
+        for name, *cells in (["Method", *header[1:]], *lines)
+    )
+    opening = rf"\begin{{tabular}}{{l{'r' * len(header[1:])}}}"
+    return "\n".join(
+        [opening, r"\toprule", first, r"\midrule", *others, r"\bottomrule", r"\end{tabular}", ""]
+    )
+
+
+def _escaped(text: str) -> str:
+    """Have LaTeX print text as it is."""
+    return " ".join(text.split()).translate(_LATEX)
 
 
 def each_scene(name: str, scores: SystemScores) -> Table:
@@ -166,9 +250,9 @@ def paired(later: str, first: str, tests: Mapping[str, PairedTest]) -> Table:
 
 def spreadsheet(comparison: Comparison) -> list[list[str | float]]:
     """Give a header, then a row for each model and scene."""
-    rows: list[list[str | float]] = [["model", "scene", "fitted_on", "protocol", *METRICS]]
+    rows: list[list[str | float]] = [["model", "scene", "fitted_on", "protocol", *_SPREADSHEET]]
     for model, scores in comparison.items():
         for scene, row in scores.scenes.items():
             names = [model, scene, str(scene in scores.fitted_on).lower(), comparison.protocol]
-            rows.append([*names, *(row.get(metric, "") for metric in METRICS)])
+            rows.append([*names, *(row.get(metric, "") for metric in _SPREADSHEET)])
     return rows

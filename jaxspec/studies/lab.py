@@ -117,9 +117,9 @@ class Lab:
         self, system: System, labels: Mapping[str, Any], scenes: Sequence[Scene] | None = None
     ) -> list[Row]:
         """Score a system, with a row for each test scene."""
-        seeded = {"": dataclasses.replace(system, origin=Origin(seed=self.settings.seed))}
+        seeded = {"": [dataclasses.replace(system, origin=Origin(seed=self.settings.seed))]}
         tested, protocol = scenes or self.test, self.settings.protocol
-        [scores] = compare(seeded, lambda _: tested, protocol, by_camera=False).values()
+        [scores] = compare(seeded, lambda _: tested, protocol).values()
         return [{**labels, "scene": scene, **row} for scene, row in scores.scenes.items()]
 
     def best(self, seed: int, paper: bool = False, **changes: Any) -> Designs:

@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
 from jaxspec.devices import by_rows
+from jaxspec.imaging.function import Size
 from jaxspec.training.options import AugmentSettings
 from jaxspec.training.scenes import Sample, Stored
 
@@ -20,21 +22,23 @@ class Sampler:
         scenes: The measured scenes.
         synthetic: The painted ones.
         size: How many patches a batch has.
-        patch: Their side, in pixels.
+        patch: Their side in pixels, or their height and width.
         augment: Says whether to flip them, and what share of them is synthetic.
         seed: The seed of the scenes' order, and of the patches' places and flips.
         dimming: A gain on the synthetic scenes, lest they rule the loss beside dark ones.
         tries: How many places are tried for each patch. That with the most detail is taken.
+        period: A patch starts on a multiple of so many rows and columns.
     """
 
     scenes: Sequence[Stored]
     synthetic: Sequence[Stored]
     size: int
-    patch: int
+    patch: int | Size
     augment: AugmentSettings
     seed: int
     dimming: float = 1.0
     tries: int = 1
+    period: Size = 1, 1
 
     def __call__(self, step: int, rows: Sequence[int] = ()) -> Sample:
         """Cut randomly placed and flipped patches, or only these `rows` of the batch.
@@ -46,11 +50,12 @@ class Sampler:
         sources = [self.synthetic[n] for n in random.choice(len(self.synthetic), mixed_in).tolist()]
         sources += self._in_turn(step * self.size - self._synthetic_before(step), mixed_in)
         room = np.maximum(np.array([source.shape[:2] for source in sources]) - self.patch, 0)
-        corners = random.integers(room[:, None] + 1, size=(self.size, self.tries, 2)).tolist()
+        places = random.integers(room[:, None] // self.period + 1, size=(self.size, self.tries, 2))
+        corners = (places * self.period).tolist()
         flips = (1 - 2 * self.augment.flips * random.integers(2, size=(self.size, 2))).tolist()
 
         rows, first = rows or range(self.size), self.scenes[0]
-        shape = len(rows), self.patch, self.patch
+        shape = len(rows), *np.broadcast_to(self.patch, 2)
         # Each part is filled in place, as a slice of one array would be copied for the device.
         pixel = Sample.of(np.zeros(first.shape[2], np.float32), first.bands)
         batch = Sample(*(np.zeros(shape + part.shape, part.dtype) for part in pixel))
@@ -58,7 +63,7 @@ class Sampler:
             if row >= self.size:
                 continue
             scene, tried, (down, across) = sources[row], corners[row], flips[row]
-            corner = _busiest(scene, tried, self.patch) if self.tries > 1 else tried[0]
+            corner = _busiest(scene, tried, shape[1]) if self.tries > 1 else tried[0]
             planes = scene.read(corner[0], corner[1], self.patch)[::down, ::across]
             if row < mixed_in:
                 planes[..., :-1] *= self.dimming
@@ -87,8 +92,8 @@ def _busiest(scene: Stored, corners: list[list[int]], side: int) -> list[int]:
     return corners[np.argmax([np.vdot(change, change) for change in changes])]
 
 
-def sharded_batch(sampler: Sampler, step: int, mesh: Mesh) -> Sample:
-    """Cut a step's batch, with an equal part on each device. A process reads only its own parts."""
+def sharded_batch(sampler: Any, step: int, mesh: Mesh) -> Sample:
+    """Cut a sampler's batch, with an equal part on each device. A process reads only its own."""
     share = -(-sampler.size // mesh.size)
     is_local = np.repeat([device in mesh.local_devices for device in mesh.devices], share)
     local = sampler(step, np.flatnonzero(is_local).tolist())

@@ -20,6 +20,7 @@ from jaxspec.priors.pooling import gaussian_of, pool
 from jaxspec.reconstruct import Linear, Network, Reconstructor, RootPolynomial
 from jaxspec.reconstruct.bilinear import after_demosaicing
 from jaxspec.reconstruct.polynomial import root_terms
+from jaxspec.reconstruct.windows import without_channels
 from jaxspec.spectra import Cube, Grid
 from jaxspec.training.augment import simulate_readings
 from jaxspec.training.options import InputSettings
@@ -61,7 +62,8 @@ def gather(
     """
     products = np.array(earlier)
     for number, scene in enumerate(scenes):
-        rows = _rows(jax.random.fold_in(key, number), camera, front, scene.whole().padded())
+        sample = scene.whole() if camera.function else scene.whole().padded()
+        rows = _rows(jax.random.fold_in(key, number), camera, front, sample)
         for part in map(np.float64, np.array_split(np.asarray(rows), _PARTS)):
             products = products + part.T @ part
     require(np.isfinite(products).all(), "`front`: its estimates of the scenes are not finite")
@@ -89,7 +91,9 @@ def _rows(key: jax.Array, camera: Camera, front: Reconstructor | None, scene: Sa
     if not image.size:
         image = simulate_readings(camera, scene.spectra, key)
     estimates = [] if front is None else [front(image)]
-    if camera.tile is not None:
+    if without_channels(camera):  # Its channels are stood in for by what even scenes would read.
+        image = matmul(scene.spectra, camera.responses.T)
+    elif camera.tile is not None:
         image = demosaic_shots(image, camera.tile, len(camera.responses))
     rows = jnp.dstack([scene.mask, scene.spectra, *estimates, root_terms(image)])
     return jax.lax.collapse(rows * scene.mask[..., None], 0, 2)
@@ -109,6 +113,8 @@ def fit_prior(
 
 def baselines(shown: InputSettings, camera: Camera, pixels: Pixels) -> dict[str, Reconstructor]:
     """Fit the methods that a network must beat: the basis alone, and two regressions."""
+    if without_channels(camera):
+        return {}
     size = shown.size if shown.stage == "coefficients" else None
     vectors = basis.svd_basis(pixels.pairs.spectra, size or min(camera.responses.shape))
     stage = inputs.coefficients(_responses(shown, camera, pixels), vectors)
@@ -134,7 +140,7 @@ def built_in_network(
     image: AnyArray
     responses: AnyArray
     linear: AnyArray | None
-    if front is not None and shown.demosaic == "wiener":
+    if front is not None and (shown.demosaic == "wiener" or without_channels(camera)):
         # The network's image is the estimate: that of a camera with one channel for each band.
         image = pixels.estimates
         responses = linear = jnp.eye(bands)
@@ -149,11 +155,13 @@ def built_in_network(
     size = shown.size or min(channels, bands)
     if shown.stage == "coefficients":
         stage = inputs.coefficients(responses, basis.svd_basis(pixels.pairs.spectra, size))
-    elif shown.stage == "whitened":
+    # A function's estimate may be far off in its weak components, which whitening would blow up.
+    elif shown.stage == "whitened" and (shown.size or not camera.function):
         stage = inputs.whitened(image, pixels.total, size)
     else:
         stage = inputs.direct(image.shape[1])
-    block = camera.tile_shape if is_compact else (1, 1)
+    # With no tile to learn, blocks of 2 x 2 still see twice as far for less work.
+    block = ((2, 2) if without_channels(camera) else camera.tile_shape) if is_compact else (1, 1)
     if is_compact and not architecture.width:
         width = round(architecture.size(bands)[0] * math.prod(block) ** 0.5)
         architecture = dataclasses.replace(architecture, width=width)

@@ -54,7 +54,7 @@ class History(NamedTuple):
 
     @property
     def validation(self) -> list[Line]:
-        """The `step`, `loss`, `psnr` and `mrae` at the end of each epoch."""
+        """The `step` and `loss` after each epoch, and with a truth the `psnr` and `mrae`."""
         return [{"step": n["step"], **n["validation"]} for n in self.log if "validation" in n]
 
     @property
@@ -87,7 +87,8 @@ class Loop:
         take: From a state, which it may write over, a batch and the step's number, to the next
             state and the loss before it.
         memory: From a state and a batch to the bytes that a step takes on a device.
-        validate: From a model to its scores, with at least `loss` and `psnr`.
+        validate: From a model to its scores, with at least `loss`.
+        reads_ahead: Whether other threads may make the batches. None may run the user's code.
     """
 
     plan: Plan
@@ -96,6 +97,7 @@ class Loop:
     take: Callable[[TrainState, Any, int], tuple[TrainState, jax.Array]]
     memory: Callable[[TrainState, Any], int]
     validate: Callable[[Any], dict[str, float]]
+    reads_ahead: bool = True
 
     def advance(self, now: Checkpoint, batches: Iterator[Any], most: int) -> Checkpoint:
         """Take so many steps, or fewer if a line of the log falls due, which is then added."""

@@ -48,3 +48,6 @@ class AugmentSettings:
         within("augment.exposure", self.exposure, 0, 10)
         within("augment.tint", self.tint, 0, 1)
         within("augment.synthetic", self.synthetic, 0, 1)
+
+
+UNCHANGED = AugmentSettings(flips=False, exposure=0, synthetic=0)

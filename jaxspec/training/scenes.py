@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxspec.arrays import AnyArray
+from jaxspec.imaging.function import Size
 from jaxspec.spectra import Cube
 
 _ROUND_SIZE = 64  # Pixels a side.
@@ -17,6 +18,7 @@ class Sample(NamedTuple):
     """A scene, a part of one or a batch of patches."""
 
     spectra: AnyArray
+    """The truth. It has no bands if only frames are known."""
     readings: AnyArray
     """Linear, as recorded. It has no channels if the camera is simulated at each step."""
     mask: AnyArray
@@ -25,6 +27,11 @@ class Sample(NamedTuple):
     def of(cls, planes: AnyArray, bands: int) -> "Sample":
         """Split an array that `planes_of` made."""
         return cls(planes[..., :bands], planes[..., bands:-1], planes[..., -1] > 0)
+
+    @property
+    def has_truth(self) -> bool:
+        """Whether its spectra are known."""
+        return self.spectra.shape[-1] > 0
 
     def padded(self) -> "Sample":
         """Mirror one scene out to a round size, masked there, so that few sizes compile."""
@@ -63,9 +70,10 @@ class Stored:
         """Its height, its width and the number of its planes."""
         return self.planes().shape
 
-    def read(self, top: int = 0, left: int = 0, side: int | None = None) -> np.ndarray:
-        """Copy the planes of a square, or all of them."""
-        planes = np.array(self.planes()[top : side and top + side, left : side and left + side])
+    def read(self, top: int = 0, left: int = 0, size: int | Size | None = None) -> np.ndarray:
+        """Copy the planes of a square or a rectangle, or all of them."""
+        rows, cols = np.broadcast_to(size or self.shape[:2], 2)
+        planes = np.array(self.planes()[top : top + rows, left : left + cols])
         planes[max(self.reserved.start - top, 0) : max(self.reserved.stop - top, 0), :, -1] = 0
         return planes
 

@@ -1,6 +1,8 @@
 """One compiled step of training."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +13,8 @@ from jax.sharding import Mesh
 
 from jaxspec.devices import keep_whole
 from jaxspec.imaging import Camera
-from jaxspec.losses import masked
+from jaxspec.imaging.function import name_of
+from jaxspec.losses import BatchOperator, Loss, evaluated
 from jaxspec.priors import GaussianPrior
 from jaxspec.reconstruct import build_wiener
 from jaxspec.training.augment import relight
@@ -40,20 +43,43 @@ class Fixed(NamedTuple):
         camera: It is replaced if its parameters are learned.
         prior: If given, the network's front is the Wiener estimator for that learned camera.
         key: The key of the noise and of dropout, for the whole run.
+        front: The network's, if the batches hold its estimates in place of readings.
     """
 
     camera: Camera
     prior: GaussianPrior | None
     key: Array
+    front: Any = None
 
 
 def assemble(model: Model, fixed: Fixed, update: Update) -> tuple[Camera, Any]:
     """Give the camera and the network that a model stands for."""
+    if fixed.front:
+        return fixed.camera, dataclasses.replace(model.network, front=fixed.front)
     if update.camera_of is None:
         return fixed.camera, model.network
     camera = update.camera_of(model.parameters)
+    if function := camera.function:  # So that a run folder can make it again.
+        name, parameters = name_of(update.camera_of), model.parameters
+        function = dataclasses.replace(function, name=name, parameters=parameters)
+        camera = dataclasses.replace(camera, function=function)
     front = None if fixed.prior is None else build_wiener(fixed.prior, camera)
     return camera, dataclasses.replace(model.network, front=front)
+
+
+def batch_loss(
+    loss: Loss, estimate: Array, batch: Sample, camera: Camera, batched: Callable, key: Array
+) -> Array:
+    """Give a loss what it names. `batched` is the network's method of that name."""
+
+    def model(readings: Array) -> Array:
+        return batched(readings)[0] if readings.ndim > 3 else batched(readings[None])[0][0]
+
+    offered = {"estimate": estimate} | ({"truth": batch.spectra} if batch.has_truth else {})
+    offered |= {"mask": batch.mask, "readings": batch.readings}
+    return evaluated(
+        loss, "loss", **offered, operator=BatchOperator(camera.operator), model=model, key=key
+    )
 
 
 def _optimisers(update: Update) -> list[Any]:
@@ -86,10 +112,14 @@ def train_step(
 
     def loss_of(learned: tuple[Any, Any]) -> tuple[Array, Any]:
         model = Model(dataclasses.replace(old, weights=learned[0]), learned[1])
-        camera, network = assemble(model, fixed, update)
-        truth, readings, mask = relight(key, camera, batch, update.augment)
-        estimate, after = network.batched(jnp.asarray(readings), jax.random.fold_in(key, 1))
-        return masked(update.loss, estimate, truth, mask), after
+        camera, network = assemble(model, fixed._replace(front=None), update)
+        is_simulated = batch.has_truth and not fixed.front
+        seen = relight(key, camera, batch, update.augment) if is_simulated else batch
+        estimate, after = network.batched(jnp.asarray(seen.readings), jax.random.fold_in(key, 1))
+        again = functools.partial(network.batched, key=jax.random.fold_in(key, 2))
+        return batch_loss(
+            update.loss, estimate, seen, camera, again, jax.random.fold_in(key, 3)
+        ), after
 
     learned = old.weights, state.model.parameters
     (value, after), gradients = jax.value_and_grad(loss_of, has_aux=True)(learned)

@@ -1,21 +1,25 @@
 """Scoring systems on scenes, and comparing them scene by scene."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jax
 
 from jaxspec.console import say, track
 from jaxspec.datasets.scenes import AS_STATED, Scenes, list_scenes, repeatable
 from jaxspec.digests import array_digest
-from jaxspec.errors import blame, require
-from jaxspec.evaluation.comparison import Comparison, Example, SystemScores
+from jaxspec.errors import blame, require, within
+from jaxspec.evaluation.comparison import Comparison, Example
 from jaxspec.evaluation.identity import KnownScenes, sketches
-from jaxspec.evaluation.scoring import Scores, is_black, observe, scores_of, trials
+from jaxspec.evaluation.scoring import is_black, observe, trials
+from jaxspec.evaluation.tally import Tally
 from jaxspec.imaging import Camera
 from jaxspec.io.files import write_text
+from jaxspec.io.spreadsheet import csv_text, write_csv
+from jaxspec.losses import wanted_by
 from jaxspec.metrics import PROTOCOLS
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.references import References
@@ -27,7 +31,8 @@ from jaxspec.spectra import Grid
 from jaxspec.tasks import Readout
 from jaxspec.tasks.learned import Learned
 
-_MOST_EXAMPLES = 4
+_MOST_EXAMPLES, _MOST_SEEDS = 4, 1000
+_FOR_METRICS = "estimate", "truth", "mask"
 
 
 class Evaluation(Comparison):
@@ -44,11 +49,29 @@ class Evaluation(Comparison):
         """The means over the scenes that no system was fitted on, or else over all of them."""
         return tables.means(self)
 
-    def plot(self) -> Any:
-        """Draw a box plot of each metric, and return the matplotlib figure."""
-        from jaxspec.report import figures
+    def to_csv(self, path: str | Path | None = None) -> str:
+        """Give that table as CSV with all its digits, and write it to any `path`."""
+        rows = tables.means_spreadsheet(self)
+        if path:
+            write_csv(Path(path), rows)
+        return csv_text(rows)
 
-        return figures.box_plots(self)
+    def to_latex(self, path: str | Path | None = None, columns: Sequence[str] = ()) -> str:
+        """Give it for LaTeX's booktabs, with only these `columns` if any, and write it likewise."""
+        text = tables.latex(self, columns)
+        if path:
+            write_text(Path(path), text)
+        return text
+
+    def plot(self, kind: Literal["scenes", "bands", "errors"] = "scenes") -> Any:
+        """Draw box plots over scenes, the RMSE by band, or the first scene's error maps."""
+        from jaxspec.report import drawing, figures
+
+        require(kind in ("scenes", "bands", "errors"), "`kind`: give scenes, bands or errors")
+        with drawing.styled():
+            if kind == "errors":
+                return figures.model_maps(self.examples[0])
+            return (figures.band_errors if kind == "bands" else figures.box_plots)(self)
 
     def write_report(self, path: str | Path) -> None:
         """Write a page with the tables, the paired tests, box plots and error maps."""
@@ -69,37 +92,72 @@ class Evaluation(Comparison):
                     if (name, other) in tests
                 },
                 "photos": list(scores.photos),
+                "spread": scores.spread(),
+                "rmse_by_band": scores.rmse_by_band.tolist(),
+                "parameters": scores.parameters,
+                "seconds": scores.seconds,
             }
             for name, scores in self.items()
         }
 
 
 def evaluate(
-    systems: Any, scenes: Scenes, protocol: str | None = None, unseen: bool = False, **options: Any
+    systems: Any,
+    scenes: Scenes,
+    protocol: str | None = None,
+    unseen: bool = False,
+    *,
+    metrics: Mapping[str, Callable] | None = None,
+    border: int | None = None,
+    seeds: int = 1,
+    **options: Any,
 ) -> Evaluation:
     """Simulate each system's camera on scenes, recover them, and score the estimates.
 
-    The metrics are psnr (dB), rmse, mrae, ssim, sam (degrees), backprojection, and in the visible
-    delta_e (CIEDE2000). If one task was designed for, all are scored on it too, as task. Scenes
-    that a system was fitted on are left out of its means.
+    The metrics are psnr and mpsnr (dB), rmse, mrae, ssim, sam (degrees), ergas, backprojection, and
+    in the visible delta_e (CIEDE2000). If one task was designed for, all are scored on it too, as
+    task. Scenes that a system was fitted on are left out of its means.
 
     Args:
         systems: By name, or one alone: a `System`, a result that has one, or a pair of a camera and
-            any function of its readings.
+            any function of its readings. A list under one name holds trainings with other seeds.
         scenes: `scenes.test`, or anything that `load_scenes` takes. All of them are scored; of a
             whole split, its test scenes.
         protocol: "default", "ntire2020" or "ntire2022". Unless given, the systems' own.
         unseen: Skip the scenes that any of the systems was fitted on.
+        metrics: Your own, by name: functions of one scene's `estimate` and `truth`, and of any
+            `mask`. They see the arrays (H, W, bands) that rmse does.
+        border: How many pixels to drop from each side, in place of the protocol's.
+        seeds: How often each scene is simulated, with new noise each time.
         **options: How to read files, as for `read_cube`.
     """
     named = systems if isinstance(systems, Mapping) else {"system": systems}
-    require(named, "`systems`: there are none")
-    scenes = repeatable(scenes)
-    files = AS_STATED.updated(**options)
-    systems = {name: as_system(system) for name, system in named.items()}
-    return compare(
-        systems, lambda grid: list_scenes(scenes, grid, files), protocol, unseen, systems
+    require(named and all(given != [] for given in named.values()), "`systems`: there are none")
+    within("seeds", seeds, 1, _MOST_SEEDS)
+    within("border", border, 0, 2**15)
+    require(
+        isinstance(metrics, Mapping | None), "`metrics`: give a dictionary of functions by name"
     )
+    for name, metric in (metrics or {}).items():
+        require(
+            name not in (*tables.METRICS, "parameters", "seconds"), f"`metrics` {name}: is built in"
+        )
+        require(
+            callable(metric), f"`metrics` {name}: give a function of the estimate and the truth"
+        )
+        wanted_by(metric, "metrics", _FOR_METRICS)
+
+    def reseeded(given: Any) -> Iterable[System]:
+        for system in map(as_system, given if isinstance(given, list) else [given]):
+            for seed in range(system.origin.seed, system.origin.seed + seeds):
+                yield dataclasses.replace(
+                    system, origin=dataclasses.replace(system.origin, seed=seed)
+                )
+
+    scenes, files = repeatable(scenes), AS_STATED.updated(**options)
+    runs = {name: list(reseeded(given)) for name, given in named.items()}
+    scenes_on = functools.partial(list_scenes, scenes, files=files)
+    return compare(runs, scenes_on, protocol, unseen, runs, metrics=metrics or {}, border=border)
 
 
 def as_system(given: Any) -> System:
@@ -117,54 +175,61 @@ def as_system(given: Any) -> System:
 
 
 def compare(
-    systems: Mapping[str, System],
+    systems: Mapping[str, Sequence[System]],
     scenes_on: Callable[[Grid], Sequence[Scene]],
     protocol: str | None = None,
     unseen_only: bool = False,
     shown: Collection[str] = (),
-    by_camera: bool = True,
+    metrics: Mapping[str, Callable] | None = None,
+    border: int | None = None,
 ) -> Evaluation:
     """Score systems that may differ in their bands.
 
     Args:
-        systems: By name.
+        systems: By name, a system for each seed.
         scenes_on: Lists the scenes on a camera's grid.
         protocol: The name of the rules; those that the systems were trained under, unless given.
         unseen_only: Skip the scenes that any system was fitted on.
         shown: The systems whose estimates of the first few scenes are kept, for a report.
-        by_camera: Whether to add back-projection error and colour difference.
+        metrics: As for `Tally`.
+        border: In place of the protocol's.
     """
-    protocol = protocol or _shared_protocol(systems)
+    runs = {(name, n): each for name, seeds in systems.items() for n, each in enumerate(seeds)}
+    protocol = protocol or _shared_protocol(runs.values())
     require(protocol in PROTOCOLS, f"`protocol` {protocol}: choose from {', '.join(PROTOCOLS)}")
-    scores, examples = dict[str, SystemScores](), dict[tuple[str, Grid], Example]()
-    for grid in dict.fromkeys(system.camera.wavelengths for system in systems.values()):
+    rules = (
+        PROTOCOLS[protocol]
+        if border is None
+        else dataclasses.replace(PROTOCOLS[protocol], border=border)
+    )
+    tallies = {name: Tally(seeds, rules, metrics) for name, seeds in systems.items()}
+    examples = dict[tuple[str, Grid, tuple[int, ...]], Example]()
+    for grid in dict.fromkeys(system.camera.wavelengths for system in runs.values()):
         scenes = scenes_on(grid)
-        fitted = {name: _fitted_on(system, scenes) for name, system in systems.items()}
+        fitted = {key: _fitted_on(system, scenes) for key, system in runs.items()}
         unseen = [s for s in scenes if not any(s.name in names for names in fitted.values())]
         require(unseen or not unseen_only, "`unseen`: every scene was fitted on; give others")
         scenes = unseen if unseen_only else scenes
-        entrants = {n: system for n, system in systems.items() if system.camera.wavelengths == grid}
-        rows: dict[str, dict[str, Scores]] = {name: {} for name in entrants}
+        entrants = {key: each for key, each in runs.items() if each.camera.wavelengths == grid}
         task = _shared_task(entrants.values())
-        if by_camera and not task and any(system.task for system in entrants.values()):
+        if metrics is not None and not task and any(system.task for system in entrants.values()):
             say("No task is scored, as it needs a library's labels, or the models' tasks differ.")
+        measured = set()
         for trial in trials(entrants, track(scenes, "Simulating and reconstructing")):
-            name, scene, _, truth, estimate = trial
-            camera = entrants[name].camera if by_camera else None
-            rows[name][scene.name] = scores_of(trial, protocol, camera, task)
-            if name in shown and scene in (unseen or scenes)[:_MOST_EXAMPLES]:
+            (name, seed), scene, _, truth, estimate = trial
+            tallies[name].add(trial, task, scene.name in fitted[name, seed])
+            measured.add(scene.name)
+            if name in shown and not seed and scene in (unseen or scenes)[:_MOST_EXAMPLES]:
                 example = Example(scene.name, thinned(truth), {})
-                examples.setdefault((scene.name, grid), example).estimates[name] = thinned(estimate)
-        _say_if_black(scenes, next(iter(rows.values())))
-        for name, scored in rows.items():
-            photos = [scene.name for scene in scenes if scene.photo(entrants[name].camera.name)]
-            marked = (tuple(filter(scored.get, names)) for names in (fitted[name], photos))
-            scores[name] = SystemScores(scored, *marked)
-    return Evaluation({name: scores[name] for name in systems}, protocol, tuple(examples.values()))
+                example = examples.setdefault((scene.name, grid, truth.shape), example)
+                example.estimates[name] = thinned(estimate)
+        _say_if_black(scenes, measured)
+    scores = {name: tally.scores() for name, tally in tallies.items()}
+    return Evaluation(scores, protocol, tuple(examples.values()), border)
 
 
-def _shared_protocol(systems: Mapping[str, System]) -> str:
-    first, *others = dict.fromkeys(system.origin.protocol for system in systems.values())
+def _shared_protocol(systems: Iterable[System]) -> str:
+    first, *others = dict.fromkeys(system.origin.protocol for system in systems)
     choices = " or ".join([first, *others])
     require(not others, f"these models were scored by different rules; give `protocol` {choices}")
     return first
@@ -204,7 +269,7 @@ def check_test_scenes(
             with blame(f"`protocol` {protocol}: {scene.name}"):
                 PROTOCOLS[protocol].interior(*cube.values.shape[:2])
             if camera:
-                observe(camera, scene, cube, 0)
+                observe(camera, scene, cube.crop(*camera.view(cube.shape)), 0)
             lit.append(scene)
     _say_if_black(scenes, (scene.name for scene in lit))
     return lit

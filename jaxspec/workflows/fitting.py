@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import jax
 import numpy as np
 
+from jaxspec.arrays import centred
 from jaxspec.console import track
 from jaxspec.datasets.network import why_unusable
 from jaxspec.datasets.options import DictionarySettings
@@ -25,7 +26,7 @@ from jaxspec.reconstruct.methods import (
     as_method,
     first_serving,
 )
-from jaxspec.scene import LARGEST_SIDE, Scene, centred
+from jaxspec.scene import LARGEST_SIDE, Scene
 from jaxspec.spectra import VISIBLE, Cube, Grid, covers
 from jaxspec.tasks import Readout
 from jaxspec.workflows.priors import Prior, ScenePriors

@@ -85,6 +85,7 @@ def flat_field(
     settings, tables = updated(FrameSettings(), **options), TableReader()
     system, relighting, light = _open(model, like, illuminant, tables)
     sensor, is_ratio, by_tile = system.camera, holds == "ratio", resolution == "tile"
+    require(not sensor.function, "`model`: its camera is a function; give its readings to recover")
     require(
         not by_tile or max(sensor.tile_shape) > 1, "`resolution` tile: this model has no mosaic"
     )

@@ -90,9 +90,8 @@ def _pretrain(settings: PretrainSettings, split: Split, folder: Path) -> None:
 
     def scores(weights: Weights) -> dict[str, float]:
         """Take as the loss the geometric mean of the errors, as the cameras' differ widely."""
-        psnr = validate((t for _, trials in validated(weights) for t in trials), metrics.rmse)[
-            "psnr"
-        ]
+        each = (validate(trials, metrics.rmse, system) for system, trials in validated(weights))
+        psnr = metrics.mean_scores(each)["psnr"]
         return {"loss": 10 ** (-psnr / 20), "psnr": psnr}
 
     patches, optimizer = Patches(real, painted, colours, plan.seed), plan.update.optimizer

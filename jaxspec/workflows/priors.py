@@ -41,6 +41,7 @@ from jaxspec.priors.pooling import (
 from jaxspec.priors.reflectance import with_spectra
 from jaxspec.reconstruct.methods import MIXTURE, NETWORK, SPARSE, WIENER, Method
 from jaxspec.reconstruct.relighting import KeptPriors
+from jaxspec.reconstruct.windows import beyond_windows
 from jaxspec.scene import Scene, digests, keys
 from jaxspec.spectra import VISIBLE, Curves, Grid, Quantity, covers, describe
 from jaxspec.threads import ahead
@@ -136,6 +137,8 @@ class ScenePriors:
         """List the reconstructors to choose among: only that of a single prior, if one is given."""
         if self.given and not isinstance(self.given, Priors):
             return [_METHODS[type(self.given)]]
+        if beyond_windows(camera):
+            return [WIENER]
         if why_unusable(self.network(), camera, self.split.test):
             return [WIENER, MIXTURE]
         return [WIENER, MIXTURE, NETWORK]

@@ -119,9 +119,9 @@ class Result(abc.ABC):
         self, baselines: Mapping[str, System], scenes: Sequence[Scene], shown: Sequence[str] = ()
     ) -> Evaluation:
         require(scenes, "there are no test scenes to report on; give scenes from load_scenes")
-        systems = {RESULT: self.system, **baselines}
+        systems = {name: [system] for name, system in {RESULT: self.system, **baselines}.items()}
         protocol = self.system.origin.protocol
-        return compare(systems, lambda _: scenes, protocol, shown=[RESULT, *shown], by_camera=False)
+        return compare(systems, lambda _: scenes, protocol, shown=[RESULT, *shown])
 
 
 def _as_json(value: Any) -> Any:

@@ -46,7 +46,7 @@ def simulate_files(settings: SimulateSettings) -> list[Path]:
         camera = (
             read_camera(Path(name), light) if light else find_camera(name, grid, tables, quantity)
         )
-        cube = cube.crop(*camera.active(cube.values.shape))
+        cube = cube.crop(*camera.view(cube.values.shape))
         with blame(source):
             stored = capture(camera, cube, noise_key(settings.seed, digests_of(source)[0]))
         with together(target, check=batch.check) as staging:

@@ -82,8 +82,8 @@ def load(path: str | Path, like: Any = None, illuminant: str | None = None) -> S
 
     Args:
         path: A run folder from `save` or from a command, or "srgb" for the packaged model.
-        like: If it was made with your own module, function or task, one like it, or a list of
-            them. Its stored arrays go into a copy.
+        like: If it was made with your own module, function, task or `linear_camera`, one like it,
+            or a list of them. Its stored arrays go into a copy.
         illuminant: One of the lights that a design was made for; its first unless given.
     """
     folder = find_model(path)

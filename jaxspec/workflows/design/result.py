@@ -23,6 +23,7 @@ from jaxspec.evaluation.tasks import TaskScores, score_on_spectra, spectra_for, 
 from jaxspec.imaging import Camera
 from jaxspec.io.run import ORDER, light_folder, write_system
 from jaxspec.io.spreadsheet import write_csv
+from jaxspec.metrics import PROTOCOLS
 from jaxspec.prose import spelled_tile
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.methods import (
@@ -103,7 +104,7 @@ class DesignResult(Result):
         if self._asked in ("best", NETWORK.name) and NETWORK in self.priors.methods(camera):
             system = build_system(self.priors, camera, NETWORK)
             for trial in trials({"": system}, self.priors.split.test[:1]):
-                scores_of(trial, "default")
+                scores_of(trial, PROTOCOLS["default"])
 
     @property
     def search(self) -> SearchHistory:

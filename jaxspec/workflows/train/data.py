@@ -1,5 +1,6 @@
 """All that training needs of a camera and its scenes. Any number of networks can share it."""
 
+import contextlib
 import dataclasses
 import functools
 import io
@@ -10,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxspec.arrays import centred
 from jaxspec.calibration.response import smooth_response
 from jaxspec.console import say, say_disk_use, track
 from jaxspec.datasets.cameras import STAND_IN
@@ -17,18 +19,24 @@ from jaxspec.datasets.scenes import Split
 from jaxspec.errors import InputError, require
 from jaxspec.evaluation.scoring import observe
 from jaxspec.imaging import Camera, linearise
+from jaxspec.imaging.function import Size
 from jaxspec.io import cache
 from jaxspec.io.camera import camera_to_json
+from jaxspec.losses import wanted_by
 from jaxspec.priors import GaussianPrior
-from jaxspec.reconstruct import Reconstructor, Wiener, build_wiener
-from jaxspec.reconstruct.windows import too_large
+from jaxspec.reconstruct import IterativeWiener, Reconstructor, System, Wiener, build_wiener
+from jaxspec.reconstruct.windows import beyond_windows
 from jaxspec.scene import Scene
 from jaxspec.training import linear
 from jaxspec.training.batches import Sampler
+from jaxspec.training.estimates import EstimateSampler
 from jaxspec.training.options import InputSettings
 from jaxspec.training.plan import Plan
 from jaxspec.training.scenes import Stored, planes_of
-from jaxspec.training.validation import middle, split_off_strip
+from jaxspec.training.validation import middle, split_off_strip, validate, validation_trials
+
+ITERATED_SIDE = 128
+"""Of the part of a scene that validates, for a camera whose Wiener estimate iterates."""
 
 _SMOOTHING = 0.01  # Of an estimated response, beside the norm of the spectra.
 _SYNTHETIC_RMS = 0.125  # About half that of synthetic scenes. Below it, they are dimmed to match.
@@ -48,22 +56,22 @@ class TrainingData:
     def __init__(
         self, camera: Camera, split: Split, front: Reconstructor | None = None, seed: int = 0
     ) -> None:
-        require(front or not too_large(camera), f"`camera`: {too_large(camera)}")
         self.camera, self.split, self.seed = camera, split, seed
         has_photos = bool(photo_digests(split.own, camera))
         self.recorded = bool(has_photos or camera.pipeline or camera.encoding.jpeg)
         scenes, count = stored(split.own, camera, self.recorded), len(split.train)
         self.scenes: Sequence[Stored] = scenes[:count]
-        self.regions: Sequence[Stored] = list(map(middle, scenes[count:]))
+        self.regions: Sequence[Stored] = list(map(self._region, scenes[count:]))
         if not self.regions:
-            parts = (split_off_strip(scene, max(camera.tile_shape)) for scene in scenes)
+            parts = (split_off_strip(s, max(camera.tile_shape), self._size(s)) for s in scenes)
             self.scenes, self.regions = zip(*parts, strict=True)
         require(
             any(sample.spectra[sample.mask].any() for sample in map(Stored.whole, self.regions)),
             "the validation pixels are all black or masked; name other scenes with `validation`",
         )
-        self.front = front or (None if camera.tile is None else build_wiener(self.prior, camera))
-        shown = track(self.scenes, "Fitting the linear steps")
+        self.front = front or (None if is_image(camera) else build_wiener(self.prior, camera))
+        fitted = [self._region(scene) if self._size(scene) else scene for scene in self.scenes]
+        shown = track(fitted, "Fitting the linear steps")
         self.pixels = linear.gather(keys(seed)[0], camera, self.front, shown)
         if has_photos and camera.name == STAND_IN:
             # Eq. 11's own curves swing wildly with a JPEG's errors, and would simulate badly.
@@ -81,21 +89,72 @@ class TrainingData:
         """Fit the linear methods. They choose nothing, so they get the validation pixels too."""
         key, earlier = keys(self.seed)[3], self.pixels.products
         pixels = linear.gather(key, self.camera, self.front, self.regions, earlier)
-        name = "wiener" if isinstance(self.front, Wiener) else "front"
+        name = "wiener" if isinstance(self.front, Wiener | IterativeWiener) else "front"
         front = {name: self.front} if self.front else {}
         return front | linear.baselines(inputs, self.camera, pixels)
+
+    def reuses_estimates(self, plan: Plan) -> bool:
+        """Check for a front that iterates, whose estimates are all that a step needs of it."""
+        needs = set(wanted_by(plan.update.loss, "loss")) & {"readings", "operator", "model"}
+        return isinstance(self.front, IterativeWiener) and not (needs or plan.update.camera_of)
+
+    def estimate_sampler(self, plan: Plan) -> EstimateSampler:
+        """Make the source of batches that hold the front's estimates."""
+        assert self.front
+        crops = self._sampler(plan, 1, self._size(self.scenes[0], plan.patch) or plan.patch)
+        return EstimateSampler(crops, self.camera.unlabelled(), self.front, plan)
 
     def sampler(self, plan: Plan) -> Sampler:
         """Make the source of a run's batches."""
         patch = min(plan.patch, max(max(scene.shape[:2]) for scene in self.scenes))
         if patch < plan.patch:
             say(f"No scene is wider than {patch} pixels, so patches are cut to that.")
-        patch, augment = max(patch, *self.camera.tile_shape), plan.update.augment
+        size = size_seen(self.camera, (patch, patch))
+        if self.camera.function and size != (patch, patch):
+            say(
+                f"The camera takes no patches of {patch} pixels, so they are {size[0]} x {size[1]}."
+            )
+        return self._sampler(plan, plan.batch, size)
+
+    def _sampler(self, plan: Plan, batch: int, size: Size | int) -> Sampler:
+        augment = plan.update.augment
         is_stretched = self.camera.pipeline and self.camera.pipeline.stretch
         dimming = 1.0 if is_stretched else min(self.pixels.typical / _SYNTHETIC_RMS, 1)
         is_mixed = augment.synthetic and self.split.synthetic
         synthetic = stored(self.split.synthetic, self.camera, self.recorded) if is_mixed else ()
-        return Sampler(self.scenes, synthetic, plan.batch, patch, augment, plan.seed, dimming)
+        return Sampler(self.scenes, synthetic, batch, size, augment, plan.seed, dimming)
+
+    def validate(self, system: System, plan: Plan) -> dict[str, float]:
+        """Score a system on the pixels that are kept out of training."""
+        outcomes = validation_trials(self.regions, self.camera.wavelengths, system)
+        return validate(outcomes, plan.update.loss, system)
+
+    def _size(self, scene: Stored, least: int = 0) -> Size | None:
+        """Give the part of a scene that is enough, if a whole one would be iterated on."""
+        rows, cols = (min(side, max(ITERATED_SIDE, least)) for side in scene.shape[:2])
+        return size_seen(self.camera, (rows, cols)) if beyond_windows(self.camera) else None
+
+    def _region(self, scene: Stored) -> Stored:
+        if not (size := self._size(scene)):
+            return middle(scene)
+        top, left = (rows.start for rows in map(centred, scene.shape, size))
+        return Stored(scene.read(top, left, size).view, scene.bands)
+
+
+def is_image(camera: Camera) -> bool:
+    """Check whether a camera reads every channel at every pixel of the scene."""
+    return camera.tile is camera.function is None
+
+
+def size_seen(camera: Camera, wanted: Size) -> Size:
+    """Give this size if the camera can read such a scene, and else one that it can."""
+    if not (function := camera.function):
+        rows, cols = (max(side, *camera.tile_shape) for side in wanted)
+        return rows, cols
+    with contextlib.suppress(InputError):
+        if function.scene_size(function.output_shape(wanted)) == wanted:
+            return wanted
+    return function.size
 
 
 def keys(seed: int) -> jax.Array:

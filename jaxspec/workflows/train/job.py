@@ -13,7 +13,7 @@ import optax
 
 from jaxspec.datasets.network import new_to, packaged_network, why_unusable
 from jaxspec.datasets.scenes import Scenes, Split, training_scenes
-from jaxspec.digests import fingerprint
+from jaxspec.digests import array_digest, fingerprint
 from jaxspec.errors import require, within
 from jaxspec.evaluation.identity import KnownScenes
 from jaxspec.imaging import Camera
@@ -29,7 +29,9 @@ from jaxspec.training.options import AugmentSettings, InputSettings
 from jaxspec.training.plan import Plan, Update, clipped, schedule
 from jaxspec.workflows.evaluate import as_system, check_test_scenes
 from jaxspec.workflows.fitting import fit_reconstructor
-from jaxspec.workflows.train.data import TrainingData, photo_digests
+from jaxspec.workflows.train.checks import check_shapes
+from jaxspec.workflows.train.data import TrainingData, is_image, photo_digests
+from jaxspec.workflows.train.frames import FrameData, read_frames
 from jaxspec.workflows.train.result import TrainResult
 from jaxspec.workflows.train.running import Callback
 from jaxspec.workflows.train.trainer import PACKAGED, Trainer
@@ -40,8 +42,9 @@ _RATE, _TUNING_RATE = 1e-3, 3e-4
 def train(
     network: Any,
     camera: Camera | Callable[[Any], Camera],
-    scenes: Scenes,
+    scenes: Scenes | None = None,
     *,
+    frames: Any = None,
     front: Any = None,
     steps: int = 1000,
     optimizer: optax.GradientTransformation | None = None,
@@ -70,6 +73,8 @@ def train(
         camera: The camera; or a function from `parameters` to a camera, which is then learned too.
         scenes: From `load_scenes`, whose test scenes it never sees; or a list of cubes, all to
             train on. A fifth of them validate, or of fewer than ten a strip of each.
+        frames: In place of `scenes`, what the camera stored: arrays, files or folders. The loss
+            then has no `truth`, and nothing is augmented.
         front: A system, a JAX function of the readings, or a method such as "wiener". Your module
             sees its estimate, or without it the linear readings. If the camera is learned, Wiener
             is built again at each step.
@@ -78,8 +83,8 @@ def train(
         learning_rate: The peak of a cosine schedule, which is 0.001 unless given, or 0.0003 for
             tuning; or any Optax schedule. Beside your own `optimizer`, give only the schedule that
             it follows, for the log.
-        loss: ``loss(estimate, truth)``, which may also take a `mask`. Unless given, RMSE plus a
-            tenth of MRAE.
+        loss: A function that is given those it names of `estimate`, `truth`, `mask`, `readings`,
+            `operator`, `model` and `key`. Unless given, RMSE plus a tenth of MRAE.
         batch: Patches a step.
         patch: Their side, in pixels.
         epochs: How often it validates. The weights with the least validation loss are kept.
@@ -107,8 +112,16 @@ def train(
     update = Update(optimizer or clipped("adam", rate), loss, augment, camera_of, camera_optimizer)
     plan = Plan(update, steps, math.ceil(steps / epochs), batch, patch, seed, rate)
 
-    split = training_scenes(scenes, first.wavelengths).with_validation()
-    has_front = front is not None or first.tile is not None
+    require((scenes is None) != (frames is None), "give either `scenes` or `frames` to train on")
+    require(frames is None or not camera_of, "`camera`: it cannot be learned from its own `frames`")
+    module = None if isinstance(network, str | Architecture) else network
+    check_shapes(module, first, front is not None, plan, has_truth=frames is None)
+
+    given_frames = None if frames is None else read_frames(frames, first)
+    split = training_scenes("synthetic" if scenes is None else scenes, first.wavelengths)
+    split = dataclasses.replace(split, test=()) if given_frames else split
+    split = split.with_validation()
+    has_front = front is not None or not is_image(first)
     if not (augment.synthetic or has_front):  # Neither the batches nor a prior would use them.
         split = dataclasses.replace(split, synthetic=(), synthetic_share=None)
     if is_tuning:
@@ -116,14 +129,19 @@ def train(
             front is parameters is None, "the pretrained network takes no `front` or `parameters`"
         )
         split = for_tuning(split, first)
-    elif isinstance(network, str | Architecture):
+    elif module is None:
+        front = "wiener" if given_frames and front is None and has_front else front
         network = Architecture(network) if isinstance(network, str) else network
         inputs.check_size(len(first.responses), len(first.wavelengths), has_front)
     else:
         inputs = InputSettings("direct")
-    front, front_origin = (None, Origin()) if front is None else _find_front(front, first, split)
+    fitted_on = None if given_frames else split
+    front, front_origin = (
+        (None, Origin()) if front is None else _find_front(front, first, fitted_on)
+    )
     origin = _origin_of(split, seed, origin, front_origin)
-    prepare = functools.partial(TrainingData, first, split, front, seed)
+    kind = functools.partial(FrameData, given_frames) if given_frames else TrainingData
+    prepare = functools.partial(kind, first, split, front, seed)
     trainer = Trainer(network, prepare, plan, inputs, front is not None, parameters, origin)
     result = TrainResult(trainer)
 
@@ -143,6 +161,8 @@ def train(
         fit()
         return result
     data = _inputs_read(first, split, origin)
+    if given_frames:
+        data["frames"] = array_digest(frame.planes() for frame in given_frames)
     described = record or {"name": "", **trainer.record(first, front)}
     stored = new_record("train", described["settings"], data | described["data"])
     folder = Path(out) if out else None
@@ -205,7 +225,7 @@ def for_tuning(split: Split, camera: Camera, named: bool = False) -> Split:
     return split.with_validation([scene.name for scene in chosen[: math.ceil(len(split.own) / 5)]])
 
 
-def _find_front(front: Any, camera: Camera, split: Split) -> tuple[Any, Origin]:
+def _find_front(front: Any, camera: Camera, split: Split | None) -> tuple[Any, Origin]:
     """Turn `train`'s `front` into a reconstructor, and give the scenes that it was fitted on."""
     if isinstance(front, str):
         front = fit_reconstructor(camera, split, front)

@@ -98,10 +98,11 @@ class TrainResult(Result):
     def __str__(self) -> str:
         if self.data.split.test:
             return super().__str__()
-        history = self.history
+        history, best = self.history, self.history.best
+        score = f"{best['psnr']:.2f} dB" if "psnr" in best else f"a loss of {best['loss']:.4g}"
         return (
             f"Trained for {history.done:,} steps in {history.seconds:,.0f} s. Step "
-            f"{history.best_step:,} is kept, with {history.best['psnr']:.2f} dB in validation.\nNo "
+            f"{history.best_step:,} is kept, with {score} in validation.\nNo "
             "scene was held out to test on; load_scenes holds some out, and evaluate scores any."
         )
 

@@ -58,15 +58,17 @@ def run(
             epochs = math.ceil(plan.steps / plan.epoch_steps)
             title = f"Epoch {line['epoch']} of {epochs}" if line["step"] else "Before training"
             mark = " (best)" if now.history.best_step == line["step"] else ""
-            console.say(
-                f"{title}: validation loss {scores['loss']:.4f}, {scores['psnr']:.2f} dB{mark}"
-            )
+            psnr = f", {scores['psnr']:.2f} dB" if "psnr" in scores else ""
+            console.say(f"{title}: validation loss {scores['loss']:.4g}{psnr}{mark}")
         if callback:
             callback(line)
 
     # On a CPU the steps need the cores themselves, and one loader keeps up with them.
     loaders = None if devices.device_memory() else 1
-    batches = ahead(loop.batch, range(kept_step, plan.steps), loaders)
+    steps = range(kept_step, plan.steps)
+    batches = (
+        ahead(loop.batch, steps, loaders) if loop.reads_ahead else (loop.batch(n) for n in steps)
+    )
     with (
         _deferred_stops() as is_asked_to_stop,
         console.progress("Training", plan.steps, kept_step) as bar,

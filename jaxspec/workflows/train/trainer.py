@@ -19,14 +19,14 @@ from jaxspec.imaging import Camera
 from jaxspec.io.run import write_system
 from jaxspec.losses import WeightedLoss
 from jaxspec.networks.architecture import Architecture
-from jaxspec.reconstruct import Network, Origin, System, Wiener, build_pretrained
+from jaxspec.reconstruct import IterativeWiener, Network, Origin, System, Wiener, build_pretrained
 from jaxspec.reconstruct.probe import check_no_hidden_module
 from jaxspec.training import linear, step
 from jaxspec.training.batches import sharded_batch
 from jaxspec.training.loop import Checkpoint, Loop
 from jaxspec.training.options import InputSettings
 from jaxspec.training.plan import Plan, clipped
-from jaxspec.training.validation import validate, validation_trials
+from jaxspec.workflows.train.checks import readings_of
 from jaxspec.workflows.train.data import TrainingData, keys
 from jaxspec.workflows.train.running import Callback, run
 
@@ -74,14 +74,13 @@ class Trainer:
         loop = Loop(
             self.plan,
             mesh,
-            functools.partial(sharded_batch, data.sampler(self.plan), mesh=mesh),
+            functools.partial(sharded_batch, self._sampler, mesh=mesh),
             lambda state, batch, n: step.train_step(state, fixed, batch, n, update, mesh),
             lambda state, batch: step.program_bytes(
                 step.train_step, state, fixed, batch, 0, update, mesh
             ),
-            lambda model: validate(
-                validation_trials(data.regions, grid, self.system(model)), update.loss
-            ),
+            lambda model: data.validate(self.system(model), self.plan),
+            reads_ahead=not fixed.front,
         )
 
         def publish(into: Path, model: step.Model) -> None:
@@ -108,7 +107,8 @@ class Trainer:
             "adam", plan.learning_rate
         )
         return {
-            "camera": camera.name or f"a camera of {len(camera.names)} channels",
+            "camera": camera.name
+            or (camera.names[0] if camera.function else f"a camera of {len(camera)} channels"),
             "network": dataclasses.asdict(self.network) if is_built_in else network,
             "input": dataclasses.asdict(self.inputs),
             "augment": dataclasses.asdict(plan.update.augment),
@@ -133,7 +133,7 @@ class Trainer:
         """
         if front:
             check_no_hidden_module(front)
-        arguments = self.fresh().last, self._start[1], self.data.sampler(self.plan)(0)
+        arguments = self.fresh().last, self._start[1], self._sampler(0)
         leaves, tree = jax.tree.flatten(arguments)
 
         def flat_step(*leaves: Any) -> list[Any]:
@@ -144,6 +144,12 @@ class Trainer:
         given = jax.tree.leaves([self.network, front, self.parameters])
         digest = fingerprint([array_digest(given), jax.jit(flat_step).lower(*leaves).as_text()])
         return {"settings": self.settings(camera), "data": {"program": digest}}
+
+    @functools.cached_property
+    def _sampler(self) -> Any:
+        return (self.data.estimate_sampler if self._start[1].front else self.data.sampler)(
+            self.plan
+        )
 
     @functools.cached_property
     def _start(self) -> tuple[step.Model, step.Fixed]:
@@ -157,8 +163,10 @@ class Trainer:
             parts = self.network, self.inputs, camera, data.front, data.pixels
             network = linear.built_in_network(*parts).initialised(weights_key)
         else:
-            bands, readings = len(camera.wavelengths), camera.operator.curve_map(1, 1).size
-            stage = stages.direct(bands if self.sees_front else readings)
+            bands, patch = len(camera.wavelengths), (self.plan.patch, self.plan.patch)
+            stage = stages.direct(
+                bands if self.sees_front else readings_of(camera, patch).shape[-1]
+            )
             network = Network.of(
                 self.network, bands, stage, data.front if self.sees_front else None
             )
@@ -168,11 +176,15 @@ class Trainer:
                 "`camera`: only one that is simulated at each step can be learned",
             )
             require(
-                isinstance(network.front, Wiener | None),
+                isinstance(network.front, Wiener | IterativeWiener | None),
                 "`front`: only Wiener can follow a camera that is being learned",
             )
             prior = network.front and data.prior
             network = dataclasses.replace(network, front=None)
-        return step.Model(network, self.parameters), step.Fixed(
-            camera.unlabelled(), prior, steps_key
-        )
+        fixed = step.Fixed(camera.unlabelled(), prior, steps_key)
+        if getattr(network, "front", None) is data.front and data.reuses_estimates(self.plan):
+            fixed, network = (
+                fixed._replace(front=data.front),
+                dataclasses.replace(network, front=None),
+            )
+        return step.Model(network, self.parameters), fixed
