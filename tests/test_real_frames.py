@@ -148,6 +148,12 @@ def test_one_pure_colour_is_no_misfit(model):
         assert estimated(js.load(model), raw(red)).misfit is None
 
 
+@pytest.mark.parametrize("centre", [480, 505, 530, 590])
+def test_one_narrow_colour_is_neither_flattened_nor_refused(model, centre):
+    led = WHITE * (0.02 + 0.9 * np.exp(-(((np.array(FINE) - centre) / 12) ** 2)))
+    assert estimated(js.load(model), raw(led)).misfit is None
+
+
 def test_a_white_that_fits_vouches_for_a_narrow_colour(model):
     green = lit(WHITE * (0.03 + 0.8 * np.exp(-(((np.array(FINE) - 530) / 12) ** 2))))
     assert estimated(js.flat_field(model, lit(WHITE), lit(0 * WHITE)), green).misfit is None
@@ -221,6 +227,25 @@ def test_a_white_has_its_own_dark(model, with_full_white):
         model, white, lit(0 * WHITE), white_dark=white_dark, exposure=2, white_exposure=1
     )
     assert rmse(system.recover(lit(SCENE)).values) < 1.1 * rmse(with_full_white.values)
+
+
+def test_one_dark_serves_two_stated_exposures_only_if_it_may_be_an_offset(model):
+    def frames(dark, of_white):
+        white = lit(WHITE, 1, black=of_white)
+        js.flat_field(model, white, lit(0 * WHITE, black=dark), exposure=4, white_exposure=1)
+
+    def cubes(dark, of_white):
+        lines = np.ones((20, 32, 1))
+        files = {
+            "white": scanned("white", of_white + 700 * lines),
+            "dark": scanned("dark", dark * lines),
+        }
+        js.read_cube(scanned("scene", dark + 560 * lines), **files, exposure=4, white_exposure=1)
+
+    for read in frames, cubes:
+        read(64, 64)
+        with pytest.raises(js.InputError, match="`white_dark`"):
+            read(200, 50)
 
 
 @pytest.mark.parametrize(

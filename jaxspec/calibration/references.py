@@ -25,6 +25,7 @@ They are NaN where they are not known.
 
 _MOST_CLIPPED = 0.01  # Of a white reference's readings.
 _MOST_DARK_CURRENT = 0.05  # Of white: the most that a dark at another exposure may be off by.
+_USUAL_BLACK = 1 / 16  # Of full scale: the highest offset that sensors commonly add.
 UNLIT = 0.05
 """Of a field's brightest. Dimmer parts, as outside an image circle, are of no use."""
 
@@ -80,6 +81,13 @@ def check_dark_serves(dark: np.ndarray, share: np.ndarray, white: np.ndarray, ro
         f"`dark` has another exposure, and a dark level may grow with that; give a `{role}` at "
         "this one's, or `black_level` for the part that stays the same",
     )
+
+
+def check_one_dark_serves(
+    dark: np.ndarray, share: np.ndarray, white: np.ndarray, role: str, full_scale: float = 1.0
+) -> None:
+    """The same for stated exposures, where no file gives a black level: a usual one is assumed."""
+    check_dark_serves((dark - _USUAL_BLACK * full_scale).clip(0), share, white, role)
 
 
 def check_saturation(share: float) -> None:

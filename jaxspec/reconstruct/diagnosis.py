@@ -73,6 +73,9 @@ def check_frame(
 
     as_given = explain(_Hypothesis(""))
     misfit, best_lead, advice = as_given.misfit, 0.0, None
+    cells = places[:, prior.used].clip(_DARKEST / 100)
+    if misfit > _SUSPECT and prior.is_narrow_colour(cells, floor, as_given):
+        return
     for hypothesis in _hypotheses(prior, doubts, misfit > _SUSPECT):
         fit = explain(hypothesis)
         lead = weights @ (fit.evidence - as_given.evidence) - hypothesis.needed_lead

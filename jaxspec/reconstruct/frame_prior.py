@@ -11,7 +11,7 @@ from jaxspec.arrays import AnyArray, in_float64, pytree, static
 from jaxspec.imaging import Camera
 from jaxspec.priors import GaussianPrior
 from jaxspec.reconstruct.cell_means import CellMeans
-from jaxspec.reconstruct.likelihood import CellModel, cell_model
+from jaxspec.reconstruct.likelihood import CellModel, Explanation, cell_model
 from jaxspec.reconstruct.wiener import among_readings
 from jaxspec.reconstruct.windows import Span, window_of
 
@@ -20,6 +20,9 @@ SHIFTS = np.arange(-10, 11)
 
 _SMOOTH = 0.1  # Of the range of bands: the scale over which unknown spectra vary.
 _ANY_SCENE = 0.05  # Their share, so that a scene unlike the prior's is not blamed on the camera.
+_NARROW, _PEAK = 8.0, 100  # A peak's standard deviation in nm, and its power.
+_COST_OF_A_PEAK = 5.0  # In nats, as such scenes are rare and the peak may lie anywhere.
+_FEWEST_FOR_A_PEAK = 8  # Cells. Some peak would explain any means of fewer.
 _DETAIL, _ROUGHNESS = 0.1, 0.002  # Of the brightness: what varies by tile, and by band.
 
 
@@ -70,9 +73,27 @@ class FramePrior:
         """The model at no shift, if scenes may also be unlike the prior's."""
         return self._model(self.responses, _ANY_SCENE)
 
-    def _model(self, responses: np.ndarray, unknown_share: float = 0.0) -> CellModel:
+    @functools.cached_property
+    def narrow(self) -> list[CellModel]:
+        """The same for each place of one narrow peak in the spectrum, as an LED makes."""
+        nm = np.array(self.camera.wavelengths)
+        offsets = (nm - np.arange(nm[0], nm[-1], _NARROW / 2)[:, None, None]) / _NARROW
+        # The further terms let the peak's place and width vary.
+        shapes = np.exp(-(offsets**2) / 2) * offsets ** np.c_[0, 1, 2].T / np.c_[1, 2, 2].T
+        return [self._model(self.responses, _ANY_SCENE, each.T @ each) for each in shapes]
+
+    def is_narrow_colour(self, cells: np.ndarray, floor: float, fit: Explanation) -> bool:
+        """Check whether exact curves and one narrow peak explain these means better than a fit."""
+        models = self.narrow if len(self.responses) >= _FEWEST_FOR_A_PEAK else ()
+        rivals = (Explanation(model, cells, floor).evidence_if_exact for model in models)
+        return any(np.median(rival - fit.evidence) > _COST_OF_A_PEAK for rival in rivals)
+
+    def _model(
+        self, responses: np.ndarray, unknown_share: float = 0.0, peak: np.ndarray | float = 0.0
+    ) -> CellModel:
         camera, moment = self.camera, np.asarray(self.scenes.rings[0], float)
-        moment = moment + unknown_share * np.diag(moment).mean() * smooth_spectra(len(moment))
+        unknown = unknown_share * smooth_spectra(len(moment)) + _PEAK * peak
+        moment = moment + np.diag(moment).mean() * unknown
         if camera.doubt is None:
             return cell_model(responses, moment)
         channels = np.asarray(camera.operator.curve_map(*camera.tile_shape))[self.used]

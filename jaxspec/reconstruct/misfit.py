@@ -60,6 +60,7 @@ def fit_misfit(prior: FramePrior, means: CellMeans, phase: tuple[int, int]) -> M
     lenient = Explanation(prior.lenient, drawn, floor)
     if_exact = np.maximum(fits[0].evidence_if_exact, lenient.evidence_if_exact)
     is_clear = np.median(fits[shift].evidence - if_exact) >= _CLEAR_EVIDENCE
+    is_clear = is_clear and not prior.is_narrow_colour(drawn, floor, fits[shift])
     if not (is_clear or (prior.corner_shift and len(fits) > 1)):
         return None
 

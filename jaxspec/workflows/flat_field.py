@@ -9,7 +9,7 @@ import numpy as np
 from jaxspec.arrays import Numbers, as_floats
 from jaxspec.calibration.adaptation import Conditions, adapt
 from jaxspec.calibration.flat_field import average, with_panel
-from jaxspec.calibration.references import stated_for
+from jaxspec.calibration.references import check_one_dark_serves, stated_for
 from jaxspec.console import say_once
 from jaxspec.datasets.lights import extended, load_light, target_reflectance
 from jaxspec.datasets.tables import TableReader
@@ -107,6 +107,12 @@ def flat_field(
     field = read_references(sensor, settings, white, dark, flat, white_dark, panel)
     if field and exposures:
         field = field._replace(exposure=None)
+        if field.white is not None and (dark is None or white_dark is None):
+            longer, level = exposures[0] / exposures[1], field.dark.mean(axis=(0, 1))
+            if dark is None:
+                check_one_dark_serves(level, longer, field.white * longer, "dark")
+            else:
+                check_one_dark_serves(level, 1 / longer, field.white, "white_dark")
     if field and is_ratio:  # The levels that were given are those of the raw references.
         settings = FrameSettings(phase=settings.phase)
     references = References(settings, holds, keep_order, not no_fit, not no_align)

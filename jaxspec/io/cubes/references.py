@@ -105,7 +105,7 @@ def levels(
         if not stated and np.any(longer != 1):
             say_once(f"{white.format} is scaled to the cube's exposure, as their files state them.")
         factor = factor * longer[bands]
-        scene.check_dark(factor * field(_sample(cube)), bool(stated))
+        scene.check_dark(factor * field(_sample(cube)), longer[bands] if stated else None)
     elif stated or "flat" in opened:
         factor, field = stated[0][bands] / stated[0].max() if stated else 1, scene.shading(cube)
     else:
@@ -180,8 +180,11 @@ class _Scene(NamedTuple):
         )
         return level, self.shading(self.cube)
 
-    def check_dark(self, white: np.ndarray, is_stated: bool) -> None:
-        """Refuse a dark that shows a scene, or is of another exposure, beside this white signal."""
+    def check_dark(self, white: np.ndarray, stated: np.ndarray | None) -> None:
+        """Refuse a dark that shows a scene, or is of another exposure, beside this white signal.
+
+        `stated` is the cube's exposure over the white's, if the user gave those.
+        """
         if not (dark := self.opened.get("dark")):
             return
         level = self.read(dark)(_sample(dark)) - self.dark(dark)(_sample(dark))
@@ -190,8 +193,12 @@ class _Scene(NamedTuple):
             contrast <= _MOST_IN_THE_DARK * abs(np.nanmean(white)),
             "`dark`: shows light; is it a scene, or is it swapped with `white`?",
         )
-        if not is_stated:
+        if stated is None:
             references.check_dark_serves(level, self.longer_than(dark)[self.bands], white, "dark")
+        elif "white_dark" not in self.opened:
+            signal = white / stated
+            top = 2 ** np.ceil(np.log2(np.max(signal, where=np.isfinite(signal), initial=1)))
+            references.check_one_dark_serves(level, 1 / stated, signal, "white_dark", top)
 
     def longer_than(self, white: Contents) -> np.ndarray:
         """Give each band's exposure over a reference's, as their files state them."""

@@ -70,8 +70,7 @@ def read_frames(source: Any, camera: Camera) -> list[Stored]:
     with blame("`frames`"):
         require(not isinstance(source, list) or source, "there are none")
         planes = _of_function(source, camera) if camera.function else _of_sensor(source, camera)
-        frames = [Stored(np.dstack(each).astype(np.float32).view, 0) for each in planes]
-    return frames
+        return [Stored(np.dstack(each).astype(np.float32).view, 0) for each in planes]
 
 
 def _of_sensor(source: Any, camera: Camera) -> Any:
