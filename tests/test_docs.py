@@ -40,6 +40,15 @@ def test_a_pages_python_runs_and_its_assertions_hold(page):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("number", range(3))
+def test_each_camera_example_is_short_and_runs_alone(number):
+    program = blocks("python", PAGES[ROOT / "docs/cameras.md"])[number]
+    assert "assert " in program
+    assert len(program.splitlines()) < 25
+    exec(compile(program, "cameras.md", "exec", dont_inherit=True), {"__name__": __name__})
+
+
+@pytest.mark.slow
 def test_the_training_pages_example_runs(capsys):
     exec(blocks("python", PAGES[ROOT / "docs/training.md"])[-1], {})
     assert "'step': 20" in capsys.readouterr().out

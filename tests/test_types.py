@@ -116,15 +116,6 @@ def test_a_crop_keeps_each_pixel_in_its_place():
     assert (c + a * 1.5, f + e * 1.5) == (100 + 2 * 4.5, 50 - 2 * 3.5)  # Pixel (1, 1) was (3, 4).
 
 
-def test_an_asymmetric_psf_is_never_made_symmetric():
-    psf = np.array([[0, 0, 0], [0, 1, 1], [0, 0, 0]])
-    with pytest.raises(js.InputError, match="flipped"):
-        js.build_camera(FILTERS, blur=psf)
-    read = jax.jit(lambda blur: js.build_camera(FILTERS, blur=blur).operator(jnp.asarray(ONES)))
-    assert np.isnan(read(psf)).all()
-    assert np.isfinite(read(psf + psf[:, ::-1])).all()
-
-
 SPECTRA = js.Curves(
     np.random.default_rng(0).uniform(0.1, 0.9, (20, 6)), GRID, list("abcdefghijklmnopqrst")
 )
