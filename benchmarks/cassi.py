@@ -19,6 +19,7 @@ import jaxspec as js
 from jaxspec.evaluation.scoring import trials
 from jaxspec.reconstruct import System
 from jaxspec.settings import AugmentSettings
+from jaxspec.training.plan import clipped, schedule
 
 SIDE, BANDS = 128, len(js.VISIBLE)
 MASK = np.float32(np.random.default_rng(0).random((SIDE, SIDE)) < 0.5)
@@ -61,7 +62,8 @@ def main(peer_python: str | None = None, steps: int = 4000) -> None:
     """The network's settings were chosen on the validation scenes."""
     scenes = js.load_scenes("cave").with_validation()
     first, started = js.fit_reconstructor(CAMERA, scenes), time.perf_counter()
-    plan: dict[str, Any] = {"steps": steps, "batch": 12, "learning_rate": 2e-3, "epochs": 1}
+    muon = clipped("muon", schedule("cosine", 2e-3, steps))
+    plan: dict[str, Any] = {"steps": steps, "batch": 12, "optimizer": muon, "epochs": 1}
     tinted = AugmentSettings(tint=0.15)
     mine = js.train("compact", CAMERA, scenes, front=first, loss=scene_rmse, augment=tinted, **plan)
     print(f"Training took {time.perf_counter() - started:.0f} s in all.")

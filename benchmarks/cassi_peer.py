@@ -14,7 +14,7 @@ import scico.numpy as snp
 from scico import functional, linop, loss
 from scico.optimize import PDHG
 
-SETTINGS = (0.02, 6), (0.01, 15), (0.03, 15), (0.01, 3)
+SETTINGS = (0.01, 3), (0.004, 3), (0.01, 1.5), (0.003, 1), (0.001, 2)
 """The weight of the variation, and how much more it counts across bands than across pixels."""
 STEPS = 300, 1000
 BALANCE = 12  # Of the primal and dual step sizes. From 3 to 15, more converged sooner.

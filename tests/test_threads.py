@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 
 import jaxspec as js
-from jaxspec.datasets.priors import packaged_priors
-from jaxspec.reconstruct import build_wiener
 from tests.commands import CASES, read
 
 LIMIT = 240  # Seconds, for work that takes a tenth of that.
@@ -96,13 +94,10 @@ def test_a_program_ends(program):
     python("-c", program)
 
 
-def test_a_vast_tile_is_refused_before_any_scene_is_read():
+def test_a_vast_tile_is_iterated_on_and_refused_by_the_methods_that_would_fill_the_memory():
     tile = np.random.default_rng(0).integers(4, size=(128, 128))
     camera = js.build_camera(js.band_passes([450, 520, 590, 660], 80), tile)
-    for fit in (
-        lambda: js.fit_reconstructor(camera),
-        lambda: js.train("compact", camera, "synthetic"),
-        lambda: build_wiener(packaged_priors(js.VISIBLE).gaussian, camera),
-    ):
+    assert isinstance(js.fit_reconstructor(camera).reconstructor, js.reconstruct.IterativeWiener)
+    for method in "mixture", "sparse", "bilinear":
         with pytest.raises(js.InputError, match="the tile is 128 x 128"):
-            fit()
+            js.fit_reconstructor(camera, method=method)

@@ -21,6 +21,7 @@ from jaxspec.reconstruct.base import (
     Reconstructor,
     Values,
 )
+from jaxspec.reconstruct.iterative import IterativeWiener
 
 _DIMMEST = 0.25  # Of the typical level. Colours darker than this are mostly noise.
 _CORRECTION = 0.25  # Of a pixel's level, so that the network's output is near unit scale.
@@ -42,6 +43,8 @@ class Network:
             filter.
         weights: The module's learned arrays, by their path.
         state: Its arrays that are not learned by gradient, such as batch norm's statistics.
+        feedback: The share of an iterative front's estimate of the unexplained readings that is
+            added to the result. Training does without it.
     """
 
     architecture: Architecture | OwnModule = static()
@@ -53,6 +56,7 @@ class Network:
     block: tuple[int, int] = static(default=(1, 1))
     weights: dict[str, AnyArray] = dataclasses.field(default_factory=dict)
     state: dict[str, AnyArray] = dataclasses.field(default_factory=dict)
+    feedback: float = static(default=0.0)
 
     @classmethod
     def of(cls, module: Any, bands: int, stage: InputStage, front: Any = None) -> "Network":
@@ -64,7 +68,10 @@ class Network:
         return cls(architecture, bands, stage, front, weights=weights, state=state)
 
     def __call__(self, readings: Readings) -> Values:
-        return self.batched(readings[None])[0][0]
+        estimate = self.batched(readings[None])[0][0]
+        if not (self.feedback and isinstance(self.front, IterativeWiener)):
+            return estimate
+        return estimate + self.feedback * self.front(readings - self.front.operator(estimate))
 
     def batched(
         self, readings: Float[Array, "batch h w r"], key: Array | None = None

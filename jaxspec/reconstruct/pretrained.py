@@ -202,7 +202,9 @@ def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:
         trailing=_by_tile(wiener, slice(SPECTRA, None)),
         operator=_by_cell(seeing.operator),
         noise=camera.reading_noise,
-        whites=whites if camera.tile is None else whites[camera.tile.ravel()],
+        whites=whites
+        if camera.tile is None
+        else whites.reshape(camera.shots, -1)[:, camera.tile].ravel(),
         code=_code(wiener, seeing, in_coordinates.mean, float(expected), gain),
         spectra=spectra,
         typical_error=np.array([prior.calibration * expected]),
@@ -217,7 +219,7 @@ def _by_cell(operator: Operator) -> Operator:
     if (tile := operator.tile) is None:
         return operator
     cells = np.arange(tile.size).reshape(tile.shape)
-    return Operator(operator.responses[tile.ravel()], cells, operator.spread)
+    return Operator(operator.responses[..., tile.ravel(), :], cells, operator.spread)
 
 
 def _code(wiener: Wiener, camera: Camera, mean: AnyArray, error: float, gain: float) -> np.ndarray:

@@ -17,6 +17,7 @@ from jaxspec.training.plan import Plan
 from jaxspec.training.scenes import Sample, Stored
 
 _REUSE = 8  # How often a pixel of an estimate is trained on, on average.
+_TRIES = 3  # Places for each crop, as a flat one would waste its solve.
 _MOST_HELD, _MOST_BYTES = 64, 2**30
 
 
@@ -40,6 +41,7 @@ class EstimateSampler:
             plan.batch,
             Sampler((), (), plan.batch, patch, UNCHANGED, plan.seed),
         )
+        crops = dataclasses.replace(crops, tries=_TRIES)
         self._per_step = plan.batch * math.prod(patch) / (rows * cols * _REUSE)
         fitting = _MOST_BYTES // (8 * rows * cols * len(camera.wavelengths)) + 1
         self._held = min(_MOST_HELD, fitting, math.ceil(plan.steps * self._per_step * _REUSE / 2))

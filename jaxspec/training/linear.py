@@ -27,6 +27,7 @@ from jaxspec.training.options import InputSettings
 from jaxspec.training.scenes import Sample, Stored
 
 _PARTS = 32  # Of a scene, of which one at a time is held in float64.
+_FEEDBACK = 0.5  # Chosen for a coded aperture. All of it would bring back Wiener's noise.
 
 
 class Pixels(NamedTuple):
@@ -165,7 +166,8 @@ def built_in_network(
     if is_compact and not architecture.width:
         width = round(architecture.size(bands)[0] * math.prod(block) ** 0.5)
         architecture = dataclasses.replace(architecture, width=width)
-    return Network(architecture, bands, stage, front, linear, jnp.array([pixels.typical]), block)
+    typical, feedback = jnp.array([pixels.typical]), _FEEDBACK if camera.function else 0.0
+    return Network(architecture, bands, stage, front, linear, typical, block, feedback=feedback)
 
 
 def _responses(shown: InputSettings, camera: Camera, pixels: Pixels) -> AnyArray:
