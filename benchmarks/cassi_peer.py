@@ -14,9 +14,9 @@ import scico.numpy as snp
 from scico import functional, linop, loss
 from scico.optimize import PDHG
 
-SETTINGS = (0.01, 3), (0.004, 3), (0.01, 1.5), (0.003, 1), (0.001, 2)
+SETTINGS = (0.01, 3), (0.003, 1), (0.003, 0.4), (0.003, 0.15), (0.0015, 0.4)
 """The weight of the variation, and how much more it counts across bands than across pixels."""
-STEPS = 300, 1000
+STEPS = 300, 600
 BALANCE = 12  # Of the primal and dual step sizes. From 3 to 15, more converged sooner.
 
 

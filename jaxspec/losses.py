@@ -1,6 +1,7 @@
 """Losses for training. A loss is any function, and is given the arguments that it names."""
 
 import dataclasses
+import difflib
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -52,12 +53,18 @@ def wanted_by(
 ) -> dict[str, str]:
     """Say what each of a loss's or a metric's parameters is given, or refuse one that is unknown.
 
-    One that names nothing but a `mask` may call the estimate and the truth what it likes.
+    One that names nothing but a `mask` may call the estimate and the truth what it likes, unless
+    that looks like a slip for another name.
     """
     parameters = inspect.signature(function).parameters.values()
     wanted = {each.name: each.name for each in parameters if each.name in OFFERED}
     if wanted.keys() <= {"estimate", "truth", "mask"}:
-        names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        names = [
+            each.name
+            for each in parameters
+            if each.kind <= each.POSITIONAL_OR_KEYWORD and each.default is each.empty
+            if each.name in OFFERED or not difflib.get_close_matches(each.name, OFFERED[2:], 1, 0.8)
+        ]
         missing = [name for name in OFFERED[:2] if name not in wanted]
         wanted |= dict(
             zip([name for name in names[:2] if name not in wanted], missing, strict=False)

@@ -70,7 +70,7 @@ class Protocol:
         least = 2 * self.border + SSIM_WINDOW
         require(
             min(height, width) >= least,
-            f"{height} x {width} pixels are too few for this protocol, which needs {least} a side",
+            f"{height} x {width} pixels are too few: a border of {self.border} needs {least}",
         )
         return slice(self.border, height - self.border), slice(self.border, width - self.border)
 

@@ -68,12 +68,26 @@ def tile(camera: Camera, axes: Axes | None = None) -> Axes:
 
 
 def spectra(cubes: Any, pixels: Sequence[Sequence[int]], axes: Axes | None = None) -> Axes:
-    """Draw the spectra at these (row, column) pixels: a colour a pixel, and a line style a cube."""
+    """Draw the spectra at these (row, column) pixels, with a line style for each cube."""
     axes, named = _on(axes), cubes if isinstance(cubes, Mapping) else {"": cubes}
+    require(np.shape(pixels)[1:] == (2,), "`pixels`: give a list of (row, column) pairs")
     for number, (name, shown) in enumerate(zip(named, _cubes(*named.values()), strict=True)):
         for place, (row, col) in enumerate(pixels):
-            style, label = drawing.LINES[number % 4], f"{name} ({row}, {col})".strip()
-            axes.plot(shown.wavelengths, shown.values[row, col], style, c=f"C{place}", label=label)
+            require(
+                max(row - shown.shape[0], col - shown.shape[1]) < 0,
+                f"`pixels`: ({row}, {col}) is outside the cube",
+            )
+            line, marker = drawing.LINES[number % 4], ("", ".", "x")[number // 4 % 3]
+            colour = f"C{place if len(pixels) > 1 else number}"
+            label = drawing.wrapped(f"{name} ({row}, {col})".strip())
+            axes.plot(
+                shown.wavelengths,
+                shown.values[row, col],
+                ls=line,
+                marker=marker,
+                c=colour,
+                label=label,
+            )
     axes.set(xlabel="Wavelength (nm)", ylabel="Fraction of full scale")
     drawing.legend_beside(axes)
     return axes

@@ -90,3 +90,8 @@ def _own_code(files: list[Any]) -> str | None:
     ]
     trees = sorted(ast.dump(ast.parse(file.read_bytes())) for file in own)
     return hashlib.sha256("".join(trees).encode()).hexdigest() if trees else None
+
+
+def own_code(config: str | None) -> list[Any]:
+    """List the objects of the recipe that `--config` names, among which is the user's own code."""
+    return list(run_recipe(config).objects.values()) if config else []

@@ -51,7 +51,7 @@ def test_a_run_folder_has_the_stored_keys(finished):
         "wavelengths names responses tile exposure parts noise encoding target"
     )
     assert list(camera["encoding"]) == ["transfer", "bits", "black", "white", "jpeg"]
-    assert list(metrics["test"]) == ["psnr", "rmse", "mrae", "ssim", "sam"]
+    assert list(metrics["test"]) == ["psnr", "rmse", "mrae", "ssim", "sam", "mpsnr", "ergas"]
     assert all(metrics["test"]["mrae"] < row["mrae"] for row in metrics["baselines"].values())
     assert "http" not in "".join(
         part.partition('"')[2] for part in (finished / "report.html").read_text().split("base64,")

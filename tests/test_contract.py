@@ -42,6 +42,7 @@ NETWORKS = {
 }
 METHODS = ["linear", "polynomial", "demosaiced", "wiener", "mixture", "sparse", "mosaic network"]
 METHODS += ["ppid", "pretrained", "blurred wiener", "blurred mixture", "blurred pretrained"]
+METHODS += ["iterative"]
 
 
 def random(*shape):
@@ -63,7 +64,9 @@ def systems(catalogue, gaussian_prior, mixture_prior, dictionary_for):
     wiener, linear = build_wiener(gaussian_prior, mosaic), Linear(random(4, 16))
     on_wiener = inputs.InputStage(random(16, 4)), wiener, np.eye(16)
     blurred = dataclasses.replace(mosaic, spread=Spread.of(blur=1.0, crosstalk=0.05))
+    streaked = dataclasses.replace(mosaic, spread=Spread.of(blur=np.eye(3), crosstalk=0.05))
     return {
+        "iterative": System(streaked, build_wiener(gaussian_prior, streaked)),
         "blurred wiener": System(blurred, build_wiener(gaussian_prior, blurred)),
         "blurred pretrained": System(blurred, build_pretrained(packaged_network(), blurred)),
         "blurred mixture": System(blurred, build_mixture(mixture_prior, blurred)),
@@ -136,7 +139,7 @@ def test_both_derivatives_match_finite_differences_under_jit_and_vmap(system):
 def test_parts_give_the_whole(system, scenes):
     _, reach, local = system.reconstructor.footprint
     if not local:
-        pytest.skip("attention sees each part's own pixels")
+        pytest.skip("attention and iteration see each part's own pixels")
     frame, tolerance = frame_for(system, 6 * reach + 23, 5 * reach + 29), 2e-5
     if isinstance(system.reconstructor, Pretrained):  # It is within half an 8-bit step, on scenes.
         cube = scenes[0].load().crop(*map(slice, frame.shape))

@@ -149,7 +149,7 @@ def test_two_slurm_tasks_enumerate_as_one_does(tmp_path):
 @pytest.mark.slow
 def test_a_failure_in_the_leader_ends_the_job(training, tmp_path):
     leader, other = launch_two([*training, "--protocol", "ntire2022"], tmp_path)
-    assert "too few for this protocol" in finish(leader, 2)[1]
+    assert "too few: a border of 128" in finish(leader, 2)[1]
     other.communicate(timeout=60)
     assert other.returncode
 

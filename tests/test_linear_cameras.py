@@ -76,6 +76,41 @@ def test_its_adjoint_is_the_transpose_and_gives_the_scenes_size(forward):
     assert np.vdot(back, scene) == pytest.approx(np.vdot(readings, forward(scene)), abs=1e-3)
 
 
+@pytest.mark.parametrize("size", [(12, 18), (7, 15)])
+def test_a_functions_ffts_run_as_products_that_cannot_deadlock(size):
+    def forward(x, xp=jnp):
+        halved = xp.fft.rfft2(x, axes=(0, 1)) * (1 + 2j)
+        whole = xp.fft.ifft(xp.fft.fftn(x)[::-1], axis=1)
+        return xp.fft.irfft2(halved, x.shape[:2], axes=(0, 1)) + (whole.real - whole.imag) / 100
+
+    camera, scene = js.linear_camera(forward, GRID), random(*size, BANDS)
+    np.testing.assert_allclose(camera.operator(scene), forward(np.float64(scene), np), atol=1e-5)
+    assert "fft_type" not in str(jax.make_jaxpr(camera.operator.adjoint)(scene))
+
+
+def test_cameras_beside_one_that_crops_are_scored_on_its_pixels(gaussian_prior, crops):
+    cameras = js.linear_camera(cassi, GRID, size=(32, 40)), js.build_camera(FILTERS, TILE)
+    systems = {str(n): js.fit_reconstructor(c, prior=gaussian_prior) for n, c in enumerate(cameras)}
+    table = js.evaluate(systems, crops[:1], metrics={"sum": lambda truth: truth.sum()})
+    expected = pytest.approx(crops[0].values[8:40, 12:52].sum(), rel=1e-5)
+    assert [scores["sum"] for scores in table.values()] == [expected] * 2
+
+
+def test_the_commands_take_a_function_from_a_recipe(tmp_path, gaussian_prior, crops):
+    (recipe := tmp_path / "mine.py").write_text(
+        "from jaxspec.settings import TrainSettings as get_config\n"
+        "from tests.test_linear_cameras import cassi\n"
+        "def get_objects():\n    return {'like': cassi}\n"
+    )
+    js.write_cube(cube := tmp_path / "cube.h5", crops[0])
+    model = js.save(js.fit_reconstructor(CASSI, prior=gaussian_prior), tmp_path / "run")
+    flags, frame = ["--model", str(model), "--config", str(recipe)], tmp_path / "frame.npy"
+    assert main(["simulate", str(cube), *flags, "--out", str(frame)]) == 0
+    assert np.std(np.load(frame) - cassi(crops[0].values)) == pytest.approx(0.002, rel=0.1)
+    assert main(["evaluate", "--scenes", str(cube), *flags, "--out", str(tmp_path / "out")]) == 0
+    assert main(["reconstruct", str(frame), *flags, "--out", str(tmp_path / "cubes")]) == 2
+
+
 def test_its_responses_are_its_mean_readings_of_an_even_scene():
     curves = random(3, BANDS)
     camera = js.linear_camera(lambda x: x[::2] @ curves.T, GRID)

@@ -38,6 +38,7 @@ def consistent(estimate, readings, operator):
         lambda a, b, /: (a - 2 * b).sum(),
         lambda estimate, target, scale=2: (estimate - scale * target).sum(),
         lambda *, key, estimate, truth: (estimate - key * truth).sum(),
+        lambda estimate, scale=1, *, truth: (estimate - 2 * scale * truth).sum(),
         lambda *pair: (pair[0] - 2 * pair[1]).sum(),
     ],
 )
@@ -73,6 +74,13 @@ def test_each_argument_is_what_its_name_says(scenes):
     ("network", "options", "cause"),
     [
         (Mine(), {"loss": lambda estimate, reading, operator: 0}, "takes reading, but"),
+        (Mine(), {"loss": lambda estimate, reading: 0}, "takes reading, but"),
+        (Mine(), {"loss": lambda estimate, mask: estimate[mask].sum()}, "`loss`: fails on"),
+        (
+            Mine(),
+            {"scenes": None, "frames": np.ones((1, 8, 8, 16)) / 2, "loss": consistent},
+            "holds cubes",
+        ),
         (Mine(), {"loss": lambda estimate, truth: estimate - truth}, "one number"),
         (Mine(), {"loss": lambda estimate, truth: None}, "returns nothing"),
         ("compact", {"loss": lambda estimate, truth: (estimate @ truth).sum()}, "`loss`: fails on"),
@@ -80,7 +88,7 @@ def test_each_argument_is_what_its_name_says(scenes):
         (Mine(outputs=3), {}, "a channel for each band"),
         (Mine(inputs=3), {}, r"`network`: fails on images of shape \(16, 32, 32, 1\)"),
         (Mine(), {"frames": np.zeros((8, 8))}, "either `scenes` or `frames`"),
-        (Mine(), {"scenes": None, "frames": np.zeros((8, 8))}, "takes truth, but"),
+        (Mine(), {"scenes": None, "frames": np.zeros((8, 8))}, "needs no truth"),
         (Mine(), {"scenes": None, "frames": [], "loss": consistent}, "`frames`: there are none"),
     ],
 )
@@ -126,7 +134,7 @@ def test_a_run_on_frames_learns_is_stored_and_knows_its_frames(tmp_path, scenes)
         js.train(Mine(), CAMERA, frames=frames / 2, **options)
 
 
-def test_a_functions_frames_are_used_whole():
+def test_a_functions_frames_are_used_whole(tmp_path):
     camera = js.linear_camera(lambda x: jnp.pad(x.sum(axis=2), [(0, 0), (0, 3)]), GRID)
     sizes = set()
 
@@ -134,6 +142,6 @@ def test_a_functions_frames_are_used_whole():
         sizes.add((estimate.shape[1:3], readings.shape[1:3]))
         return consistent(estimate, readings, operator)
 
-    frames = np.random.default_rng(0).random((3, 20, 27))
-    js.train(Mine(16), camera, frames=frames, front="wiener", loss=loss, **BRIEF)
+    np.save(tmp_path / "frame.npy", np.random.default_rng(0).random((20, 27)))
+    js.train(Mine(16), camera, frames=tmp_path, front="wiener", loss=loss, **BRIEF)
     assert ((20, 24), (20, 27)) in sizes

@@ -19,13 +19,14 @@ def test_default_protocol_matches_scikit_image_and_the_formulas(scenes):
         "mrae": np.mean(np.abs(clipped - truth) / np.maximum(truth, 0.01)),
         "sam": np.degrees(np.arccos(np.sum(clipped[5:] * truth[5:], axis=-1) / lengths)).mean(),
     }
-    actual = {name: float(value) for name, value in metrics.score(estimate, truth).items()}
+    scores = metrics.score(estimate, truth)
+    actual = {name: float(scores[name]) for name in expected}
     assert actual == pytest.approx(expected, rel=1e-4)
 
 
 def test_black_scenes_and_black_estimates_are_finite():
     black = np.zeros((8, 8, 3))
-    perfect = {"psnr": 200, "rmse": 0, "mrae": 0, "ssim": 1, "sam": 0}
+    perfect = {"psnr": 200, "rmse": 0, "mrae": 0, "ssim": 1, "sam": 0, "mpsnr": 200, "ergas": 0}
     assert {k: float(v) for k, v in metrics.score(black, black).items()} == pytest.approx(perfect)
     assert metrics.sam(black, black + 1) == pytest.approx(90)
     assert np.isfinite(jax.grad(metrics.sam)(black, black)).all()

@@ -58,7 +58,7 @@ def test_a_gaussian_lens_is_scipys_filter():
     np.testing.assert_allclose(Operator(np.eye(1), spread=Spread.of(1.5))(scene), expected)
 
 
-@pytest.mark.parametrize("blur", [[[0, 1, 2]], [[1, 1]], -1, 5])
+@pytest.mark.parametrize("blur", [[[0, 1, -2]], [[1, 1]], -1, 5])
 def test_a_lens_that_cannot_be_modelled_is_refused(blur):
     with pytest.raises(InputError, match="blur"):
         Spread.of(blur)

@@ -130,6 +130,12 @@ def test_latex_has_the_spread_the_best_in_bold_and_names_as_text(table):
         table.to_latex(columns=["fid"])
 
 
+def test_a_narrow_terminal_loses_no_name_and_no_digit(table):
+    text = table.table.text(60)
+    assert max(map(len, text.splitlines())) <= 60
+    assert [cell for cell in table.table.rows[0] if cell not in text] == []
+
+
 def test_figures_name_the_models_and_share_a_scale(table, systems, cubes):
     assert "wiener" in [label.get_text() for label in table.plot().axes[0].get_yticklabels()]
     frame = systems["wiener"].simulate(cubes[0], jax.random.key(0))

@@ -325,7 +325,7 @@ def test_evaluate_compares_models_scene_by_scene(unbroken, mosaic, grid, tmp_pat
     assert [float(row["psnr"]) for row in rows] == psnr[1] + psnr[0]
     assert all(0 < float(row["delta_e"]) < 10 and row["backprojection"] for row in rows)
     page = (tmp_path / "out/evaluation.html").read_text()
-    assert ("<b>" in page, page.count("<img"), "NTIRE 2020 protocol" in page) == (False, 4, True)
+    assert ("<b>" in page, page.count("<img"), "NTIRE 2020 protocol" in page) == (False, 5, True)
     assert "exists" in refused(capsys, "evaluate", "--model", mosaic, *flags)
 
 

@@ -43,10 +43,13 @@ def trials(systems: Mapping[Any, System], scenes: Iterable[Scene]) -> Iterator[T
         for name, system in systems.items()
     }
 
+    # So that all are scored on the same pixels.
+    cropping = [s.camera for s in systems.values() if s.camera.function and s.camera.function.crops]
+
     def run(job: tuple[Any, Scene, Cube]) -> Trial:
         (name, scene, cube), system = job, systems[job[0]]
-        if system.camera.active_area or system.camera.function:
-            cube = cube.crop(*system.camera.view(cube.shape))
+        for camera in [*cropping, system.camera] if system.camera.active_area else cropping:
+            cube = cube.crop(*camera.view(cube.shape))
         stored = observe(system.camera, tested[name].recognise(scene), cube, system.origin.seed)
         with blame(scene.name):
             estimate = jax.block_until_ready(system.recover(jnp.asarray(stored)))

@@ -14,6 +14,7 @@ from jax import Array
 
 from jaxspec.arrays import AnyArray, is_traced, pytree, static
 from jaxspec.errors import InputError, require
+from jaxspec.imaging.fourier import without_ffts
 
 type Size = tuple[int, int]
 """A height and a width, in pixels."""
@@ -68,9 +69,11 @@ class LinearFunction:
             output = _apply.eval_shape(self.call, jax.ShapeDtypeStruct(shape, "f4"))
         except Exception as error:  # The user's code may raise anything.
             cause = f"{type(error).__name__}: {error}".split("\n")[0]
+            advice = "if it takes scenes of one size, give linear_camera that `size`"
+            advice = f"the camera's size is {self.size}" if self.crops else advice
+            advice = "use jax.numpy" if isinstance(error, jax.errors.JAXTypeError) else advice
             raise InputError(
-                f"`forward`: fails on a JAX array of shape {shape} ({cause}); if it takes scenes "
-                "of one size, give linear_camera that `size`"
+                f"`forward`: fails on a JAX array of shape {shape} ({cause}); {advice}"
             ) from error
         require(
             getattr(output, "ndim", 0) in (1, 2, 3) and jnp.issubdtype(output.dtype, jnp.floating),
@@ -102,7 +105,8 @@ class LinearFunction:
                 return size
         raise InputError(
             f"no scene is known to give this camera readings of shape {shape}, as one of size "
-            f"{self.size} gives {known}; give linear_camera the scene's `size`"
+            f"{self.size} gives {self.output_shape(self.size)}"
+            + ("" if self.crops else "; give linear_camera the scene's `size`")
         )
 
     @jax.jit
@@ -145,7 +149,7 @@ def name_of(code: Any) -> str:
 
 def _precisely(call: Callable, values: Array) -> Any:
     with jax.default_matmul_precision("highest"):
-        return call(values)
+        return without_ffts(lambda cube: call(cube), values)
 
 
 _apply = jax.jit(_precisely)

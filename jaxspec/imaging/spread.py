@@ -176,7 +176,9 @@ def _as_psf(blur: Numbers) -> AnyArray | None:
         f"shape {psf.shape}",
     )
     total = psf.sum(axis=(0, 1))
-    require(traced or np.all(total > 0), "`blur`: a PSF must have a positive sum")
+    require(
+        traced or np.all(total > 0), "`blur`: each PSF must have a positive sum; any bands go last"
+    )
     psf = xp.atleast_3d(psf / total)
     first = psf[..., :1]
     symmetric = (first + first[::-1] + first[:, ::-1] + first[::-1, ::-1]) / 4

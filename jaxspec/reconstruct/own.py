@@ -194,8 +194,8 @@ def _find(name: str, like: Sequence[Any]) -> Any:
 
 def _lacking(name: str) -> str:
     return (
-        f"was made with your own {name}, and a run folder holds no code; in Python give one as "
-        "like=, and to a command give `config`, a recipe whose get_objects() returns it"
+        f"was made with your own {name}, and a run folder holds no code; in Python give one of "
+        "that name as like=, and to a command give `config`, a recipe whose get_objects() has it"
     )
 
 

@@ -100,7 +100,9 @@ class Pretrained:
             for part in jnp.split(self.operator.responses, [SPECTRA], axis=-1)
         )
         others = of_trailing(trailing)
-        whites = jnp.asarray(self.whites)[self.operator.curve_map(*readings.shape[:2])]
+        whites = jnp.asarray(self.whites)[
+            self.operator.curve_map(readings.shape[0], readings.shape[1])
+        ]
         variance = self.noise.variance(readings) + (_MISFIT * whites) ** 2 + 1e-12
 
         def check(estimate: Array) -> Feedback:

@@ -190,4 +190,4 @@ def _fuse(patches: Array, span: Span, length: int) -> Array:
         return xp.reshape(total, (-1, *values.shape[2:]))[-span.output[0] :][:length]
 
     ones = (jnp if is_symbolic(blocks) else np).ones((blocks, size, *[1] * len(rest)), "f4")
-    return summed(patches) / summed(ones)
+    return jnp.divide(summed(patches), summed(ones))

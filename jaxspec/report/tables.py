@@ -209,8 +209,11 @@ def latex(comparison: Comparison, keys: Sequence[str] = ()) -> str:
     for place, key in enumerate(keys or columns(rows.values()), 1):
         figures = [row.get(key, np.nan) for row in rows.values()]
         if key in METRICS and len(lines) > 1:
-            best = lines[(np.nanargmax if key in HIGHER_IS_BETTER else np.nanargmin)(figures)]
-            best[place] = rf"\textbf{{{best[place]}}}"
+            best = lines[(np.nanargmax if key in HIGHER_IS_BETTER else np.nanargmin)(figures)][
+                place
+            ]
+            for line in (line for line in lines if line[place].split()[:1] == best.split()[:1]):
+                line[place] = rf"\textbf{{{line[place]}}}"
     # The braces keep a name that starts with a bracket or a star from the line break before it.
     first, *others = (
         rf"{{{name}}} & {' & '.join(cells)} \\"

@@ -102,6 +102,8 @@ class SimulateSettings:
     """One of the lights that --model is designed for; its first unless given."""
     wavelengths: str | None = None
     """FIRST:LAST:STEP in nm; that of the run, or else 400:700:10, unless given."""
+    config: str | None = None
+    """The recipe that supplies the function of a run's camera, if it is your own."""
     seed: int = 0
     """The seed of the noise."""
     overwrite: bool = False

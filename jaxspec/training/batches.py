@@ -63,7 +63,7 @@ class Sampler:
             if row >= self.size:
                 continue
             scene, tried, (down, across) = sources[row], corners[row], flips[row]
-            corner = _busiest(scene, tried, shape[1]) if self.tries > 1 else tried[0]
+            corner = _busiest(scene, tried, int(shape[1])) if self.tries > 1 else tried[0]
             planes = scene.read(corner[0], corner[1], self.patch)[::down, ::across]
             if row < mixed_in:
                 planes[..., :-1] *= self.dimming

@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,7 +29,7 @@ from jaxspec.report import page, tables
 from jaxspec.report.maps import thinned
 from jaxspec.report.table import Table
 from jaxspec.scene import Scene
-from jaxspec.spectra import Grid
+from jaxspec.spectra import Grid, as_list
 from jaxspec.tasks import Readout
 from jaxspec.tasks.learned import Learned
 
@@ -58,7 +60,10 @@ class Evaluation(Comparison):
 
     def to_latex(self, path: str | Path | None = None, columns: Sequence[str] = ()) -> str:
         """Give it for LaTeX's booktabs, with only these `columns` if any, and write it likewise."""
-        text = tables.latex(self, columns)
+        require(
+            isinstance(path, str | PathLike | None), "`path`: give a file; the `columns` go by name"
+        )
+        text = tables.latex(self, as_list(columns))
         if path:
             write_text(Path(path), text)
         return text
@@ -133,6 +138,10 @@ def evaluate(
     """
     named = systems if isinstance(systems, Mapping) else {"system": systems}
     require(named and all(given != [] for given in named.values()), "`systems`: there are none")
+    require(
+        all(isinstance(n, Integral) for n in (seeds, border or 0)),
+        "`seeds`, `border`: give whole numbers",
+    )
     within("seeds", seeds, 1, _MOST_SEEDS)
     within("border", border, 0, 2**15)
     require(
@@ -203,7 +212,7 @@ def compare(
         else dataclasses.replace(PROTOCOLS[protocol], border=border)
     )
     tallies = {name: Tally(seeds, rules, metrics) for name, seeds in systems.items()}
-    examples = dict[tuple[str, Grid, tuple[int, ...]], Example]()
+    examples = dict[tuple[str, Grid], Example]()
     for grid in dict.fromkeys(system.camera.wavelengths for system in runs.values()):
         scenes = scenes_on(grid)
         fitted = {key: _fitted_on(system, scenes) for key, system in runs.items()}
@@ -221,7 +230,7 @@ def compare(
             measured.add(scene.name)
             if name in shown and not seed and scene in (unseen or scenes)[:_MOST_EXAMPLES]:
                 example = Example(scene.name, thinned(truth), {})
-                example = examples.setdefault((scene.name, grid, truth.shape), example)
+                example = examples.setdefault((scene.name, grid), example)
                 example.estimates[name] = thinned(estimate)
         _say_if_black(scenes, measured)
     scores = {name: tally.scores() for name, tally in tallies.items()}

@@ -20,7 +20,7 @@ from jaxspec.io.maps import Legend, map_files, map_writer
 from jaxspec.io.npy import write_array
 from jaxspec.io.shots import open_scenes, scene_files
 from jaxspec.levels import FrameSettings
-from jaxspec.recipes import run_recipe
+from jaxspec.recipes import own_code
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.estimate import Estimate
 from jaxspec.reconstruct.uncertainty import states_uncertainty
@@ -34,14 +34,9 @@ _ODD_WHITE = 0.1  # A misfit.
 _FITTED_SIZES = 2  # Upright and on its side. Frames of further sizes share one compilation.
 
 
-def _own_code(config: str | None) -> list[Any]:
-    """List the objects of the recipe that `--config` names, among which is the user's own code."""
-    return list(run_recipe(config).objects.values()) if config else []
-
-
 def load_system(model: str, config: str | None = None, illuminant: str | None = None) -> System:
     """Load what `--model` names, with the user's own code from the recipe that `--config` names."""
-    return load(model, _own_code(config), illuminant)
+    return load(model, own_code(config), illuminant)
 
 
 def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
@@ -178,7 +173,7 @@ def _open(
         no_fit=settings.no_fit,
         no_align=settings.no_align,
         resolution=settings.resolution,
-        like=_own_code(settings.config),
+        like=own_code(settings.config),
         **vars(settings.frames),
     )
     require(

@@ -11,6 +11,7 @@ from jaxspec.io.cubes import digests_of, flag_files, read_cube, source_files
 from jaxspec.io.files import together
 from jaxspec.io.npy import write_array
 from jaxspec.io.run import RECORD, find_light, find_model, read_camera
+from jaxspec.recipes import own_code
 from jaxspec.settings.common import check_seed
 from jaxspec.settings.frames import SimulateSettings
 from jaxspec.spectra import Quantity
@@ -27,8 +28,14 @@ def simulate_files(settings: SimulateSettings) -> list[Path]:
     jobs = plan_jobs([[cube] for cube in settings.cubes], settings.out, [".npy"], ".npy")
     name, tables = settings.camera or str(find_model(str(model))), TableReader(settings.tables)
     light = find_light(Path(name), settings.illuminant) if model else 0
-    grid = camera_grid(name, settings.wavelengths)
-    find_camera(name, grid, tables)  # A wrong name is caught once, not for each file.
+    of_run = read_camera(Path(name), light, own_code(settings.config)) if model else None
+    grid = (
+        of_run.wavelengths
+        if of_run and not settings.wavelengths
+        else camera_grid(name, settings.wavelengths)
+    )
+    if not (of_run and of_run.wavelengths == grid):
+        find_camera(name, grid, tables)  # A wrong name is caught once, not for each file.
     tables.finish()
     batch = Batch(
         jobs,
@@ -43,9 +50,7 @@ def simulate_files(settings: SimulateSettings) -> list[Path]:
         batch.check([target])
         cube = read_cube(source, settings.files, grid, assume_grid=bool(settings.wavelengths))
         quantity: Quantity = "radiance" if cube.quantity == "radiance" else "reflectance"
-        camera = (
-            read_camera(Path(name), light) if light else find_camera(name, grid, tables, quantity)
-        )
+        camera = of_run or find_camera(name, grid, tables, quantity)
         cube = cube.crop(*camera.view(cube.values.shape))
         with blame(source):
             stored = capture(camera, cube, noise_key(settings.seed, digests_of(source)[0]))

@@ -70,6 +70,6 @@ def _blaming(argument: str, given: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, IndexError) as error:
         cause = str(error).split("\n")[0]
         raise InputError(f"`{argument}`: fails on {given} ({cause})") from error

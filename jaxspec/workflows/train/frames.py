@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,13 @@ import numpy as np
 from jaxspec.datasets.scenes import Split
 from jaxspec.errors import blame, require
 from jaxspec.imaging import Camera, linearise
+from jaxspec.io import npy
+from jaxspec.io.files import reading
+from jaxspec.io.frames import frame_files
 from jaxspec.io.references import frames_in
 from jaxspec.levels import FrameSettings
 from jaxspec.reconstruct import Reconstructor, System
+from jaxspec.spectra import as_list
 from jaxspec.training.batches import Sampler
 from jaxspec.training.options import UNCHANGED
 from jaxspec.training.plan import Plan
@@ -76,6 +81,10 @@ def read_frames(source: Any, camera: Camera) -> list[Stored]:
 def _of_sensor(source: Any, camera: Camera) -> Any:
     for frame in frames_in(source, camera, FrameSettings()):
         readings = frame.readings(camera)
+        require(
+            frame.values.shape[1:] != (len(camera.wavelengths),),
+            "holds cubes; give those as `scenes`",
+        )
         readings -= camera.stray_light(readings.shape, frame.phase or (0, 0))
         clipped = np.atleast_3d(frame.clipped).any(axis=2)
         top, left = np.mod(np.negative(frame.phase or (0, 0)), camera.tile_shape)
@@ -83,10 +92,19 @@ def _of_sensor(source: Any, camera: Camera) -> Any:
         yield readings[top:, left:], known[top:, left:]
 
 
+def _loaded(file: Path) -> np.ndarray:
+    with reading(file):
+        return np.load(file)
+
+
 def _of_function(source: Any, camera: Camera) -> Any:
     assert camera.function
     axes = len(camera.function.output_shape(camera.function.size))
-    frames = [source] if getattr(source, "ndim", None) == axes else list(source)
+    frames = [source] if getattr(source, "ndim", None) == axes else as_list(source)
+    if all(isinstance(each, str | Path) for each in frames):
+        files = [file for path in frames for file in frame_files(Path(path))]
+        require(all(map(npy.is_named, files)), "a function's frames must be arrays or .npy files")
+        frames = list(map(_loaded, files))
     require(len(set(map(np.shape, frames))) < 2, "a function's frames must all have one shape")
     for frame in frames:
         readings = np.asarray(linearise(camera, np.asarray(frame, np.float32)))

@@ -114,6 +114,10 @@ def train(
 
     require((scenes is None) != (frames is None), "give either `scenes` or `frames` to train on")
     require(frames is None or not camera_of, "`camera`: it cannot be learned from its own `frames`")
+    require(
+        frames is None or not isinstance(loss, WeightedLoss),
+        "`frames`: give a `loss` that needs no truth",
+    )
     module = None if isinstance(network, str | Architecture) else network
     check_shapes(module, first, front is not None, plan, has_truth=frames is None)
 

@@ -66,7 +66,7 @@ class Trainer:
         data, update, mesh = self.data, self.plan.update, devices.batch_mesh()
         grid, fixed = data.camera.wavelengths, self._start[1]
         rank = basis.estimate_response(data.pixels.pairs)[1]
-        if rank < len(grid) and self.inputs.response == "estimated":
+        if rank < len(grid) and self.inputs.response == "estimated" and not data.camera.function:
             say(
                 f"The training spectra have rank {rank} in {len(grid)} bands, so the estimated "
                 "response is right only for spectra like them."
