@@ -63,10 +63,18 @@ def test_it_is_small_and_was_made_with_the_training_scenes_alone():
     assert set(network.fitted_on.values()) <= published_sketches().keys()
 
 
-@pytest.mark.parametrize("tile", [(2, 3), (5, 5), None])
-def test_with_its_stages_silenced_it_is_wiener(tile):
+def two_shots():
+    """Through a Bayer mosaic."""
+    six = camera_with(6, None)
+    return dataclasses.replace(six, tile=np.array([[0, 1], [1, 2]]), shots=2)
+
+
+@pytest.mark.parametrize(
+    "camera", [*(camera_with(5, t) for t in [(2, 3), (5, 5), None]), two_shots()]
+)
+def test_with_its_stages_silenced_it_is_wiener(camera):
     """Its own form of the kernel, and its coordinates, against the plain estimator's."""
-    network, camera = packaged_network(), camera_with(5, tile)
+    network = packaged_network()
     weights = {name: np.float32(value) for name, value in network.weights.items()}
     for name in (name for name in weights if ".head." in name):
         weights[name] *= 0
@@ -82,6 +90,8 @@ def test_with_its_stages_silenced_it_is_wiener(tile):
     "camera",
     [
         camera_with(4, (2, 2)),
+        two_shots(),
+        pytest.param(camera_with(4, (2, 2), noise=0.1), marks=pytest.mark.slow),
         pytest.param(camera_with(16, (4, 4), noise=0.0), marks=pytest.mark.slow),
         pytest.param(camera_with(12, (7, 7), noise=0.02), marks=pytest.mark.slow),
         pytest.param(camera_with(5, None, noise=Noise(0.002, 1e-3)), marks=pytest.mark.slow),
@@ -122,8 +132,8 @@ def test_the_unit_of_the_readings_does_not_matter():
     ("camera", "limit"),
     [
         (camera_with(2, (2, 2)), "3 to 32 channels"),
-        (camera_with(4, (2, 2), noise=0.05), "noise up to"),
-        (camera_with(4, (2, 2), max_exposure=0.1), "a tenth of white"),
+        (camera_with(4, (2, 2), noise=0.15), "noise up to"),
+        (camera_with(4, (2, 2), max_exposure=0.02), "a third of white"),
         (camera_with(4, (2, 2), blur=3.0), "blur up to"),
         (camera_with(4, (2, 2), crosstalk=0.3), "crosstalk up to"),
         (camera_with(4, (9, 9)), "tiles up to"),
@@ -192,8 +202,10 @@ def test_tuning_gains_and_never_returns_worse_than_its_start():
     assert uphill.history.best_step == 0
     start = build_pretrained(packaged_network(), camera)
     chex.assert_trees_all_equal(uphill.reconstructor.weights, start.weights)
-    with pytest.raises(InputError, match="states no uncertainty"):
-        tuned.reconstructor.variance(jax.numpy.ones((8, 8, 1)))
+    new = js.Cube(dead_leaves(9, two, 64), VISIBLE)
+    frame = capture(camera, new, KEY)
+    error = metrics.rmse(tuned.system.recover(frame).values, new.values)
+    assert 0.6 < error / tuned.reconstructor.variance(frame[..., None]).mean() ** 0.5 < 1.6
 
 
 def test_random_cameras_are_all_within_its_limits_and_patches_within_full_scale():

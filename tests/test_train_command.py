@@ -291,7 +291,8 @@ def test_the_mosaic_recipe_tunes_the_packaged_network(mosaic, cubes, tmp_path, c
     assert metrics["baselines"]["untuned"]["psnr"] > metrics["baselines"]["wiener"]["psnr"]
     run("simulate", cubes / "test.npy", "--model", tmp_path, "--out", tmp_path / "frame.npy")
     reconstruct = ["reconstruct", tmp_path / "frame.npy", "--model", tmp_path]
-    assert "states none" in refused(capsys, *reconstruct, "--uncertainty")
+    run(*reconstruct, "--uncertainty", "--out", tmp_path / "cube.npy")
+    assert 0 < np.nanmedian(np.load(tmp_path / "cube.uncertainty.npy")) < 0.1
 
 
 @pytest.mark.slow

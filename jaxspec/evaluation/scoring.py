@@ -24,6 +24,9 @@ from jaxspec.threads import ahead
 
 type Scores = dict[str, float]
 
+RECORDED = "recorded"
+"""The camera of a photo that holds linear readings."""
+
 
 class Trial(NamedTuple):
     """What one system, given by its name, made of one scene."""
@@ -82,6 +85,12 @@ def observe(camera: Camera, scene: Scene, cube: Cube, seed: int) -> np.ndarray:
     return image
 
 
+def readings_of(trial: Trial, camera: Camera) -> jax.Array:
+    """Decode a trial's frame, unless it is a photo that was `RECORDED` as linear readings."""
+    is_linear = trial.scene.photo(RECORDED)
+    return jnp.atleast_3d(trial.stored) if is_linear else linearise(camera, trial.stored)
+
+
 def is_black(cube: Cube) -> bool:
     """Check that no pixel is both known and above zero."""
     lit = cube.values.any(axis=-1)
@@ -120,10 +129,11 @@ def measured_over_stated(system: System, its_trials: Iterable[Trial]) -> np.ndar
     Returns the ratio in each fifth of the pixels, from the least uncertain.
     """
     stated, squared = [], []
-    for *_, stored, truth, estimate in its_trials:
-        uncertainty = apply(Uncertainty(system.reconstructor), linearise(system.camera, stored))
-        stated.append(np.ravel(uncertainty) ** 2)
-        squared.append(np.ravel(np.mean((estimate.values.clip(0, 1) - truth.values) ** 2, axis=-1)))
+    for trial in its_trials:
+        uncertainty = apply(Uncertainty(system.reconstructor), readings_of(trial, system.camera))
+        errors, known = trial.estimate.values.clip(0, 1) - trial.truth.values, trial.truth.known
+        stated.append(np.asarray(uncertainty)[known, 0] ** 2)
+        squared.append(np.mean(np.asarray(errors) ** 2, axis=-1)[known])
     expected, measured = np.concatenate(stated), np.concatenate(squared)
     fifths = np.array_split(np.argsort(expected), 5)
     return np.sqrt([measured[part].mean() / expected[part].mean() for part in fifths])

@@ -14,10 +14,11 @@ from jaxspec.reconstruct.coverage import (
     DIMMEST_WHITE,
     MOST_BLUR,
     MOST_CROSSTALK,
-    MOST_NOISE,
     TYPICAL_READING,
 )
 from jaxspec.spectra import Grid
+
+_MOST_NOISE = 0.03  # The network also serves three times as much.
 
 
 class Family(NamedTuple):
@@ -110,7 +111,7 @@ def random_camera(
 def _noise(random: np.random.Generator) -> Noise:
     if random.random() < 0.15:
         return Noise()
-    level = min(np.exp(random.normal(np.log(0.0045), 1.0)), MOST_NOISE)
+    level = min(np.exp(random.normal(np.log(0.0045), 1.0)), _MOST_NOISE)
     return Noise(level) if random.random() < 0.75 else Noise(level / 3, level**2 / TYPICAL_READING)
 
 

@@ -1,4 +1,4 @@
-"""The cameras that the pretrained network is trained for. It is used with no others."""
+"""The cameras that the pretrained network is known to serve. It is used with no others."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from jaxspec.imaging import Camera
 from jaxspec.reconstruct.windows import beyond_windows
 from jaxspec.spectra import Grid, covers, describe
 
-MOST_NOISE, MOST_BLUR, MOST_CROSSTALK = 0.03, 2.5, 0.2
+MOST_NOISE, MOST_BLUR, MOST_CROSSTALK = 0.1, 2.5, 0.2
 """A fraction of full scale, a standard deviation in pixels, and a share of each reading."""
 
 TYPICAL_READING = 0.2
@@ -30,16 +30,16 @@ def outside_training(camera: Camera, grid: Grid) -> str | None:
     # At a shorter exposure, the same noise is a larger share of the signal.
     signal = min(responses.sum(axis=-1).max() / DIMMEST_WHITE, 1)
     [variance] = camera.reading_noise.variance(np.array([TYPICAL_READING * signal]))
-    channels = len(responses) if camera.tile is None else len(np.unique(camera.tile))
+    channels = len(responses) if camera.tile is None else len(np.unique(camera.tile)) * camera.shots
     limits = {
         f"it takes bands within {describe(grid)}, and {_NARROWEST} nm of them or more": (
             covers(grid, bands) and bands[-1] - bands[0] >= _NARROWEST
         ),
-        "it takes one shot of {} to {} channels".format(*CHANNELS): (
-            camera.operator.responses.ndim == 2 and CHANNELS[0] <= channels <= CHANNELS[1]
-        ),
+        "it takes {} to {} channels in all".format(*CHANNELS): CHANNELS[0]
+        <= channels
+        <= CHANNELS[1],
         f"it takes tiles up to {_LARGEST_TILE} a side": max(camera.tile_shape) <= _LARGEST_TILE,
-        f"it takes noise up to {MOST_NOISE} of full scale, and a tenth of white": (
+        f"it takes noise up to {MOST_NOISE} of full scale, and a third of white": (
             np.sqrt(variance) <= _SLACK * MOST_NOISE * signal
         ),
         f"it takes a blur up to {MOST_BLUR} pixels": spread.blur <= _SLACK * MOST_BLUR,

@@ -44,8 +44,8 @@ class Pretrained:
         whites: What each of the operator's curves reads of white.
         code: Describes the camera to the network.
         spectra: From the network's coordinates to the camera's bands.
-        typical_error: The RMS error that is stated where the network has no opinion. None once it
-            is tuned, as it then states none.
+        typical_error: The RMS error that is stated where the network has no opinion. None if it
+            was tuned and has not been validated against a truth since.
         weights: The network's weights, by their path in the module.
         scenes: The name and digest of each scene that it was made with.
     """
@@ -74,7 +74,7 @@ class Pretrained:
 
     def variance(self, readings: Readings) -> Plane:
         """Give the mean over bands of the squared error that the network expects of itself."""
-        require(self.typical_error is not None, "a network that was tuned states no uncertainty")
+        require(self.typical_error is not None, "this network was tuned, and states no uncertainty")
         return (self.estimate(readings)[1] * jnp.asarray(self.typical_error)) ** 2
 
     def batched(

@@ -28,6 +28,8 @@ SIDE = 256
 """The least side of a part. A method that reaches far, or is not local, gets larger ones."""
 
 _FADE = 64  # Pixels over which the parts of a method that is not local blend into each other.
+_LARGE_FRAME = 2**24  # Pixels. Past it, smaller parts halve the memory for a tenth more time.
+_MOST_AHEAD = 4  # Parts that are made while a strip is written.
 _LANES = 16  # Floats in a vector register.
 
 
@@ -132,7 +134,10 @@ def recover_strips(
         return _wiener_strips(reconstructor, map_parts, stored.shape, phase, side)
     footprint = reconstructor.footprint
     fade = 0 if footprint.local else _FADE
-    cut = functools.partial(_cut, footprint.reach, fade, side, fitted and footprint.local)
+    stretch = 2 if math.prod(stored.shape[:2]) <= _LARGE_FRAME else 1
+    cut = functools.partial(
+        _cut, footprint.reach, fade, side, stretch * (fitted and footprint.local)
+    )
     rows, cols = map(cut, stored.shape, phase, camera.tile_shape, footprint.period)
     sources = [row.sources for row in rows], [col.sources for col in cols]
     estimates = map_parts(functools.partial(apply, reconstructor), *sources)
@@ -154,18 +159,28 @@ class _Part(NamedTuple):
 
 
 def _cut(
-    reach: int, fade: int, side: int, fitted: bool, length: int, phase: int, cell: int, period: int
+    reach: int,
+    fade: int,
+    side: int,
+    stretch: float,
+    length: int,
+    phase: int,
+    cell: int,
+    period: int,
 ) -> list[_Part]:
-    """Cut one axis into parts. Positions count from the corner of the frame's first tile."""
+    """Cut one axis into parts. Positions count from the corner of the frame's first tile.
+
+    Unless `stretch` is zero, they are fitted to the axis, at up to that multiple of their size.
+    """
     end = phase + length
     total, margin = round_up(end, period), round_up(reach, period)
     size = max(2 * side if fade else side, 4 * (reach + fade))
     # A part of the usual size is not shrunk to a small frame, which would compile it again.
-    shrinks = fitted or size > side or total < 2 * margin
+    shrinks = stretch or size > side or total < 2 * margin
     step = max(size - 2 * margin - fade, 1)
-    if fitted:  # Equal parts of up to twice the size, and as few as can be.
+    if stretch:  # Equal parts, and as few as can be.
         inner = max(total - 2 * margin, 1)
-        step = math.ceil(inner / math.ceil(inner / (2 * size - 2 * margin)))
+        step = math.ceil(inner / math.ceil(inner / (stretch * size - 2 * margin)))
     step = round_up(step, period)
     size = round_up(step + 2 * margin + fade, period)
     size = min(size, total) if shrinks else size
@@ -244,7 +259,7 @@ def _map_parts(
     places = ((lines, col) for lines in (stored[row] for row in rows) for col in cols)
     if one_by_one or len(rows) == len(cols) == 1:
         return map(of_part, places)
-    return ahead(of_part, places, spare=len(cols) // 2 + 1)
+    return ahead(of_part, places, spare=min(len(cols) // 2, _MOST_AHEAD) + 1)
 
 
 def _side_by_side(parts: Iterator[np.ndarray], width: int) -> np.ndarray:

@@ -45,7 +45,11 @@ def sheet(height: float) -> Figure:
 def wrapped(name: object, width: int = 22) -> str:
     """Break a name into at most three lines. Its end, which often tells it apart, is kept."""
     lines = textwrap.wrap(str(name), width)
-    return "\n".join(lines if len(lines) < 4 else [lines[0], f"{lines[1]}...", lines[-1]])
+    return "\n".join(
+        lines
+        if len(lines) < 4
+        else [lines[0], f"{lines[1]}...", str(name)[-width:].split(" ", 1)[-1]]
+    )
 
 
 def legend_beside(axes: Axes) -> None:

@@ -144,7 +144,7 @@ def convergence(search: SearchHistory) -> Figure:
         axes.plot(steps, [best[-1], *polish], ".-", color=ORANGE, label="Local search")
     axes.set(xlabel="Generation, then move" if polish else "Generation", ylabel="Estimated RMSE")
     axes.locator_params("x", integer=True)
-    axes.legend()
+    legend_beside(axes)
     return figure
 
 
@@ -160,7 +160,7 @@ def learning_curve(history: Any) -> Figure:
         axes.axvline(history.best_step, color=GREY, linestyle=":", label="Kept")
         axes.set(xlabel="Step", ylabel=label)
         axes.locator_params("x", integer=True, nbins=6)
-    losses.legend()
+    figure.legend(*losses.get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
 
@@ -264,7 +264,7 @@ def tradeoff(points: Sequence[Tradeoff]) -> Figure:
         axes.set(title=f"Noise {noise:g}", xlabel=counted, xticks=sorted({p.count for p in points}))
         axes.grid(axis="y", color="0.9")
     panels[0].set_ylabel(score)
-    panels[-1].legend()
+    legend_beside(panels[-1])
     return figure
 
 

@@ -156,8 +156,7 @@ def built_in_network(
     size = shown.size or min(channels, bands)
     if shown.stage == "coefficients":
         stage = inputs.coefficients(responses, basis.svd_basis(pixels.pairs.spectra, size))
-    # A function's estimate may be far off in its weak components, which whitening would blow up.
-    elif shown.stage == "whitened" and (shown.size or not camera.function):
+    elif shown.stage == "whitened":
         stage = inputs.whitened(image, pixels.total, size)
     else:
         stage = inputs.direct(image.shape[1])

@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxspec import metrics
 from jaxspec.arrays import centred
-from jaxspec.evaluation.scoring import Trial, trials
-from jaxspec.imaging import Camera, Encoding, linearise
+from jaxspec.evaluation.scoring import RECORDED, Trial, readings_of, trials
+from jaxspec.imaging import Camera, Encoding
 from jaxspec.imaging.function import Size
 from jaxspec.losses import Loss
 from jaxspec.reconstruct import System
@@ -20,7 +20,6 @@ from jaxspec.training.scenes import Sample, Stored
 from jaxspec.training.step import batch_loss
 
 _STRIP = 8  # One row in so many is kept for validation, when no whole scene can be spared.
-_RECORDED = "recorded"
 
 
 def middle(scene: Stored, height: int = LARGEST_SIDE, width: int = LARGEST_SIDE) -> Stored:
@@ -48,12 +47,12 @@ def validation_trials(regions: Sequence[Stored], grid: Grid, system: System) -> 
     """Run a system on regions that have these wavelengths, with the same noise each time."""
     camera = system.camera
     if regions[0].shape[2] > len(grid) + 1:  # They hold readings, which are linear already.
-        camera = dataclasses.replace(camera, encoding=Encoding(), pipeline=None, name=_RECORDED)
+        camera = dataclasses.replace(camera, encoding=Encoding(), pipeline=None, name=RECORDED)
 
     def as_scene(number: int, region: Stored) -> Scene:
         spectra, readings, mask = region.whole() if camera.function else region.whole().padded()
         cube = Cube(spectra, grid, mask=mask).resample(camera.wavelengths)
-        photos = (Photo(_RECORDED, str, lambda: np.asarray(readings)),) if readings.size else ()
+        photos = (Photo(RECORDED, str, lambda: np.asarray(readings)),) if readings.size else ()
         return Scene("validation", f"{number:07x}", lambda: cube, photos)
 
     scenes = (as_scene(*numbered) for numbered in enumerate(regions))
@@ -64,9 +63,8 @@ def validate(outcomes: Iterable[Trial], loss: Loss, system: System) -> dict[str,
     """Average the loss, PSNR and MRAE over a system's trials."""
 
     def scores(trial: Trial) -> dict[str, float]:
-        stored, camera = trial.stored, system.camera
-        readings = np.atleast_3d(stored) if trial.scene.photos else linearise(camera, stored)
-        scene = Sample(trial.truth.values, readings, trial.truth.known)
+        camera = system.camera
+        scene = Sample(trial.truth.values, readings_of(trial, camera), trial.truth.known)
         batch, estimate = jax.tree.map(lambda x: x[None], (scene, trial.estimate.values))
         return jax.tree.map(float, _scores(camera, system.reconstructor, batch, loss, estimate))
 

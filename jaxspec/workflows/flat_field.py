@@ -125,9 +125,7 @@ def flat_field(
     def adapted(field: FlatField | None) -> System:
         built = adapt(system, relighting, field, Conditions(light, target, exposures, by_tile))
         if isinstance(built.reconstructor, Wiener) and not isinstance(system.reconstructor, Wiener):
-            say_once(
-                "These frames are noisier than the network was trained for, so Wiener is used."
-            )
+            say_once("These frames are too noisy for the network, so Wiener is used.")
         return built
 
     def for_frame(frame: Frame) -> System:

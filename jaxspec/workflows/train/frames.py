@@ -48,6 +48,7 @@ class FrameData(TrainingData):
         seed: int,
     ) -> None:
         super().__init__(camera, split, front, seed)
+        self.regions = ()  # No truth is known of this camera's scenes.
         self.held_out = frames[3::5] if len(frames) >= _FEWEST_TO_HOLD_OUT else ()
         self.frames = [frame for frame in frames if frame not in self.held_out]
 

@@ -20,7 +20,7 @@ from jaxspec.imaging import Camera
 from jaxspec.io.camera import camera_to_json, check_camera
 from jaxspec.io.files import write_json
 from jaxspec.io.folder import produce
-from jaxspec.io.run import METRICS, new_record
+from jaxspec.io.run import METRICS, new_record, write_system
 from jaxspec.losses import Loss, WeightedLoss
 from jaxspec.networks.architecture import Architecture
 from jaxspec.reconstruct import Origin, System
@@ -136,6 +136,8 @@ def train(
     elif module is None:
         front = "wiener" if given_frames and front is None and has_front else front
         network = Architecture(network) if isinstance(network, str) else network
+        if first.function and inputs == InputSettings():  # Whitening would blow up weak components.
+            inputs = InputSettings("direct")
         inputs.check_size(len(first.responses), len(first.wavelengths), has_front)
     else:
         inputs = InputSettings("direct")
@@ -157,8 +159,9 @@ def train(
             check_test_scenes(split.test, origin.protocol, first)
             fit(staging)
             result.write(staging, stored)
-        else:  # There is nothing to report on, and the last checkpoint writes the system.
+        else:  # There is nothing to report on.
             fit(staging)
+            write_system(staging, result.system)
             write_json(staging / METRICS, result.facts())
 
     if not (out or record):

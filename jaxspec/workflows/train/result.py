@@ -52,7 +52,7 @@ class TrainResult(Result):
     @functools.cached_property
     def system(self) -> System:  # type: ignore[override]
         """The camera, as it was learned if it was, and the network."""
-        return self.trainer.system(self.checkpoint.best)
+        return self.trainer.finished(self.checkpoint.best)
 
     @property
     def parameters(self) -> Any:

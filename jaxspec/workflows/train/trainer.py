@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxspec import basis, devices
 from jaxspec import inputs as stages
@@ -15,6 +16,7 @@ from jaxspec.console import say
 from jaxspec.datasets.network import packaged_network
 from jaxspec.digests import array_digest, fingerprint
 from jaxspec.errors import require
+from jaxspec.evaluation.scoring import measured_over_stated
 from jaxspec.imaging import Camera
 from jaxspec.io.run import write_system
 from jaxspec.losses import WeightedLoss
@@ -26,6 +28,7 @@ from jaxspec.training.batches import sharded_batch
 from jaxspec.training.loop import Checkpoint, Loop
 from jaxspec.training.options import InputSettings
 from jaxspec.training.plan import Plan, clipped
+from jaxspec.training.validation import validation_trials
 from jaxspec.workflows.train.checks import readings_of
 from jaxspec.workflows.train.data import TrainingData, keys
 from jaxspec.workflows.train.running import Callback, run
@@ -97,6 +100,19 @@ class Trainer:
         """Give the camera and the network that a model stands for."""
         fixed = self._start[1]._replace(camera=self.data.camera)
         return System(*step.assemble(model, fixed, self.plan.update), self.origin)
+
+    def finished(self, model: step.Model) -> System:
+        """Give its `system`. A tuned network's uncertainty is scaled to its validation errors."""
+        system = self.system(model)
+        if self.network != PACKAGED or not self.data.regions:
+            return system
+
+        def stating(error: float) -> System:
+            network = dataclasses.replace(system.reconstructor, typical_error=np.float32([error]))
+            return dataclasses.replace(system, reconstructor=network)
+
+        outcomes = validation_trials(self.data.regions, system.camera.wavelengths, system)
+        return stating(float(np.exp(np.log(measured_over_stated(stating(1), outcomes)).mean())))
 
     def settings(self, camera: Camera) -> dict[str, Any]:
         """Describe the run under the names of `jaxspec train`'s flags."""
