@@ -59,7 +59,7 @@ def total_variation(python: str, system: System, scenes: Any) -> dict[str, list[
 
 
 def main(peer_python: str | None = None, steps: int = 4000) -> None:
-    """The network's settings were chosen on the validation scenes."""
+    """The network's settings were chosen on eight training scenes that were held out."""
     scenes = js.load_scenes("cave").with_validation()
     first, started = js.fit_reconstructor(CAMERA, scenes), time.perf_counter()
     muon = clipped("muon", schedule("cosine", 2e-3, steps))

@@ -14,13 +14,13 @@ import scico.numpy as snp
 from scico import functional, linop, loss
 from scico.optimize import PDHG
 
-SETTINGS = (0.01, 3), (0.003, 1), (0.003, 0.4), (0.003, 0.15), (0.0015, 0.4)
-"""The weight of the variation, and how much more it counts across bands than across pixels."""
-STEPS = 300, 600
+SETTINGS = (0.003, 0.15, False), (0.02, 0.15, True), (0.02, 0.03, True), (0.01, 0.05, True)
+"""The variation's weight, its share across bands, and whether a pixel's bands share one norm."""
+STEPS = 100, 300, 600
 BALANCE = 12  # Of the primal and dual step sizes. From 3 to 15, more converged sooner.
 
 
-def solver(mask: np.ndarray, bands: int, weight: float, across: float) -> Any:
+def solver(mask: np.ndarray, bands: int, weight: float, across: float, is_joint: bool) -> Any:
     """Give a function from a frame to the search for its positive cube of least variation."""
     shape, scale = (*mask.shape, bands), bands**0.5
 
@@ -34,8 +34,10 @@ def solver(mask: np.ndarray, bands: int, weight: float, across: float) -> Any:
     weighted = linop.Diagonal(snp.array(np.broadcast_to(by_axis, (3, *shape)))) @ differences
     both = linop.VerticalStack((camera, weighted), jit=True)
 
+    variation = functional.L21Norm(l2_axis=(0, 3) if is_joint else 0)
+
     def search(frame: np.ndarray) -> Any:
-        terms = loss.SquaredL2Loss(snp.array(frame * scale)), weight * functional.L21Norm()
+        terms = loss.SquaredL2Loss(snp.array(frame * scale)), weight * variation
         sizes = {"tau": 0.7 * BALANCE, "sigma": 0.7 / BALANCE}
         positive = functional.NonNegativeIndicator()
         return PDHG(positive, functional.SeparableFunctional(terms), both, **sizes)
@@ -62,9 +64,9 @@ def main(path: str) -> None:
     arrays = dict(np.load(path))
     mask, bands = arrays["mask"], arrays["test"].shape[-1]
 
-    def validated(setting: tuple[float, float]) -> float:
+    def validated(setting: tuple[float, float, bool]) -> float:
         pairs = arrays["validation_frames"], arrays["validation"]
-        [(psnr, _)] = score(solver(mask, bands, *setting), *pairs, STEPS[:1])
+        [(psnr, _)] = score(solver(mask, bands, *setting), *pairs, STEPS[1:2])
         print(setting, f"{psnr:.2f} dB", file=sys.stderr)
         return psnr
 

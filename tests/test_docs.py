@@ -33,6 +33,7 @@ def test_the_readmes_python_runs(real_data, capsys):
         *(pytest.param(n, marks=pytest.mark.slow) for n in ("library.md", "tasks.md")),
     ],
 )
+@pytest.mark.usefixtures("unchecked_shapes")  # An export's lengths are no integers.
 def test_a_pages_python_runs_and_its_assertions_hold(page):
     program = "\n".join(blocks("python", PAGES[ROOT / "docs" / page]))
     assert "assert " in program
