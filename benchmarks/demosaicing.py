@@ -5,6 +5,7 @@ python -m benchmarks.demosaicing            # add --tune to run the mosaic recip
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -35,6 +36,7 @@ REAL_FRAMES = (
     "samples/frames/room_scene_colorchecker_testborad_prefix_6.tif",
     "real/photonfocus/frame_02245_vis.tif",
 )
+REAL_COLUMNS = {"test": np.r_[512:1536], "validation": np.r_[1536:2048, :512]}
 CAMERA = js.Camera(
     np.eye(len(BANDS), dtype=np.float32),
     BANDS,
@@ -63,12 +65,12 @@ def uncalibrated(truth: AnyArray) -> dict[str, float]:
     return jax.tree.map(float, metrics.score(js.demosaic(frame, (4, 4)), truth, protocol=RULES))
 
 
-def real_scene(path: Path) -> np.ndarray:
-    """Make a scene of a real 4x4 frame's middle half, with one pixel for each of its tiles."""
+def real_scene(path: Path, columns: Any) -> np.ndarray:
+    """Make a scene of some of a real 4x4 frame's columns, with one pixel for each of its tiles."""
     frame = np.float32(tifffile.imread(path))
     if frame.ndim == 3:  # Photonfocus keeps a plane for each cell.
         frame = np.asarray(unfold(frame[None], (4, 4)))[0, ..., 0]
-    frame = np.float32(frame[:, 512:1536] / 255)
+    frame = np.float32(frame[:, columns] / 255)
     cells = channel_map(np.arange(16).reshape(4, 4), *frame.shape)[..., None] == np.arange(16)
     total, weight = (
         gaussian_filter(x, (1.8, 1.8, 0)) for x in (cells * frame[..., None], 1.0 * cells)
@@ -92,9 +94,10 @@ def main(tune: bool = False) -> None:
     scores["no calibration"] = [uncalibrated(middle(s, SIDE).load().values) for s in scenes.test]
     means = {name: metrics.mean_scores(rows) for name, rows in scores.items()}
     print(score_table(f"{len(scenes.test)} test scenes", means))
-    paths = (data_folder() / name for name in REAL_FRAMES)
-    real = {path.stem: uncalibrated(real_scene(path)) for path in paths if path.exists()}
-    print(score_table("Real frames, no calibration", real))
+    paths = list(filter(Path.exists, (data_folder() / name for name in REAL_FRAMES)))
+    for role, columns in REAL_COLUMNS.items():
+        real = {path.stem: uncalibrated(real_scene(path, columns)) for path in paths}
+        print(score_table(f"Real frames, no calibration: {role}", real))
 
 
 if __name__ == "__main__":

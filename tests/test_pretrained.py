@@ -8,6 +8,8 @@ import jax
 import numpy as np
 import optax
 import pytest
+from PIL import Image
+from scipy.ndimage import convolve1d
 
 import jaxspec as js
 from jaxspec import metrics
@@ -20,8 +22,9 @@ from jaxspec.evaluation.identity import published_sketches
 from jaxspec.evaluation.scoring import measured_over_stated, trials
 from jaxspec.imaging import Noise, capture
 from jaxspec.io import hdf5
-from jaxspec.pretraining.cameras import FAMILIES, Parts, random_camera
+from jaxspec.pretraining.cameras import FAMILIES, Flaws, Parts, random_camera
 from jaxspec.pretraining.patches import Patches
+from jaxspec.pretraining.step import real_readings
 from jaxspec.priors import GaussianPrior, NetworkPrior
 from jaxspec.reconstruct import (
     build_mixture,
@@ -78,7 +81,7 @@ def test_with_its_stages_silenced_it_is_wiener(camera):
     weights = {name: np.float32(value) for name, value in network.weights.items()}
     for name in (name for name in weights if ".head." in name):
         weights[name] *= 0
-        if name.endswith("bias"):
+        if name.startswith("stages") and name.endswith("bias"):
             weights[name].reshape(4, -1)[:, 49] = -50  # No trust in the feedback.
     silenced = build_pretrained(dataclasses.replace(network, weights=weights), camera)
     frame = capture(camera, painted(size=60), KEY)
@@ -216,11 +219,28 @@ def test_random_cameras_are_all_within_its_limits_and_patches_within_full_scale(
         assert camera.noise.variance(np.array([TYPICAL_READING])) <= 1.12 * MOST_NOISE**2
         # Without its noise, whose limit would hide the later ones.
         assert not outside_training(dataclasses.replace(camera, noise=Noise()), VISIBLE)
-    patches = Patches([Stored.of(painted())], [Stored.of(painted(seed=1))], colours, 0)
+    patches = Patches(*([Stored.of(painted(seed=seed))] for seed in range(3)), colours, 0)
     drawn = np.concatenate([patches.draw(step, 10, (24, 20), 1.0) for step in range(20)])
     assert (drawn.shape[1:], drawn.min() >= 0, drawn.max()) == ((24, 20, 31), True, 1)
     steps = np.abs(drawn - np.roll(drawn, 1, axis=1)).mean(axis=(0, 2, 3))
     assert steps[0] < 1.5 * np.median(steps)  # They wrap around with no false edge.
+
+
+def test_flaws_in_training_have_the_sizes_that_they_state():
+    camera = camera_with(4, (2, 2), noise=0.0)
+    network = build_pretrained(packaged_network(), camera)
+    cube = painted(size=64).values
+    scene = jax.numpy.asarray(cube @ np.linalg.inv(packaged_network().spectra))
+
+    def readings(key=KEY, **flaws):
+        return np.asarray(real_readings(network, Flaws(**flaws), scene, key))
+
+    exact, soft = readings(), readings(blur=1.0)
+    np.testing.assert_allclose(exact, camera.operator(cube), atol=1e-4)
+    taps = np.array([1, 4, 6, 4, 1]) / 16  # Their standard deviation is one pixel.
+    blurred = convolve1d(convolve1d(cube, taps, 0, mode="wrap"), taps, 1, mode="wrap")
+    np.testing.assert_allclose(soft, camera.operator(blurred), atol=1e-4)
+    assert np.mean(readings(missing=0.25) != exact) == pytest.approx(0.25, abs=0.05)
 
 
 def test_the_libraries_hold_reflectances(real_data):
@@ -239,7 +259,14 @@ def test_the_libraries_hold_reflectances(real_data):
 def test_the_recipe_makes_a_network_that_can_be_used(real_data, tmp_path, capsys):
     small = "--scenes synthetic --width 8 --stages 1 --cameras 14 --painted 1 --batch 2"
     short = "--epochs 1 --steps-per-epoch 2"
-    run("pretrain", "--config", "network", *small.split(), *short.split(), "--out", tmp_path)
+    photos, tmp_path = tmp_path / "photos", tmp_path / "run"
+    photos.mkdir()
+    Image.fromarray(np.uint8(255 * painted(size=140).values[..., [22, 14, 5]])).save(
+        photos / "a.png"
+    )
+    flags = *small.split(), *short.split(), "--photos", photos
+    run("pretrain", "--config", "network", *flags, "--out", tmp_path)
+    assert list(read(tmp_path, "run")["data"]["photos"]) == ["a.png"]
     network = hdf5.load(tmp_path / "network.h5", (NetworkPrior, GaussianPrior))
     assert network.weights["stages.0.head.kernel"].any()
     assert network.fitted_on.keys() | network.validated_on.keys() == {

@@ -23,6 +23,7 @@ def test_a_run_folder_of_the_first_release_gives_the_same_cube(folder, tmp_path,
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
+        ("pretrained", ["--phase", 0, 0]),
         ("task", ["--phase", 0, 0]),
         ("rig", ["--phase", 0, 0]),
         ("lights", ["--illuminant", "a"]),

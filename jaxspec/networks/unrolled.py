@@ -24,7 +24,7 @@ from jaxspec.networks.blocks import (
 from jaxspec.networks.shapes import unfold
 
 SPECTRA = 16
-"""How many of the prior's leading spectra it corrects."""
+"""How many of the prior's leading spectra it corrects. Fewer do not fill a CPU's vectors."""
 CODE = 112
 """The numbers that describe a camera to it."""
 PERIOD = 4
@@ -119,10 +119,35 @@ class Stage(nnx.Module):
         return new, 1.5 * nnx.sigmoid(trust), features
 
 
-class Unrolled(nnx.Module):
-    """Improves a Wiener estimate, and starts by changing next to nothing."""
+class Polish(nnx.Module):
+    """Mends what the last check undid, for most of a stage's gain at a quarter of its cost."""
 
-    def __init__(self, width: int, stages: int, *, rngs: nnx.Rngs) -> None:
+    def __init__(self, width: int, rngs: nnx.Rngs) -> None:
+        values = BLOCK[0] * BLOCK[1] * SPECTRA
+        self.stem = nnx.Linear(values, width, rngs=rngs)
+        self.block = Block(width, rngs)
+        self.head = nnx.Linear(width, values, kernel_init=nnx.initializers.zeros, rngs=rngs)
+
+    def __call__(
+        self, correction: Image, level: Image, features: Array, camera: Array, padding: Padding
+    ) -> tuple[Image, Image]:
+        """Return a change to the estimate, and the features so far."""
+        features += from_blocks(self.stem, [kept(2 / _STEP / level) * correction])
+        features += self.block(features, camera, padding)
+        return _STEP * level * to_blocks(self.head, nnx.relu(features))[0], features
+
+
+class Unrolled(nnx.Module):
+    """Improves a Wiener estimate, and starts by changing next to nothing.
+
+    Args:
+        width: Features for each 2x2 pixels.
+        stages: How many times the estimate is improved and checked against the readings.
+        polishes: Whether a `Polish` follows the last check. Runs of format 1 may have none.
+        rngs: For the starting weights.
+    """
+
+    def __init__(self, width: int, stages: int, polishes: bool = True, *, rngs: nnx.Rngs) -> None:
         self.embedding = nnx.Sequential(
             nnx.Linear(CODE, 2 * _EMBEDDING, rngs=rngs),
             nnx.gelu,
@@ -130,6 +155,7 @@ class Unrolled(nnx.Module):
             nnx.gelu,
         )
         self.stages = nnx.List([Stage(width, rngs) for _ in range(stages)])
+        self.polish = Polish(width, rngs) if polishes else None
         # The head that states the uncertainty. Stored weights have this name.
         self.doubt = nnx.Sequential(
             nnx.Linear(width + _EMBEDDING, _EMBEDDING, rngs=rngs),
@@ -157,6 +183,9 @@ class Unrolled(nnx.Module):
             estimate, trust, features = stage(estimate, feedback, level, features, camera, padding)
             feedback = check(estimate)
             estimate += trust * feedback.correction
+        if self.polish:
+            change, features = self.polish(feedback.correction, level, features, camera, padding)
+            estimate += change
         everywhere = jnp.broadcast_to(camera, (*features.shape[:2], _EMBEDDING))
         log_error = self.doubt(jnp.concatenate([features, everywhere], axis=-1))
         return estimate, 5 * jnp.tanh(unfold(log_error[None], BLOCK)[0] / 5) + jnp.log(level)

@@ -14,11 +14,10 @@ from jaxspec.reconstruct.coverage import (
     DIMMEST_WHITE,
     MOST_BLUR,
     MOST_CROSSTALK,
+    MOST_NOISE,
     TYPICAL_READING,
 )
 from jaxspec.spectra import Grid
-
-_MOST_NOISE = 0.03  # The network also serves three times as much.
 
 
 class Family(NamedTuple):
@@ -29,30 +28,54 @@ class Family(NamedTuple):
         channels: The fewest and the most.
         share: Its share of the training steps.
         blurred: Whether they have a lens and crosstalk.
+        shots: How many frames they take of a scene, each through a gel.
     """
 
     tile: tuple[int, int] | None
     channels: tuple[int, int]
     share: float
     blurred: bool = False
+    shots: int = 1
 
 
 FAMILIES = (
-    Family((2, 2), (3, 4), 0.22),
-    Family((4, 4), (5, 16), 0.30),
-    Family((3, 3), (4, 9), 0.07),
-    Family((2, 3), (3, 6), 0.03),
-    Family((4, 2), (4, 8), 0.03),
+    Family((2, 2), (3, 4), 0.19),
+    Family((4, 4), (5, 16), 0.31),
+    Family((3, 3), (4, 9), 0.05),
+    Family((2, 3), (3, 6), 0.025),
+    Family((4, 2), (4, 8), 0.025),
     Family((5, 5), (6, 25), 0.05),
     Family((6, 7), (6, 32), 0.015),
     Family((8, 8), (6, 32), 0.025),
     Family(None, (3, 3), 0.06),
-    Family(None, (4, 8), 0.05),
+    Family(None, (4, 8), 0.04),
     Family(None, (9, 32), 0.025),
     Family((2, 2), (3, 4), 0.05, blurred=True),
     Family((4, 4), (5, 16), 0.05, blurred=True),
-    Family(None, (3, 6), 0.025, blurred=True),
+    Family(None, (3, 6), 0.02, blurred=True),
+    Family((2, 2), (3, 4), 0.05, shots=2),
+    Family((2, 2), (3, 3), 0.015, shots=3),
 )
+
+
+class Flaws(NamedTuple):
+    """How a real camera departs from its model.
+
+    Attributes:
+        curve_error: The standard deviation of the errors in its responses, as a share of them.
+        blur: How far its image is blurred beyond what it is told of. 1 is a pixel's deviation.
+        missing: The share of its readings that are predicted from their neighbours.
+    """
+
+    curve_error: float = 0.0
+    blur: float = 0.0
+    missing: float = 0.0
+
+
+def random_flaws(random: np.random.Generator) -> Flaws:
+    """Draw flaws. Most cameras have none, so that exact ones lose little by the network's care."""
+    largest, chances = np.array(Flaws(0.04, 1.0, 0.05)), np.array(Flaws(0.16, 0.06, 0.06))
+    return Flaws(*np.float32(largest * random.random(3) * (random.random(3) < chances)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,11 +101,16 @@ class Parts:
 
 
 def random_camera(
-    random: np.random.Generator, family: Family, parts: Parts, prior: GaussianPrior
+    random: np.random.Generator,
+    family: Family,
+    parts: Parts,
+    prior: GaussianPrior,
+    flaws: Flaws = Flaws(),
 ) -> Camera:
     """Draw a camera, whose filters are more or less well chosen for a prior.
 
-    It has the family's most channels, of which the spare ones are black.
+    It has the family's most channels, of which the spare ones are black. Half the cameras with
+    errors in their curves know how large those are, as calibrated ones do.
     """
     fewest, most = family.channels
     count = most if random.random() < 0.35 else int(random.integers(fewest, most + 1))
@@ -97,7 +125,11 @@ def random_camera(
     if random.random() < 0.3:
         filters = filters * parts.lights[random.integers(len(parts.lights))]
     exposure = 1.0 if random.random() < 0.8 else random.uniform(DIMMEST_WHITE, 1)
-    responses = np.pad(exposure * filters / filters.sum(axis=1).max(), [(0, most - count), (0, 0)])
+    gels = parts.gels[random.choice(len(parts.gels), family.shots, replace=False)] + 1e-6
+    shots = filters * (gels[:, None] if family.shots > 1 else np.ones((1, 1, 1)))
+    shots *= exposure / shots.sum(axis=-1).max(axis=-1)[:, None, None]
+    responses = np.pad(shots, [(0, 0), (0, most - count), (0, 0)]).reshape(-1, filters.shape[1])
+    doubt = flaws.curve_error**2 * np.eye(len(responses)) * (random.random() < 0.5)
     return Camera(
         responses,
         parts.wavelengths,
@@ -105,13 +137,16 @@ def random_camera(
         tile=family.tile and _tile(random, family.tile, filters),
         noise=noise,
         spread=_spread(random) if family.blurred else Spread(),
+        shots=family.shots,
+        doubt=doubt,
     )
 
 
 def _noise(random: np.random.Generator) -> Noise:
     if random.random() < 0.15:
         return Noise()
-    level = min(np.exp(random.normal(np.log(0.0045), 1.0)), _MOST_NOISE)
+    level = min(np.exp(random.normal(np.log(0.0045), 1.0)), MOST_NOISE)
+    level = random.uniform(0.02, MOST_NOISE) if random.random() < 0.06 else level
     return Noise(level) if random.random() < 0.75 else Noise(level / 3, level**2 / TYPICAL_READING)
 
 

@@ -11,19 +11,21 @@ class PretrainSettings:
 
     scenes: str = "cave"
     """cave, or a folder of cubes that cover 400-700 nm. Its test scenes are left out."""
+    photos: str | None = None
+    """A folder of sharp sRGB photographs. Some patches come from their estimated spectra."""
     width: int = 64
     """Features for each 2x2 pixels."""
-    stages: int = 2
+    stages: int = 1
     """How many times the estimate is improved and checked against the readings."""
-    cameras: int = 2400
+    cameras: int = 3600
     """How many random cameras it is trained on."""
     painted: int = 32
     """How many synthetic scenes it is trained on, beside the real ones."""
     epochs: int = 20
     """How often it is validated. The best weights are kept."""
-    steps_per_epoch: int = 2800
+    steps_per_epoch: int = 6500
     """Updates between validations."""
-    batch: int = 12
+    batch: int = 16
     """Patches a step, each with a camera of its own."""
     patch: int = 24
     """The side of a patch, in pixels."""

@@ -9,10 +9,13 @@ from jaxspec.training.options import AugmentSettings
 from jaxspec.training.scenes import Stored
 
 # Shares of the patches, at full strength.
+_PHOTOS = 0.16  # From photographs. A quarter throughout costs 0.3 dB on CAVE in a short run.
 _SYNTHETIC = 0.12  # From painted scenes.
 _HALVED = 0.2  # From scenes at half their size, which are sharper.
 _REPAINTED = 0.2  # They keep their shading and regions, and take a library's colours.
 _SHIFTED = 0.3  # Their spectra move by up to two bands, which makes new pigments.
+
+_PHOTOS_REPAINTED = 0.5  # Of those from photographs, whose spectra are only a guess.
 
 _TINT = 0.08  # The standard deviation of a smooth gain over the bands, as a log.
 _EXPOSURE = 0.45  # That of a gain on the whole patch.
@@ -27,13 +30,20 @@ class Patches:
     Args:
         real: Measured scenes.
         painted: Synthetic ones.
+        photos: Cubes that were estimated from photographs, which are sharper and busier.
         palette: Reflectances to repaint with, (colours, bands).
         seed: The seed of the places and of the changes.
     """
 
     def __init__(
-        self, real: Sequence[Stored], painted: Sequence[Stored], palette: np.ndarray, seed: int
+        self,
+        real: Sequence[Stored],
+        painted: Sequence[Stored],
+        photos: Sequence[Stored],
+        palette: np.ndarray,
+        seed: int,
     ) -> None:
+        self._photos = photos
         self._whole, self._palette, self._seed = (real, painted), palette, seed
         self._halved = list(map(_halved, real)), list(map(_halved, painted))
         # Libraries are mostly greys and browns, from which there is little to learn.
@@ -44,18 +54,23 @@ class Patches:
         """Draw a step's patches. A `strength` from 0 to 1 scales every change but the exposure."""
         random = np.random.default_rng([self._seed, step, 2])
         scenes = self._halved if random.random() < strength * _HALVED else self._whole
-        augment = AugmentSettings(synthetic=strength * _SYNTHETIC)
-        sampler = Sampler(*scenes, count, max(shape) + _SEAM, augment, self._seed, tries=_TRIES)
-        squares = np.swapaxes(sampler(step).spectra, 1, random.integers(1, 3))  # Turned, or not.
-        return np.stack(
-            [self._varied(random, each, strength) for each in _periodic(squares, shape)]
-        )
+        of_photos = random.binomial(count - 1, strength * _PHOTOS) if self._photos else 0
+        sources = [(scenes, count - of_photos, strength * _REPAINTED)]
+        sources += [((self._photos, ()), of_photos, _PHOTOS_REPAINTED)] if of_photos else []
+        augment, side = AugmentSettings(synthetic=strength * _SYNTHETIC), max(shape) + _SEAM
+        patches = []
+        for (main, mixed_in), size, repainted in sources:
+            squares = Sampler(main, mixed_in, size, side, augment, self._seed, tries=_TRIES)(step)
+            turned = np.swapaxes(squares.spectra, 1, random.integers(1, 3))  # Or not.
+            patches += [
+                self._repainted(random, patch) if random.random() < repainted else patch
+                for patch in _periodic(turned, shape)
+            ]
+        return np.stack([self._varied(random, patch, strength) for patch in patches])
 
     def _varied(
         self, random: np.random.Generator, patch: np.ndarray, strength: float
     ) -> np.ndarray:
-        if random.random() < strength * _REPAINTED:
-            patch = self._repainted(random, patch)
         bands, orders = np.arange(patch.shape[-1]), np.arange(1, 5)
         waves = np.cos(np.pi * np.outer(orders, bands / bands[-1]))
         tint = strength * _TINT * random.normal(0, 1 / orders) @ waves

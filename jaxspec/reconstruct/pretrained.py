@@ -23,7 +23,8 @@ from jaxspec.reconstruct.wiener import Wiener, build_kernel
 from jaxspec.reconstruct.windows import mirror_out, pixels, window_of
 from jaxspec.spectra import resampling_matrix
 
-_REACH = 24  # Pixels. Farther ones have a say, but far less than the rounding of 8 bits.
+# Pixels, of Wiener and of each stage. Farther ones count for less than the rounding of 8 bits.
+_REACH = 8
 _SHADING = 0.2  # The share by which a pixel's brightness may be off.
 _MISFIT = 0.01  # Of a channel's white response: what a reading may be off by for other causes.
 _DESCRIBED = 9  # The leading spectra whose passage through the camera is in its code.
@@ -67,7 +68,7 @@ class Pretrained:
         from jaxspec.networks.unrolled import PERIOD  # Flax is slow to import.
 
         rows, cols = (math.lcm(side, PERIOD) for side in self.operator.tile_shape)
-        return Footprint((rows, cols), _REACH + 2 * self.operator.optics.reach)
+        return Footprint((rows, cols), _REACH * (1 + self._stages) + 2 * self.operator.optics.reach)
 
     def __call__(self, readings: Readings) -> Values:
         return self.estimate(readings)[0]
@@ -121,8 +122,13 @@ class Pretrained:
     @property
     def module(self) -> Any:
         """A new Flax module with these weights."""
-        stems = [kernel for name, kernel in self.weights.items() if name.endswith("stem.kernel")]
-        return _outline(stems[0].shape[1], len(stems)).module(self.weights, {})
+        [width] = self.weights["stages.0.stem.bias"].shape
+        graph = _graph(width, self._stages, "polish.stem.bias" in self.weights)
+        return graph.module(self.weights, {})
+
+    @property
+    def _stages(self) -> int:
+        return sum(name.endswith("down.kernel") for name in self.weights)
 
 
 def _convolve(kernel: AnyArray, readings: Array, cells: tuple[int, int], periodic: bool) -> Array:
@@ -148,13 +154,15 @@ def _by_tile(wiener: Wiener, bands: slice) -> np.ndarray:
 
 
 @functools.cache
-def _outline(width: int, stages: int) -> Any:
+def _graph(width: int, stages: int, polishes: bool) -> Any:
     from flax import nnx
 
     from jaxspec.networks.functional import GraphDefinition
     from jaxspec.networks.unrolled import Unrolled
 
-    return GraphDefinition.of(nnx.eval_shape(lambda: Unrolled(width, stages, rngs=nnx.Rngs(0))))
+    return GraphDefinition.of(
+        nnx.eval_shape(lambda: Unrolled(width, stages, polishes, rngs=nnx.Rngs(0)))
+    )
 
 
 def build_pretrained(prior: NetworkPrior, camera: Camera) -> Pretrained:

@@ -44,9 +44,9 @@ def fit_reconstructor(
         camera: The camera whose readings it will take.
         scenes: From `load_scenes`, or a list of cubes, to fit the prior on. Without them, the
             packaged prior is used.
-        method: "network", "mixture", "wiener", "sparse", "bilinear" or "ppid"; or "best", that of
-            the first three which does best on training scenes left out in turn; or a function of
-            ``(priors, camera)``.
+        method: "network", "mixture", "wiener", "sparse", "bilinear" or "ppid"; or "best", which
+            validates Wiener against the network, or against the mixture for a camera that the
+            network does not serve; or a function of ``(priors, camera)``.
         prior: A `GaussianPrior`, `MixturePrior`, `DictionaryPrior` or `NetworkPrior`, to use in
             place of the fitted or packaged one.
     """

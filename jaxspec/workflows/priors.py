@@ -139,9 +139,8 @@ class ScenePriors:
             return [_METHODS[type(self.given)]]
         if beyond_windows(camera):
             return [WIENER]
-        if why_unusable(self.network(), camera, self.split.test):
-            return [WIENER, MIXTURE]
-        return [WIENER, MIXTURE, NETWORK]
+        unusable = why_unusable(self.network(), camera, self.split.test)
+        return [WIENER, MIXTURE if unusable else NETWORK]
 
     @functools.cached_property
     def signal(self) -> Signal:
