@@ -1,6 +1,7 @@
 """The evidence for a design: its finalists, order sheet, custom coating and tolerances."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -49,11 +50,19 @@ class Substitute:
 
 @dataclasses.dataclass(frozen=True)
 class Channel:
-    """A line of the order sheet. Its cells are rows and columns from 0, or a wheel's slot."""
+    """A line of the order sheet.
+
+    Attributes:
+        parts: The filters that lie over each other in it.
+        cells: Rows and columns from 0, or a wheel's slot.
+        substitutes: The best other things to buy.
+        other_curves: Those that its catalogue gives under the same number, if any.
+    """
 
     parts: list[Part]
     cells: list[list[int]]
     substitutes: list[Substitute]
+    other_curves: list[Substitute]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,16 +153,26 @@ def order_sheet(problem: Problem, design: Designs) -> list[Channel]:
     listed, design = problem.candidates, Designs(chosen, pattern.ravel())
     best, channels = problem.errors(chosen[pattern.ravel()][None])[0], []
     budget = dataclasses.replace(listed.constraints, required=None, pattern=None)
+    origins = dict(zip(problem.catalogue.filters.names, problem.catalogue.origins, strict=True))
+
+    @functools.cache
+    def ordered_as(name: str) -> tuple[str, str]:
+        source, own_name = origins.get(name, ("", name))
+        return source, catalogue_number(own_name)
+
     for slot, index in enumerate(chosen):
         near, errors = problem.replacements(design, slot, budget)
         costs = 10 * np.log10(np.maximum(1 + (errors - best) / max(abs(best), 1e-30), 1e-30))
-        substitutes = [
-            Substitute(listed.filters.names[near.filters[n, slot]], float(costs[n]))
-            for n in np.argsort(costs)[:SUBSTITUTES]
-            if np.isfinite(costs[n])
-        ]
-        parts = [Part(catalogue_number(n), n, listed.prices.get(n)) for n in listed.parts[index]]
-        channels.append(Channel(parts, np.argwhere(pattern == slot).tolist(), substitutes))
+        substitutes, other_curves = list[Substitute](), list[Substitute]()
+        numbers = sorted(map(ordered_as, listed.parts[index]))
+        for n in np.argsort(costs)[: np.isfinite(costs).sum()]:
+            other = near.filters[n, slot]
+            is_same = sorted(map(ordered_as, listed.parts[other])) == numbers
+            found = Substitute(listed.filters.names[other], float(costs[n]))
+            (other_curves if is_same else substitutes).append(found)
+        parts = [Part(ordered_as(n)[1], n, listed.prices.get(n)) for n in listed.parts[index]]
+        cells = np.argwhere(pattern == slot).tolist()
+        channels.append(Channel(parts, cells, substitutes[:SUBSTITUTES], other_curves))
     return channels
 
 

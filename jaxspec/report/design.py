@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from jaxspec.arrays import AnyArray
 from jaxspec.design.evidence import SUBSTITUTES, Channel, CutFilter, Finalist, Losses, Tradeoff
 from jaxspec.design.problem import Problem
 from jaxspec.evaluation.tasks import TaskScores
 from jaxspec.imaging import Camera
 from jaxspec.report.table import Table
-from jaxspec.report.tables import RESULT, labels
+from jaxspec.report.tables import RESULT, labels, with_wiener_column
 from jaxspec.specification import Tolerances
 
 type Rows = list[list[str | float]]
@@ -22,6 +23,13 @@ def part_kind(problem: Problem) -> str:
     return "lamp" if problem.catalogue.lamps else "filter"
 
 
+def chosen(names: Sequence[str], tile: AnyArray | None, first: int) -> str:
+    """List a design's filters from the number `first`, and its tile."""
+    lines = ["Chosen:", *(f"  {number}  {name}" for number, name in enumerate(names, first))]
+    rows = [] if tile is None else [" ".join(map(str, row)) for row in tile.tolist()]
+    return "\n".join(lines + [f"  Tile: {' / '.join(rows)}"] * bool(rows))
+
+
 def change(problem: Problem, loss: float) -> str:
     """Format a loss in dB as the change in PSNR, or as the share that a task's error grows by."""
     if problem.task:
@@ -30,10 +38,10 @@ def change(problem: Problem, loss: float) -> str:
 
 
 def bound(problem: Problem, loss: float) -> str:
-    """Round a loss up, as dB or as the share that a task's error grows by."""
+    """Round a loss up, as dB or as the factor that a task's error grows by."""
     loss = max(loss, 0.1)
     if problem.task:
-        return f"{np.ceil(100 * 10 ** (loss / 20)) - 100:.0f}%"
+        return f"{np.ceil(10 * 10 ** (loss / 20)) / 10:.1f} times"
     return f"{np.ceil(10 * loss) / 10:.1f} dB"
 
 
@@ -91,19 +99,23 @@ def order_table(problem: Problem, order: Sequence[Channel], cut: CutFilter) -> T
 
 
 def order_spreadsheet(problem: Problem, order: Sequence[Channel], cut: CutFilter) -> Rows:
-    """Give a header, and then a row for each part."""
-    header = [f"substitute_{n + 1}{end}" for n in range(SUBSTITUTES) for end in ("", "_cost_db")]
-    rows: Rows = [["channel", "number", "filter", "cells", "layers", "price", *header]]
-    for number, channel in enumerate(order, int(problem.setup.is_rig)):
-        others: list[str | float] = []
-        for substitute in channel.substitutes:
-            others += substitute.name, round(substitute.cost_db, 3)
-        cells = _cells(problem, channel)
-        for part in dict.fromkeys(channel.parts):
-            layers, price = channel.parts.count(part), "" if part.price is None else part.price
-            rows.append([number, part.number, part.name, cells, layers, price, *others])
-    rows += [["all", "", name, "all", 1] for name in cut.parts]
-    return [row + [""] * (len(rows[0]) - len(row)) for row in rows]
+    """Give a header, and then one row for each part, with the substitutes of its first channel."""
+    header = ["channel", "number", part_kind(problem), "cells", "layers", "price"]
+    header += [f"substitute_{n + 1}{end}" for n in range(SUBSTITUTES) for end in ("", "_cost_db")]
+    rows: Rows = []
+    for part in dict.fromkeys(part for channel in order for part in channel.parts):
+        numbered = enumerate(order, int(problem.setup.is_rig))
+        numbers, users = zip(
+            *((n, each) for n, each in numbered if part in each.parts), strict=True
+        )
+        layers = [channel.parts.count(part) for channel in users]
+        cells = " ".join(_cells(problem, channel) for channel in users)
+        price = "" if part.price is None else part.price
+        row = [" ".join(map(str, numbers)), part.number, part.name, cells, max(layers), price]
+        row += [cell for s in users[0].substitutes for cell in (s.name, round(s.cost_db, 3))]
+        rows.append([*row, *[""] * (len(header) - len(row)), sum(layers)])
+    rows += [["all", "", name, "all", 1, *[""] * (len(header) - 5), 1] for name in cut.parts]
+    return [[*header, "quantity"], *rows]
 
 
 def finalists(problem: Problem, designs: Sequence[Finalist]) -> Table:
@@ -137,13 +149,19 @@ def tolerance(problem: Problem, levels: Tolerances, by_cause: Mapping[str, Losse
     return Table([corner, "Median", "Worst 5%", "Calibrated: median", "Worst 5%"], rows)
 
 
-def task_errors(task: TaskScores, few: bool = False) -> dict[str, float]:
-    """Give the task's error for the design and its baselines, or the main `few`, by label."""
-    errors = {RESULT: task["error"], **task["baselines"]}
-    main = [RESULT, *_MAIN_BASELINES, "spectrometer"]
-    rest = [] if few else [name for name in errors if name not in main]
-    names = labels("design", filter(errors.__contains__, [*main[:-1], *rest, main[-1]]))
-    return {label: errors[name] for name, label in names.items()}
+def task_errors(task: TaskScores, by_wiener: Mapping[str, str]) -> dict[str, dict[str, float]]:
+    """Give the `task` error and any `wiener_task` of each camera, the main ones first."""
+    errors = {name: {"task": e} for name, e in {RESULT: task["error"], **task["baselines"]}.items()}
+    rows, first = with_wiener_column(errors, by_wiener, "task"), [RESULT, *_MAIN_BASELINES]
+    order = dict.fromkeys([*first, *sorted(rows, key="spectrometer".__eq__)])
+    return {name: rows[name] for name in order if name in rows}
+
+
+def main_task_errors(task: TaskScores, by_wiener: Mapping[str, str]) -> dict[str, float]:
+    """Give the task's error for the design and its main baselines, by label."""
+    rows = task_errors(task, by_wiener)
+    names = labels("design", filter((RESULT, *_MAIN_BASELINES, "spectrometer").__contains__, rows))
+    return {label: rows[name]["task"] for name, label in names.items() if "task" in rows[name]}
 
 
 def task_score(task: TaskScores, error: float) -> str:
@@ -151,11 +169,17 @@ def task_score(task: TaskScores, error: float) -> str:
     return f"{1 - error:.1%}" if "accuracy" in task else f"{error:#.3g}"
 
 
-def task_table(task: TaskScores) -> Table:
+def task_table(task: TaskScores, by_wiener: Mapping[str, str]) -> Table:
     """Tabulate the task's own score."""
     corner = "Held-out spectra" if "spectra" in task else "Test scenes"
-    rows = [[name, task_score(task, error)] for name, error in task_errors(task).items()]
-    return Table([corner, "Accuracy" if "accuracy" in task else task["measure"]], rows)
+    titles = {"task": "Accuracy" if "accuracy" in task else task["measure"]}
+    titles |= {"wiener_task": "By Wiener"} if by_wiener else {}
+    errors = task_errors(task, by_wiener)
+    rows = [
+        [label, *(task_score(task, errors[name][k]) if k in errors[name] else "" for k in titles)]
+        for name, label in labels("design", errors).items()
+    ]
+    return Table([corner, *titles.values()], rows)
 
 
 def confusion(task: TaskScores) -> Table:

@@ -20,7 +20,7 @@ from jaxspec.evaluation.tasks import TaskScores
 from jaxspec.imaging import Camera
 from jaxspec.report import tables
 from jaxspec.report.colour import channel_colours, picture
-from jaxspec.report.design import task_errors, tradeoff_axes
+from jaxspec.report.design import main_task_errors, tradeoff_axes
 from jaxspec.report.drawing import (
     BARE,
     BLUE,
@@ -41,7 +41,7 @@ from jaxspec.report.maps import error_maps
 from jaxspec.report.tables import RESULT, labels
 from jaxspec.spectra import Cube, Curves
 
-_SAMPLES, _BOXES_ACROSS = "ABCD", 4
+_SAMPLES, _BOXES_ACROSS, _LEGEND_COLUMNS = "ABCD", 4, 3
 
 
 def embed(figure: Figure) -> str:
@@ -58,10 +58,16 @@ def hues(camera: Camera) -> list[str]:
 
 def curves(shown: Curves | Camera, quantity: str = "Response", first: int = 0) -> Figure:
     """Draw a camera's responses, or its filters' transmittances, numbered from `first`."""
-    figure = sheet(3.4)
+    figure = sheet(2.8)
     draw_curves(figure.subplots(), shown, quantity, first)
-    figure.legend(loc="outside right upper", ncols=(len(shown.names) + 15) // 16)
+    _legend_below(figure)
     return figure
+
+
+def _legend_below(figure: Figure) -> None:
+    """Add a legend, and make the figure taller by its height, however many and long the names."""
+    legend = figure.legend(loc="outside lower center", ncols=_LEGEND_COLUMNS)
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
 
 
 def coating(filters: Curves, custom: Coating) -> Figure:
@@ -211,14 +217,15 @@ def _varied_pixels(cube: Cube) -> np.ndarray:
     return where[chosen]
 
 
-def task_overview(task: TaskScores, chosen: Curves, quantity: str, first: int) -> Figure:
-    """Draw the chosen curves over the bands that the task reads, and each camera's error."""
-    figure, reads = sheet(3.4), np.divide(task["sensitivity"], max(task["sensitivity"]))
+def task_overview(design: Any, quantity: str, first: int) -> Figure:
+    """Draw a design's curves over the bands that its task reads, and each camera's error."""
+    task, chosen = design.task_scores, design.filters
+    figure, reads = sheet(2.8), np.divide(task["sensitivity"], max(task["sensitivity"]))
     spectra, bars = figure.subplots(1, 2, width_ratios=(3, 2))
     spectra.fill_between(chosen.wavelengths, reads, color="0.9", label="What the task reads")
     draw_curves(spectra, chosen, quantity, first)
-    figure.legend(loc="outside lower center", ncols=min(len(chosen.names) + 1, 5), fontsize=8)
-    errors = task_errors(task, few=True)
+    _legend_below(figure)
+    errors = main_task_errors(task, design.by_wiener)
     colours = [BLUE] + [GREY] * (len(errors) - 1)
     bars.bar_label(bars.barh(list(errors), list(errors.values()), color=colours), fmt=" %.3g")
     bars.set(

@@ -10,11 +10,12 @@ from jaxspec.errors import require
 from jaxspec.evaluation.comparison import Comparison, PairedTest, SystemScores
 from jaxspec.imaging import Camera
 from jaxspec.prose import counted
-from jaxspec.reconstruct import System
 from jaxspec.report.table import Table
 
 RESULT = "result"
 """The name of a result's own system among its baselines."""
+BY_WIENER = " by Wiener"
+"""The end of the name of a baseline that is another system's camera with Wiener."""
 
 METRICS = {
     "rmse": ("RMSE", ".4f"),
@@ -64,6 +65,7 @@ _FOR_PAPERS = "mpsnr", "ergas"
 _SPREADSHEET = sorted(METRICS, key=_FOR_PAPERS.__contains__)  # Scripts may count on the places.
 _OTHER_COLUMNS = {
     "estimated_rmse": ("Est. RMSE", ".4f"),
+    "wiener_psnr": ("By Wiener, dB", ".2f"),
     "parameters": ("Parameters", ","),
     "seconds": ("Seconds", ".3g"),
 }
@@ -101,15 +103,25 @@ def score_table(
     return Table([corner, *(known[key][0] for key in keys)], rows)
 
 
-def beside_baselines(
-    command: str, system: System, scores: Mapping[str, Mapping[str, float]]
-) -> Table:
+def beside_baselines(result: Any) -> Table:
     """Tabulate a result's errors beside its baselines'. A task's have a table of their own."""
-    names = labels(command, scores)
-    for name in names.keys() & (() if system.camera.tile is None else _PER_PIXEL):
+    rows = with_wiener_column(result.scores, result.by_wiener, "psnr")
+    names = labels(result.command, rows)
+    for name in names.keys() & (() if result.camera.tile is None else _PER_PIXEL):
         names[name] += ", demosaiced"
-    without = _FOR_PAPERS + (("task", "estimated_rmse") if system.task else ())
-    return score_table("Test scenes", {names[name]: scores[name] for name in scores}, without)
+    without = _FOR_PAPERS + (("task", "estimated_rmse") if result.system.task else ())
+    return score_table("Test scenes", {names[name]: row for name, row in rows.items()}, without)
+
+
+def with_wiener_column(
+    scores: Mapping[str, Mapping[str, float]], by_wiener: Mapping[str, str], key: str
+) -> dict[str, dict[str, float]]:
+    """Move Wiener's figure for each camera to `wiener_<key>`, so that no column mixes methods."""
+    rows = {name: dict(row) for name, row in scores.items() if not name.endswith(BY_WIENER)}
+    for name, source in by_wiener.items():
+        kept = {k: v for k, v in rows[name].items() if name != source or k not in METRICS}
+        rows[name] = kept | {f"wiener_{key}": scores[source][key]}
+    return rows
 
 
 def channels(camera: Camera, corner: str = "Channel") -> Table:

@@ -41,6 +41,11 @@ class Result(abc.ABC):
         return None
 
     @property
+    def by_wiener(self) -> dict[str, str]:
+        """For each camera that is compared by Wiener, the name of the baseline that does so."""
+        return {}
+
+    @property
     def camera(self) -> Camera:
         """The system's camera."""
         return self.system.camera

@@ -142,6 +142,20 @@ for (const frame of frames) {
     place(picks.at(-1), picks.at(-1).row + move[0], picks.at(-1).col + move[1]);
   });
 }
+// All pictures show the same part, which a zoom centres on the last point.
+const ports = frames.map((frame) => frame.parentElement);
+for (const port of ports) {
+  port.addEventListener("scroll", () => ports.forEach((other) => other.scrollTo(port.scrollLeft, port.scrollTop)));
+}
+byId("zoom").addEventListener("input", ({ target }) => {
+  document.body.style.setProperty("--zoom", 2 ** target.valueAsNumber);
+  const { row, col } = picks.at(-1);
+  for (const port of ports) {
+    port.scrollTo(
+      ((col + 0.5) / width) * port.scrollWidth - port.clientWidth / 2,
+      ((row + 0.5) / height) * port.scrollHeight - port.clientHeight / 2);
+  }
+});
 slider.addEventListener("input", () => {
   drawBand();
   drawPicks();

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxspec import cluster
 from jaxspec.catalogue import Catalogue
+from jaxspec.console import say
 from jaxspec.datasets.catalogues import load_catalogue, load_filters
 from jaxspec.datasets.library_files import read_library
 from jaxspec.datasets.scenes import split_scenes
@@ -20,6 +21,7 @@ from jaxspec.io.folder import produce
 from jaxspec.io.options import refuse_options
 from jaxspec.io.run import new_record
 from jaxspec.recipes import NO_RECIPE, Recipe
+from jaxspec.report.design import chosen
 from jaxspec.settings import DesignSettings, parse_wavelengths
 from jaxspec.specification import Requirements, Sensing
 from jaxspec.spectra import Grid, sampled
@@ -54,7 +56,11 @@ def run_design(
         cluster.leave()
 
     def make(folder: Path) -> None:
+        say(result.priors.summary)
         search()
+        names = result.filters.names
+        tile = result.camera.tile if problem.tile else None
+        say(chosen(names, tile, int(problem.setup.is_rig)))
         result.write(folder, record)
 
     sources = [Path(name).resolve().stem[:40] for name in problem.catalogue.sources[:3]]

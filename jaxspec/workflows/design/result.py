@@ -37,7 +37,7 @@ from jaxspec.reconstruct.methods import (
 )
 from jaxspec.reconstruct.relighting import KeptPriors, Relighting
 from jaxspec.report.design import order_spreadsheet
-from jaxspec.report.tables import RESULT
+from jaxspec.report.tables import BY_WIENER, RESULT
 from jaxspec.specification import Tolerances
 from jaxspec.spectra import Curves, covers, sampled
 from jaxspec.tasks.learned import Classifier, Learned
@@ -292,7 +292,25 @@ class DesignResult(Result):
         return designs | {f"random_{n + 1}": drawn[n] for n in range(_RANDOM_DESIGNS)}
 
     @functools.cached_property
-    def _baselines(self) -> dict[str, System]:
+    def by_wiener(self) -> dict[str, str]:
+        """For each camera, the name of the baseline that is that camera with Wiener.
+
+        The network and the mixture are slow, and Wiener ranks cameras as they do. So they serve
+        only the design and its rivals, and all are compared by Wiener. With other methods, this is
+        empty.
+        """
+        if self._choice[0] not in (NETWORK, MIXTURE):
+            return {}
+        twins = {name: f"{name}{BY_WIENER}" for name in (RESULT, *self._rivals)}
+        return twins | {name: name for name in self._alternatives}
+
+    def peer_of(self, baseline: str) -> str:
+        """Name the design's own system that is reconstructed as this baseline is."""
+        return self.by_wiener[RESULT] if self.by_wiener.get(baseline) == baseline else RESULT
+
+    @functools.cached_property
+    def _rivals(self) -> dict[str, System]:
+        """The systems that the recommendation speaks of, which get the design's own method."""
         problem, nikon, cameras = self.problem, standards.nikon_5100(), {}
         if problem.setup.is_rig and not problem.catalogue.lamps:
             cameras["unfiltered"] = baselines.unfiltered(problem)
@@ -300,18 +318,32 @@ class DesignResult(Result):
         # The user's own method for a wheel need not take a mosaic.
         if sees and (problem.mosaic or not self._choice[0].is_own):
             cameras["bayer"] = baselines.bayer_camera(problem, nikon)
-        cameras |= {name: problem.camera(design) for name, design in self._designs.items()}
+        if "cube" in self._designs:
+            cameras["cube"] = problem.camera(self._designs["cube"])
         systems = {name: self._system_of(camera) for name, camera in cameras.items()}
-        systems |= {f"under {name}": system for name, system in self.lights.items()}
+        return systems | {f"under {name}": system for name, system in self.lights.items()}
+
+    @functools.cached_property
+    def _alternatives(self) -> dict[str, Camera]:
+        """The other cameras that could have been chosen."""
+        problem = self.problem
+        cameras = {name: problem.camera(d) for name, d in self._designs.items() if name != "cube"}
         if self.coating:
             names = tuple(f"{centre:.0f} nm" for centre in self.coating.centres)
             custom = Curves(np.array(self.coating.transmittances), problem.grid, names)
-            pattern = problem.arrange(self.design)[1]
-            systems["coating"] = self._system_of(problem.camera_of(custom, pattern))
-        if self.thorough and problem.tile:
+            cameras["coating"] = problem.camera_of(custom, problem.arrange(self.design)[1])
+        return cameras
+
+    @functools.cached_property
+    def _baselines(self) -> dict[str, System]:
+        systems, method = dict(self._rivals), WIENER if self.by_wiener else None
+        systems |= {name: self._system_of(c, method) for name, c in self._alternatives.items()}
+        if self.thorough and self.problem.tile:
             systems["bilinear"] = self._system_of(self.camera, BILINEAR)
         if self.task:
             systems["spectrometer"] = self._system_of(baselines.spectrometer(self.camera), WIENER)
+        for name, system in ({RESULT: self.system} | self._rivals).items() if method else ():
+            systems[self.by_wiener[name]] = self._system_of(system.camera, WIENER)
         return systems
 
     def _system_of(self, camera: Camera, method: Method | None = None) -> System:
@@ -350,6 +382,7 @@ class DesignResult(Result):
             "task": self.task and self.task_scores,
             "coating": self.coating,
             "tolerance": self.tolerance,
+            "by_wiener": self.by_wiener,
         }
         return {
             **{name: getattr(self, name) for name in always},
