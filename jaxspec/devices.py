@@ -14,12 +14,15 @@ from jaxspec.arrays import AnyArray, chunks
 _AXIS = "batch"
 _WHOLE, _BY_ROWS = jax.P(), jax.P(_AXIS)
 _SHARE = 32  # One chunk may fill this part of a device's memory, as sizes are only estimates.
+_UNSTATED_MEMORY = 2**34  # Some allocators keep no statistics.
 _LARGEST_CHUNK = 2**16  # It fills any accelerator, and more would only be padding.
 
 
 def device_memory() -> int | None:
     """Give an accelerator's memory in bytes, or None for a CPU."""
-    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    device = jax.local_devices()[0]
+    stated = (device.memory_stats() or {}).get("bytes_limit", _UNSTATED_MEMORY)
+    return None if device.platform == "cpu" else stated
 
 
 def has_float64() -> bool:

@@ -106,6 +106,12 @@ def test_shots_come_as_files_in_order_and_white_frames_undo_their_exposures(
     assert "2 shots" in refused(capsys, "reconstruct", shots[0], *elsewhere)
     off, white = shoot("off", truth, (0.9, 0.6)), shoot("white", 1 + 0 * truth, (0.9, 0.6))
     assert error(*off, "--white", *white) < 1.2 * exact < error(*off, "--keep-order") / 1.5
+    line = refused(capsys, "reconstruct", *off, "--white", *white[::-1], *elsewhere)
+    assert "--white" in line
+    assert "swapped" in line
+    run("reconstruct", *shots, shots[0], off[1], *model, "--keep-order", "--out", tmp_path / "two")
+    made = {path.stem for path in (tmp_path / "two").glob("*.hdr")}
+    assert made == {"plain9+plain10", "plain9+off10"}
 
 
 @pytest.mark.slow

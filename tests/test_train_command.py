@@ -457,10 +457,10 @@ def test_without_the_data_a_recipe_prints_a_command_that_runs(
     (tmp_path / "ntire2020").mkdir()
     np.savez(tmp_path / "ntire2020/response.npz", filters=np.ones((31, 3)))
     tmp_path /= "run"
-    line = refused(
-        capsys, "train", "--config", recipe, *TINY, "--training.patch", 16, "--out", tmp_path
-    )
-    assert advice in line
-    assert line.count("--training.patch") == line.count("--training.learning-rate") == 1
-    run(*shlex.split(line.partition("now: jaxspec ")[2]))
+    assert main(["train", "--config", recipe]) == 2
+    lines = capsys.readouterr().err.splitlines()
+    assert advice in " ".join(lines)
+    run(*shlex.split(lines[-1])[1:], "--training.epochs", 3, "--out", tmp_path)
+    scores = read(tmp_path, "metrics")
+    assert scores["test"]["psnr"] > max(each["psnr"] for each in scores["baselines"].values())
     assert read(tmp_path, "camera")["encoding"]["jpeg"] == 80

@@ -15,7 +15,7 @@ from jaxspec.reconstruct.cell_means import CellMeans
 from jaxspec.reconstruct.diagnosis import Doubts, check_frame
 from jaxspec.reconstruct.frame_prior import FramePrior, cell_responses
 from jaxspec.reconstruct.misfit import fit_misfit
-from jaxspec.reconstruct.references import Correction, FlatField
+from jaxspec.reconstruct.references import Correction, FlatField, References
 from jaxspec.reconstruct.relighting import Relighting, folded, under_light
 from jaxspec.spectra import Curves
 
@@ -63,7 +63,7 @@ def adapt(
             if not exposures and may_move(camera) and camera.shots == 1:
                 unlit = relighting.camera if relighting else camera
                 check_one_exposure(white[0, 0], target, camera, unlit)
-            misfit = _checked_misfit(prior, white / longer, field.phase, references.fit)
+            misfit = _checked_misfit(prior, white / longer, field.phase, references)
         if relighting and light is None:
             light = relighting.light * _change_of_light(camera, white / longer, target)
             camera = under_light(relighting.camera, light)
@@ -115,16 +115,13 @@ def _gain(by_cell: np.ndarray, field: FlatField | None) -> np.ndarray:
 
 
 def _checked_misfit(
-    prior: FramePrior, white: np.ndarray, phase: tuple[int, int] | None, fit: bool
+    prior: FramePrior, white: np.ndarray, phase: tuple[int, int] | None, references: References
 ) -> float:
     """Judge the white as a frame of one colour, and give the typical error of its cells."""
     means = CellMeans(white[None, None], np.inf)
-    check_frame(
-        prior,
-        means,
-        (0, 0),
-        Doubts(phase is None, False, None, fit and prior.camera.tile is not None),
-    )
+    may_be_another = references.fit and prior.camera.tile is not None
+    doubts = Doubts(phase is None, not references.keep_order, None, may_be_another)
+    check_frame(prior, means, (0, 0), doubts)
     misfit = fit_misfit(prior, means, (0, 0))
     return misfit.size if misfit else 0.0
 

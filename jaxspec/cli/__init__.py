@@ -71,7 +71,7 @@ def main(arguments: Sequence[str]) -> int:
     except Exception as error:
         if not (isinstance(error, InputError | OSError) or is_out_of_memory(error)):
             raise
-        return _fail(one_line(error), 2)
+        return _fail("\n".join([one_line(error), *getattr(error, "__notes__", ())]), 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     finally:

@@ -1,7 +1,6 @@
 """`jaxspec train`."""
 
 import dataclasses
-import itertools
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import tyro
 
 from jaxspec.cli.parsing import RunOutput, parse, was_typed
 from jaxspec.cli.recipes import find_recipe
-from jaxspec.errors import InputError, require
+from jaxspec.errors import require
 from jaxspec.recipes import Recipe
 from jaxspec.settings import TrainSettings
 
@@ -36,15 +35,6 @@ _OPTIMISER = (
     "epsilon",
     "clip",
 )
-_BRIEFLY = {
-    "--network.width": "8",
-    "--network.depth": "1",
-    "--training.patch": "32",
-    "--training.batch": "8",
-    "--training.epochs": "5",
-    "--training.steps-per-epoch": "200",
-    "--training.learning-rate": "0.002",
-}
 _REPLACES = {
     "network": ("--network.", "--input."),
     "front": ("--input.demosaic",),
@@ -83,25 +73,17 @@ def main(arguments: Sequence[str]) -> None:
     try:
         named = train_arguments(flags.settings, recipe, Path(flags.config).stem)
     except NotAtHandError as error:
-        small = (pair for pair in _BRIEFLY.items() if not was_typed(pair[0], arguments))
-        trial = [*arguments, *_at_hand(flags.settings), *itertools.chain(*small)]
-        command = shlex.join(["jaxspec", "train", *trial])
-        advice = f"With a small network it takes a few minutes. To run it so now: {command}"
-        raise InputError(f"{error}. {advice}") from error
+        command = shlex.join(["jaxspec", "train", *_trial(flags.settings)])
+        error.add_note(f"Until then, this trains another network in minutes:\n  {command}")
+        raise
     result = train(**named, out=flags.out, overwrite=flags.overwrite)
     if result.folder and cluster.leads():
         print_run(result.folder)
 
 
-def _at_hand(settings: TrainSettings) -> list[str]:
-    """List the flags that replace the recipe's scenes with some that need no download."""
-    from jaxspec.datasets.published import NTIRE2022
+def _trial(settings: TrainSettings) -> list[str]:
+    """List the flags of a short run for a like camera, which needs no download."""
     from jaxspec.io.places import data_folder
 
-    undownloaded = settings.camera == "ntire2022" and not (data_folder() / NTIRE2022.path).exists()
-    camera = ["--camera", "ntire-real"] if settings.camera == "paired" or undownloaded else []
-    if (data_folder() / "cave").is_dir():
-        return ["--scenes", "cave", *camera]
-    # NTIRE 2022's crop would leave nothing of a synthetic scene.
-    protocol = ["--protocol", "ntire2020"] if settings.protocol == "ntire2022" else []
-    return ["--scenes", "synthetic", *camera, *protocol]
+    camera = "ntire-clean" if settings.camera == "ntire-clean" else "ntire-real"
+    return ["--config", "cave" if (data_folder() / "cave").is_dir() else "demo", "--camera", camera]

@@ -156,10 +156,11 @@ def find_scenes(
     if source in ntire.REGISTRATION:
         path = path if path.exists() else data_folder() / source
         if not files_below(path, ntire.FILES):
-            raise NotAtHandError(
-                f"the {source} scenes cannot be downloaded without registering at "
-                f"{ntire.REGISTRATION[source]}; unpack them into a folder and give it as `scenes`"
+            error = NotAtHandError(
+                f"the {source} scenes are not here; give their folder as `scenes`"
             )
+            error.add_note(f"To download them, register at\n  {ntire.REGISTRATION[source]}")
+            raise error
     require(path.exists(), f"`scenes` {source}: no such folder; the named sets are cave, synthetic")
     scenes = folders.find_scenes(path, grid, files, assume_grid)
     require(

@@ -27,6 +27,7 @@ def plan_jobs(
     """Name the result of each group of files.
 
     `out` is a file for one group, or a folder in which each result is named for its first file.
+    Groups that share that file are named for all of theirs.
     """
     if out.suffix.lower() in suffixes and not out.is_dir():
         require(len(sources) == 1, f"`out` {out}: several inputs need a folder, not one file")
@@ -35,13 +36,24 @@ def plan_jobs(
         out.is_dir() or not (out.exists() or out.suffix[1:].isalpha()),
         f"`out` {out}: name a folder, or a file that ends in {', '.join(suffixes)}",
     )
-    stems = collections.Counter(first.stem.lower() for first, *_ in sources)
-    names = [first.stem if stems[first.stem.lower()] == 1 else first.name for first, *_ in sources]
+    names = [files[0].stem for files in sources]
+    for longer_name in _first_name, _all_stems:
+        counts = collections.Counter(map(str.lower, names))
+        pairs = zip(names, sources, strict=True)
+        names = [name if counts[name.lower()] == 1 else longer_name(files) for name, files in pairs]
     require(
         len(set(map(str.lower, names))) == len(names),
         f"`out` {out}: two inputs have the same name, so their results would collide",
     )
     return [Job(files, out / f"{name}{suffix}") for files, name in zip(sources, names, strict=True)]
+
+
+def _first_name(files: Sequence[Path]) -> str:
+    return files[0].name
+
+
+def _all_stems(files: Sequence[Path]) -> str:
+    return "+".join(file.stem for file in files)
 
 
 class Guard:
