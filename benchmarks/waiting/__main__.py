@@ -85,7 +85,7 @@ class Version:
     def command(self, name: str, cold: bool, limit: float = 3600) -> Cost:
         """Run one of the cases, after making the model and the frames if it needs them."""
         arguments = shlex.split(cases.COMMANDS[name])
-        if "--model" in arguments:
+        if {"--model", "--camera", "demosaic"} & set(arguments):
             self.make_model()
         return self.run("-m", "jaxspec", *arguments, cold=cold, limit=limit)
 

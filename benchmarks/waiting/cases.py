@@ -10,6 +10,7 @@ COMPARED = {
     "design, another seed": "design --seed 1 --out out",
     "design, CAVE": f"{_CAVE} --out out",
     "design, CAVE, 4x4": f"{_CAVE} --tile 4x4 --count 8 --out out",
+    "design --quick, a library": "design --quick --library ../library.csv --task colour --out out",
     "reconstruct, 12 megapixels": "reconstruct large.tif --model model --out out",
     "reconstruct, 200 frames of 64 x 64": "reconstruct frames --model model --out out",
     "reconstruct, those as one frame": "reconstruct together.npy --model model --out out",
@@ -23,8 +24,20 @@ WARM_ONLY = "design, another seed"
 
 _TINY_PRETRAINING = "--cameras 24 --painted 2 --epochs 1 --steps-per-epoch 20 --width 16"
 
+_VIDEO = "reconstruct video.tif --model model --white white.tif --dark dark.tif"
+_CHART = "--photo chart.tif --corners 20 20 220 20 220 140 20 140"
+
 COMMANDS = COMPARED | {
-    "design --quick, a library": "design --quick --library ../library.csv --task colour --out out",
+    "design, a rig": "design --filters roscolux --behind nikon5100 --count 2 --out out",
+    "reconstruct, 24 megapixels": "reconstruct huge.tif --model model --out out",
+    "reconstruct --white, 2 megapixels": f"{_VIDEO} --out out",
+    "reconstruct, by tile": f"{_VIDEO} --resolution tile --out out",
+    "demosaic, 64 x 64": "demosaic frames/0_0.npy --tile 2x2 --out out",
+    "demosaic, 2 megapixels": "demosaic video.tif --tile 2x2 --out out",
+    "map, 64 x 64": "map ../small.hdr --task index:700,640 --out out",
+    "map, 3 megapixels": "map ../large.hdr --task index:700,640 colour --out out",
+    "inspect --region, 3 megapixels": "inspect ../large.hdr --region 100 100 900 700",
+    "calibrate chart --camera": f"calibrate chart --camera model {_CHART} --out out",
     "tradeoff, one point": "tradeoff --counts 4 --tiles 2x2 --noises 0.005 --out out",
     "tradeoff, six": "tradeoff --counts 4 6 --tiles 3x3 --out out",
     "train, demo": "train --config demo --out out",
@@ -51,7 +64,28 @@ COMMANDS = COMPARED | {
 _SYSTEM = "system = js.load('model')"
 _CUBE = "cube = js.read_cube('../{}.hdr')"
 
+_FRAME = "import imagecodecs; frame = imagecodecs.imread('video.tif') / 65535"
+_SET_UP = "js.flat_field('model', 'white.tif', 'dark.tif'{})"
+_RECOVER = f"{_FRAME}; system = {_SET_UP}"
+_FUNCTION = (
+    "js.linear_camera(lambda cube: cube[:, 1:, :8] + cube[:, :-1, 20:28], js.VISIBLE, 0.002)"
+)
+_SOLVER = f"camera = {_FUNCTION}; system = js.fit_reconstructor(camera)"
+_NO_TRUTH = "lambda estimate, readings, operator: ((operator(estimate) - readings) ** 2).mean()"
+
 FUNCTIONS = {
+    "demosaic, 64 x 64": (_FRAME, "js.demosaic(frame[:64, :64], (2, 2))"),
+    "demosaic, 2 megapixels": (_FRAME, "js.demosaic(frame, (2, 2))"),
+    "flat_field, with references": ("", _SET_UP.format("")),
+    "recover, 2 megapixels": (_RECOVER.format(""), "system.recover(frame)"),
+    "recover, by tile": (_RECOVER.format(", resolution='tile'"), "system.recover(frame)"),
+    "linear_camera": ("", _FUNCTION),
+    "evaluate, a function, 64 x 64": (_SOLVER, "js.evaluate(system, '../small.hdr')"),
+    "evaluate, a function, 384 x 384": (_SOLVER, "js.evaluate(system, '../scenes/0.npy')"),
+    "train, on frames": (
+        _SYSTEM,
+        f"js.train('compact', system.camera, frames='frames', loss={_NO_TRUTH}, steps=200)",
+    ),
     "load_scenes, 40": ("", "js.load_scenes('../scenes')"),
     "load_library": ("", "js.load_library('../library.csv')"),
     "load_filters": ("", "js.load_filters('roscolux')"),

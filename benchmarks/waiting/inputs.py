@@ -34,12 +34,22 @@ def write_inputs(folder: Path) -> None:
 
 
 def write_frames(folder: Path, model: Path) -> None:
-    """Write what a run's camera records: 12 megapixels, 200 small frames, and those as one."""
+    """Write what a run's camera records: frames of several sizes, references and a chart."""
     camera, random = js.load(model).camera, np.random.default_rng(0)
     clean = np.asarray(camera.operator(np.load(folder.parent / "scenes/0.npy")))[..., 0]
     noisy = np.tile(clean, (8, 11))[:3000, :4000] + random.normal(0, 0.005, (3000, 4000))
     frame = np.float32(noisy.clip(0, 0.99))
-    imagecodecs.imwrite(folder / "large.tif", np.uint16(65535 * frame))
+    chart = standards.colour_checker().resample(js.VISIBLE).values.reshape(4, 6, -1)
+    video = frame[:1088, :2048]
+    for name, values in {
+        "large": frame,
+        "huge": np.tile(frame, (2, 1)),
+        "video": video,
+        "white": np.tile(0.9 * camera.operator(np.ones((2, 2, 31)))[..., 0], (544, 1024)),
+        "dark": np.zeros_like(video),
+        "chart": camera.operator(chart.repeat(40, 0).repeat(40, 1))[..., 0],
+    }.items():
+        imagecodecs.imwrite(folder / f"{name}.tif", np.asarray(65535 * values, "u2"))
     np.save(folder / "together.npy", frame[:640, :1280])
     (folder / "frames").mkdir()
     for row, col in np.ndindex(10, 20):
