@@ -11,9 +11,12 @@ from jaxspec.spectra import VISIBLE, Cube
 from tests.commands import browse, run
 
 USER = """
-  const slider = document.querySelector("input"), frame = document.querySelector(".frame");
+  const slider = document.querySelector("#slider"), frame = document.querySelector(".frame");
   slider.value = 20;
   slider.dispatchEvent(new Event("input"));
+  const zoom = document.querySelector("#zoom"), width = frame.offsetWidth;
+  zoom.value = 2;
+  zoom.dispatchEvent(new Event("input"));
   for (const [row, col] of [[0, 0], [6, 22]]) {
     const box = frame.getBoundingClientRect();
     frame.dispatchEvent(new MouseEvent("click", {
@@ -22,6 +25,7 @@ USER = """
     }));
   }
   return {
+    zoomed: frame.offsetWidth / width,
     heading: document.querySelector("h1").textContent,
     picks: [...document.querySelectorAll("li")].map((item) => item.textContent),
     line: [...[...document.querySelectorAll("polyline")].at(-1).points].map((point) => point.y),
@@ -45,6 +49,7 @@ def test_the_slider_and_a_click_show_the_cubes_values(step, tmp_path, monkeypatc
     place, value = re.search(r"(row .*): (\S+) at 600 nm", seen["picks"][0]).groups()
     assert place == f"row {6 * step}, column {22 * step}"
     assert float(value) == pytest.approx(spectrum[20], abs=1e-4)
+    assert seen["zoomed"] == pytest.approx(4, rel=0.05)
     assert seen["picks"][1].endswith("masked")
     assert np.corrcoef(seen["line"], spectrum)[0, 1] < -0.9999
     assert np.corrcoef(seen["grey"][::4], row[:, 20] ** (1 / 2.2))[0, 1] > 0.999
