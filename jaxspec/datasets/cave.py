@@ -77,7 +77,8 @@ def _scene(name: str, bands: dict[int, File], grid: Grid) -> Scene:
 
     def load(inside: slice = slice(_BORDER, -_BORDER)) -> Cube:
         with reading(str(files[0].parent)):
-            codes = np.ascontiguousarray(stack_images(files)[:, inside, inside].transpose(1, 2, 0))
+            stack, _ = stack_images(files)
+            codes = np.ascontiguousarray(stack[:, inside, inside].transpose(1, 2, 0))
             values = codes / np.float32(np.iinfo(codes.dtype).max)
             return Cube(values, VISIBLE, "reflectance").resample(grid)
 

@@ -59,8 +59,8 @@ def _kind(path: Path) -> str:
     with reading(path):
         if raw.is_named(path) or (npy.is_named(path) and len(npy.open_array(path).shape) == 2):
             return "frame"
-        if header := envi.header_of(path):
-            return "curves" if envi.read_header(header).is_library else "cube"
+        if header := envi.find_header(path):
+            return "curves" if header.is_library else "cube"
     if is_cube(path):
         return "cube"
     suffix = path.suffix.lower()

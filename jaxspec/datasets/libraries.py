@@ -109,7 +109,6 @@ def angers(grid: Grid) -> Library:
         for path in paths
     )
     spectra = np.array([np.interp(_ASD_SAMPLES, *table.T) for table in tables])
-    spectra[spectra < -1] = np.nan
     leaves = {row["observation_id"]: row for row in csv.DictReader(_uncommented(traits))}
     names = [path.stem for path in paths]
     columns = {

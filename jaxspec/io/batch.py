@@ -37,23 +37,17 @@ def plan_jobs(
         f"`out` {out}: name a folder, or a file that ends in {', '.join(suffixes)}",
     )
     names = [files[0].stem for files in sources]
-    for longer_name in _first_name, _all_stems:
+    with_suffix = [files[0].name for files in sources]
+    all_stems = ["+".join(file.stem for file in files) for files in sources]
+    for longer_names in with_suffix, all_stems:
         counts = collections.Counter(map(str.lower, names))
-        pairs = zip(names, sources, strict=True)
-        names = [name if counts[name.lower()] == 1 else longer_name(files) for name, files in pairs]
+        pairs = zip(names, longer_names, strict=True)
+        names = [name if counts[name.lower()] == 1 else longer for name, longer in pairs]
     require(
         len(set(map(str.lower, names))) == len(names),
         f"`out` {out}: two inputs have the same name, so their results would collide",
     )
     return [Job(files, out / f"{name}{suffix}") for files, name in zip(sources, names, strict=True)]
-
-
-def _first_name(files: Sequence[Path]) -> str:
-    return files[0].name
-
-
-def _all_stems(files: Sequence[Path]) -> str:
-    return "+".join(file.stem for file in files)
 
 
 class Guard:

@@ -17,8 +17,10 @@ def write_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     import orbax.checkpoint as ocp  # It is slow to import.
 
     history = checkpoint.history
-    arrays = (jax.device_get(_by_path(getattr(checkpoint, name))) for name in _TREES)
-    trees = dict(zip(_TREES, map(ocp.args.PyTreeSave, arrays), strict=True))
+    trees = {
+        name: ocp.args.PyTreeSave(jax.device_get(_by_path(getattr(checkpoint, name))))
+        for name in _TREES
+    }
     (folder / CHECKPOINTS).mkdir(exist_ok=True)
     with _manager(folder) as manager:
         manager.save(

@@ -24,24 +24,25 @@ def is_named(path: Path) -> bool:
 
 def is_frame(path: Path) -> bool:
     """Tell a frame in a folder from a cube, and from another program's .dat or .bin file."""
-    if header := envi.header_of(path):
-        with contextlib.suppress(InputError):  # A bad header must not stop the other frames.
-            return envi.read_header(header).fields.get("bands") == "1"
+    with contextlib.suppress(InputError):  # A bad header must not stop the other frames.
+        if header := envi.find_header(path):
+            return header.fields.get("bands") == "1"
     return path.suffix.lower() == ".raw"
 
 
 def read_dump(path: Path, camera: Camera) -> Picture:
     """Read one band of ENVI, or else bytes or little-endian words of this camera's size."""
-    if header := envi.header_of(path):
-        contents = open_envi(envi.read_header(header), envi.data_of(path))
-        bands = contents.array.shape[str(contents.axes).index("b")]
+    if header := envi.find_header(path):
+        contents = open_envi(header, path)
+        band_axis = str(contents.axes).index("b")
+        bands = contents.array.shape[band_axis]
         require(bands == 1, f"is an ENVI cube of {bands} bands, and a frame has one")
         require(
-            np.all(contents.gains == 1) and not np.any(contents.offsets),
+            not contents.has_gains and not np.any(contents.offsets),
             "its header gives gains or offsets, so it holds no raw codes",
         )
         check_fits(contents.array.shape)
-        values = np.moveaxis(contents.array[()], str(contents.axes).index("b"), -1)
+        values = np.moveaxis(contents.array[()], band_axis, -1)
         return Picture(values.astype(values.dtype.newbyteorder("=")), no_data=contents.no_data)
     size, area = path.stat().st_size, camera.active_area
     way_out = "put an ENVI header beside it, or export it as a TIFF"

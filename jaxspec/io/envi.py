@@ -70,6 +70,12 @@ def read_header(path: Path) -> Header:
     return Header(fields, text)
 
 
+def find_header(path: Path) -> Header | None:
+    """Parse the `header_of` a file, if it has one."""
+    header = header_of(path)
+    return read_header(header) if header else None
+
+
 def header_of(path: Path) -> Path | None:
     """Find the header that is, or that goes with, this file."""
     if path.suffix.lower() == ".hdr":

@@ -245,13 +245,10 @@ def _move(source: Path, target: Path) -> None:
 
 
 def _clear_replaced(folder: Path) -> None:
-    _remove_empty_folders(folder, ownership.files_in(folder / _REPLACED))
-    shutil.rmtree(folder / _REPLACED, ignore_errors=True)
-
-
-def _remove_empty_folders(folder: Path, names: Iterable[str]) -> None:
-    """Remove the subfolders that held these files, if nothing else is in them."""
+    """Delete an older run's files, and the subfolders that held them if nothing else is there."""
+    names = ownership.files_in(folder / _REPLACED)
     parents = {parent for name in names for parent in Path(name).parents[:-1]}
     for parent in sorted(parents, reverse=True):
         with contextlib.suppress(OSError):
             (folder / parent).rmdir()
+    shutil.rmtree(folder / _REPLACED, ignore_errors=True)

@@ -62,11 +62,6 @@ class Picture(NamedTuple):
         return self.values[..., :-1] if self.alpha else self.values
 
     @property
-    def opaque(self) -> np.ndarray:
-        """False at the pixels that are fully transparent."""
-        return self.values[..., -1] > 0 if self.alpha else np.ones(self.values.shape[:2], bool)
-
-    @property
     def is_grey(self) -> bool:
         """Whether all its colours are equal at each pixel."""
         return bool(np.all(self.colours[..., 1:] == self.colours[..., :1]))

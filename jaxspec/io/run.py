@@ -138,11 +138,6 @@ def pair_files(scene: str) -> tuple[str, str]:
     return f"{stem}.h5", f"{stem}{PHOTO_SUFFIX}"
 
 
-def is_study(record: dict[str, Any]) -> bool:
-    """Check whether a record is that of a study, which keeps no model."""
-    return record["command"].startswith("study")
-
-
 def find_model(name: str | Path) -> Path:
     """Find the run folder at this path, or else the packaged one of this name."""
     packaged = {folder.name: folder for folder in _PACKAGED.glob("*/")}
@@ -173,9 +168,9 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 def read_camera(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> Camera:
     """Read a run's camera, under one of its lights. `like` holds its function, if it is one."""
-    record = read_record(folder)
-    require(not is_study(record), f"{folder}: is a study, which keeps no model")
-    require(record["command"] != "pretrain", f"{folder}: holds a network, but no camera for it")
+    command = read_record(folder)["command"]
+    require(not command.startswith("study"), f"{folder}: is a study, which keeps no model")
+    require(command != "pretrain", f"{folder}: holds a network, but no camera for it")
     with _reading(light_folder(folder, light) / CAMERA) as path:
         camera = camera_from_json(content := json.loads(path.read_bytes()))
     if "function" not in content:
@@ -187,7 +182,10 @@ def read_camera(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> Camer
 
 def read_run(folder: Path) -> Run:
     """Read a run's record, camera and metrics."""
-    return Run(read_record(folder), read_camera(folder), _read_json(folder / METRICS))
+    camera = read_camera(folder)
+    with _reading(folder / METRICS) as path:
+        metrics = json.loads(path.read_bytes())
+    return Run(read_record(folder), camera, metrics)
 
 
 def read_system(folder: Path, light: int = 0, like: Sequence[Any] = ()) -> System:
@@ -222,18 +220,16 @@ def read_manifest(folder: Path) -> dict[str, list[str]] | None:
 
 def read_part(folder: Path, name: str | Path, types: Sequence[type]) -> Any:
     """Read one of a run's HDF5 files, which may hold only these types."""
-    hashes = (read_manifest(folder) or {}).get(Path(name).as_posix())
     with _reading(folder / name) as path:
         # HDF5 takes most zeroed bytes for values.
-        require(not hashes or file_digest(path) in hashes, "it is not as the run wrote it")
+        require(_is_intact(folder, name), "it is not as the run wrote it")
         return hdf5.load(path, types)
 
 
 def read_summary(folder: Path) -> str | None:
     """Read what a run's command printed, unless that file has since been changed or removed."""
-    path, hashes = folder / SUMMARY, (read_manifest(folder) or {}).get(SUMMARY)
-    is_intact = path.is_file() and (not hashes or file_digest(path) in hashes)
-    return path.read_text("utf-8") if is_intact else None
+    path = folder / SUMMARY
+    return path.read_text("utf-8") if path.is_file() and _is_intact(folder, SUMMARY) else None
 
 
 def has_light(record: dict[str, Any], illuminant: str) -> bool:
@@ -258,9 +254,10 @@ def find_light(folder: Path, illuminant: str | None) -> int:
     return number
 
 
-def _read_json(path: Path) -> Any:
-    with _reading(path):
-        return json.loads(path.read_bytes())
+def _is_intact(folder: Path, name: str | Path) -> bool:
+    """Check that a file is as the run wrote it, if the run's list of hashes has it."""
+    hashes = (read_manifest(folder) or {}).get(Path(name).as_posix())
+    return not hashes or file_digest(folder / name) in hashes
 
 
 @contextlib.contextmanager

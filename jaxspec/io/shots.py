@@ -24,22 +24,9 @@ from jaxspec.levels import FrameSettings
 from jaxspec.reconstruct.alignment import may_move
 
 type Readers = Sequence[Callable[[], Frame]]
-"""For each frame in turn, what reads it."""
+"""For each frame in turn, what reads it. So frames can be counted before any is read."""
 
 _TALLEST = 2  # A frame's height over its width. A shorter last axis holds colours or bands.
-
-
-class Recording:
-    """Frames that can be counted before any is read."""
-
-    def __init__(self, readers: Readers) -> None:
-        self._readers = readers
-
-    def __len__(self) -> int:
-        return len(self._readers)
-
-    def __iter__(self) -> Iterator[Frame]:
-        return (read() for read in self._readers)
 
 
 def scene_files(
@@ -64,24 +51,25 @@ def scene_files(
     return groups
 
 
-def open_scenes(files: Sequence[Path], camera: Camera, settings: FrameSettings) -> Recording:
+def open_scenes(files: Sequence[Path], camera: Camera, settings: FrameSettings) -> Readers:
     """Open one group of `scene_files`, as a sequence of this camera's frames."""
     camera = _as_taken(camera, files[0])
     if camera.shots == 1 or _holds_all_shots(files[0], camera):
-        return Recording(_readers(files[0], camera, settings))
+        return _readers(files[0], camera, settings)
     shots = [read for file in files for read in _readers(file, camera.shot(0), settings)]
     require(
         len(shots) % camera.shots == 0,
         f"{files[0]}: holds {len(shots)} frames, but this rig takes {camera.shots} shots of each "
         "scene",
     )
-    return Recording([partial(_stacked, scene) for scene in itertools.batched(shots, camera.shots)])
+    return [partial(_stacked, scene) for scene in itertools.batched(shots, camera.shots)]
 
 
 def all_frames(paths: Sequence[Path], camera: Camera, settings: FrameSettings) -> Iterator[Frame]:
     """Read every frame of these files or folders, one at a time."""
     for files in scene_files(paths, camera, settings):
-        yield from open_scenes(files, camera, settings)
+        for read in open_scenes(files, camera, settings):
+            yield read()
 
 
 def _as_taken(camera: Camera, file: Path) -> Camera:

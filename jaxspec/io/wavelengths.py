@@ -1,5 +1,6 @@
 """Wavelengths as files and users give them."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -88,14 +89,11 @@ def named_wavelengths(labels: Iterable[str]) -> np.ndarray | None:
 def parse_list(text: str | Path) -> np.ndarray:
     """Parse FIRST:LAST:STEP, numbers with commas between, or a text file of either."""
     listed = read_text(text) if isinstance(text, Path) else text
-    try:
+    with contextlib.suppress(ValueError):
         numbers = np.array(parse_range(listed, MAX_BANDS) or re.findall(r"[^\s,;]+", listed), float)
-    except ValueError:
-        numbers = np.empty(0)
-    wavelengths = to_nm(numbers) if len(numbers) > 1 else None
-    if wavelengths is None:
-        raise InputError(
-            f"`file_wavelengths` {text}: write FIRST:LAST:STEP in nm with a whole number of steps, "
-            "a list such as 450,550,650, or the name of a text file of numbers"
-        )
-    return wavelengths
+        if len(numbers) > 1 and (wavelengths := to_nm(numbers)) is not None:
+            return wavelengths
+    raise InputError(
+        f"`file_wavelengths` {text}: write FIRST:LAST:STEP in nm with a whole number of steps, "
+        "a list such as 450,550,650, or the name of a text file of numbers"
+    )

@@ -48,7 +48,8 @@ def open_bands(folder: Path) -> Contents:
         "each its own folder",
     )
     [files] = series
-    wavelengths, (array, bands) = _checked_wavelengths(files), _decode(files)
+    wavelengths = _checked_wavelengths(files)
+    array, bands = stack_images(files)
     first = bands[0]
 
     def stated(field: str) -> np.ndarray | None:
@@ -77,13 +78,13 @@ def open_bands(folder: Path) -> Contents:
     )
 
 
-def stack_images(files: Sequence[pictures.File]) -> ondisk.Sliceable:
-    """Decode one grey image for each band, into (bands, height, width)."""
-    return _decode(files)[0]
+def stack_images(
+    files: Sequence[pictures.File],
+) -> tuple[ondisk.Sliceable, list[pictures.Picture]]:
+    """Decode one grey image for each band, into (bands, height, width).
 
-
-def _decode(files: Sequence[pictures.File]) -> tuple[ondisk.Sliceable, list[pictures.Picture]]:
-    """Stack the images, and also give what each file says, without its values."""
+    Also give what each file says, without its values.
+    """
     first = _read_band(files[0]).values[..., 0]
     array = ondisk.scratch_array((len(files), *first.shape), first.dtype)
 

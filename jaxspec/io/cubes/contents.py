@@ -109,6 +109,10 @@ class Contents(NamedTuple):
         rows = step * max(STRIP_VALUES // (width * bands), 1)
         return (np.s_[top : top + rows : step, ::step] for top in range(0, height, rows))
 
+    def strips(self) -> Iterator[np.ndarray]:
+        """Read each of its `windows` in turn, as it is stored."""
+        return (self.array[window] for window in self.windows())
+
     def stored(self, window: Window, bands: np.ndarray) -> np.ndarray:
         """Read a window's values in these bands, as they are stored."""
         first, last = bands.min(), bands.max()
@@ -141,8 +145,7 @@ class Contents(NamedTuple):
         """Find the value that stands for 1.0, if the file states or implies it."""
         if self.scale or not self.is_image:
             return self.scale
-        strips = (self.array[window] for window in self.windows())
-        known = (strip[~self.missing(strip)] if self.no_data else strip for strip in strips)
+        known = (strip[~self.missing(strip)] if self.no_data else strip for strip in self.strips())
         return next(filter(None, map(largest_code, known)), None)
 
     def live_bands(self) -> np.ndarray:

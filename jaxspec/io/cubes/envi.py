@@ -11,7 +11,7 @@ import numpy as np
 from jaxspec.errors import InputError, require
 from jaxspec.io import gdal, ondisk
 from jaxspec.io.cubes.contents import Contents
-from jaxspec.io.envi import Header
+from jaxspec.io.envi import Header, data_of
 from jaxspec.io.limits import check_claim
 from jaxspec.io.wavelengths import bands_in_nm, named_wavelengths
 
@@ -32,8 +32,12 @@ def describes_cube(header: Header) -> bool:
     return not (header.is_library or _NO_SPECTRA.search(header.file_type))
 
 
-def open_envi(header: Header, data: Path) -> Contents:
-    """Open a cube; or a spectral library, as a cube one pixel wide with a row for each spectrum."""
+def open_envi(header: Header, path: Path) -> Contents:
+    """Open a cube; or a spectral library, as a cube one pixel wide with a row for each spectrum.
+
+    `path` is that of the header or of the values.
+    """
+    data = data_of(path)
     fields = header.fields
     require(
         not _NO_SPECTRA.search(header.file_type),

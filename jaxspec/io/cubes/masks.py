@@ -56,4 +56,5 @@ def _read_mask(path: Path) -> np.ndarray:
         if npy.is_named(path):
             return npy.read_array(path) != 0
         picture = read_picture(path)
-    return picture.colours.any(axis=2) & picture.opaque
+    known = picture.colours.any(axis=2)
+    return known & (picture.values[..., -1] > 0) if picture.alpha else known

@@ -113,10 +113,9 @@ def _open(path: Path, settings: CubeSettings) -> Contents:
         return _open_npy(path)
     if tiff.is_named(path):
         return open_tiff(path)
-    if header_file := envi.header_of(path):
-        header = envi.read_header(header_file)
+    if header := envi.find_header(path):
         require(not header.is_library, "is a spectral library, which holds curves and no cube")
-        return open_envi(header, envi.data_of(path))
+        return open_envi(header, path)
     raise InputError(
         "not a cube: give ENVI with its .hdr, .mat, .h5, .nc, .tif, .npy, .npz or a folder of bands"
     )

@@ -144,8 +144,9 @@ class _Scene(NamedTuple):
         """Lay the first of these darks that there is over an image, or else its black level."""
         for dark in filter(None, map(self.opened.get, roles)):
             return _laid_over(dark, over, self.read(dark))
-        stated = over.black if over.black is not None and self.cube.black is not None else None
-        black = next((each for each in (stated, self.cube.black) if each is not None), 0)
+        black = 0 if self.cube.black is None else self.cube.black
+        if self.cube.black is not None and over.black is not None:
+            black = over.black
         level = np.full(over.band_count, black, np.float32)[None, None, self.bands]
         return lambda _: level
 
@@ -174,7 +175,7 @@ class _Scene(NamedTuple):
             over_cube = self.dark(self.cube, *darks) if has_dark else unlit
             return 1, _checked_field(white, self.cube, read, over_cube, unlit)
         window = references.panel_window(panel, white.size, _ONE_CELL, (0, 0))
-        references.check_saturation(_clipped_share(white, [window]))
+        _check_saturation(white, [window])
         level = references.panel_level(
             lambda part: read(part) - unlit(part), self.shading(white), window, _ONE_CELL
         )
@@ -212,8 +213,7 @@ def _sample(contents: Contents) -> Window:
 
 
 def _peak(contents: Contents) -> float:
-    strips = (contents.array[window] for window in contents.windows())
-    known = (strip[~contents.missing(strip) & np.isfinite(strip)] for strip in strips)
+    known = (strip[~contents.missing(strip) & np.isfinite(strip)] for strip in contents.strips())
     return max(float(values.max(initial=0)) for values in known)
 
 
@@ -223,15 +223,15 @@ def _ceiling(contents: Contents) -> float:
         return np.inf
     if peak >= SATURATED * (2 ** math.ceil(math.log2(peak + 1)) - 1):
         return peak
-    strips = (contents.array[window] for window in contents.windows())
-    highest = [strip[(strip >= 0.98 * peak) & (strip <= peak)] for strip in strips]
+    highest = [strip[(strip >= 0.98 * peak) & (strip <= peak)] for strip in contents.strips()]
     counts = np.unique(np.concatenate(highest), return_counts=True)[1]
     return peak if len(counts) > 3 and counts[-1] >= _PLATEAU * counts[:-1].max() else np.inf
 
 
-def _clipped_share(contents: Contents, windows: Iterable[Window]) -> float:
+def _check_saturation(contents: Contents, windows: Iterable[Window]) -> None:
     ceiling = _ceiling(contents)
-    return float(np.mean([np.mean(contents.array[each] == ceiling) for each in windows]))
+    shares = [np.mean(contents.array[each] == ceiling) for each in windows]
+    references.check_saturation(float(np.mean(shares)))
 
 
 def _laid_over(reference: Contents, cube: Contents, read: Level) -> Level:
@@ -257,7 +257,7 @@ def _checked_field(
 
     Given its `own_dark`, which lies over the image itself, it is refused if it is not even.
     """
-    references.check_saturation(_clipped_share(reference, reference.windows()))
+    _check_saturation(reference, reference.windows())
     bright, unlit = _laid_over(reference, cube, read), 0.0
     is_spectrum = bright(np.s_[:2, :2]).shape[1] < min(cube.size[1], 2)
     sample = bright(_sample(cube)) - dark(_sample(cube))

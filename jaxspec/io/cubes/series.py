@@ -13,7 +13,7 @@ from jaxspec.io.batch import Batch, Job, plan_jobs
 from jaxspec.io.cubes.opening import open_cube
 from jaxspec.io.cubes.write import WRITABLE, files_of, replacing, written_files
 from jaxspec.io.options import CubeSettings
-from jaxspec.io.shots import Recording
+from jaxspec.io.shots import Readers
 
 _LEAST_DIGITS = 4
 
@@ -63,13 +63,13 @@ class CubeBatch(Batch):
                 self._numbered[name].add(file)
 
     def write_frames(
-        self, job: Job, frames: Recording, write: Callable[[Frame, Path, int | None], object]
+        self, job: Job, frames: Readers, write: Callable[[Frame, Path, int | None], object]
     ) -> list[Path]:
         """Write the cubes of a job's frames, but for those that are done already.
 
         Args:
             job: One of this batch's.
-            frames: Those of its sources.
+            frames: What reads each frame of its sources.
             write: Takes a frame, its cube's temporary path, and its number if it is in a sequence.
 
         Returns:
@@ -84,10 +84,11 @@ class CubeBatch(Batch):
         left = {cube for cube in cubes if not self.is_done(written_files(cube)[-1], job.sources)}
         self.check(file for cube in sorted(left) for file in files_of(cube) + self._beside(cube))
         with progress(job.sources[0].name, count, count - len(left), shown=count > 1) as bar:
-            for number, frame in enumerate(frames if left else ()):
-                if cubes[number] in left:
+            for number, cube in enumerate(cubes):
+                if cube in left:
+                    frame = frames[number]()
                     with (
-                        replacing(cubes[number], self.check) as staged,
+                        replacing(cube, self.check) as staged,
                         blame(f"{names}, frame {number}" if count > 1 else names),
                     ):
                         write(frame, staged, number if count > 1 else None)

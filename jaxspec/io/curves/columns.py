@@ -44,10 +44,7 @@ def read_columns(
     titles = list(map(" ".join, headings))
     naming = _naming_column(data, titles, key)
     pricing = next((n for n, title in enumerate(titles) if PRICE.search(title)), None)
-    rows_by_name = collections.defaultdict(list)
-    for row, cells in enumerate(data.text):
-        rows_by_name["" if naming is None else cells[naming]].append(row)
-    groups = {name: np.array(rows) for name, rows in rows_by_name.items()}
+    names = [""] * len(data.rows) if naming is None else data.text[:, naming]
     columns, left_out, axis = [], [], key
     for n, title in enumerate(titles):
         if n in (key, naming, pricing):
@@ -65,13 +62,13 @@ def read_columns(
             axis = n
         else:
             pair = data.take(slice(None), [axis, n])
-            curves = [
-                (rows[filled[rows]], name) for name, rows in groups.items() if filled[rows].any()
-            ]
-            for rows, name in sorted(curves, key=lambda curve: curve[0][0]):
+            rows_by_name = collections.defaultdict(list)
+            for row in np.flatnonzero(filled).tolist():
+                rows_by_name[names[row]].append(row)
+            for name, rows in rows_by_name.items():
                 price = "".join(prices[:1, n]) if pricing is None else data.text[rows[0], pricing]
                 heading = (name, *headings[n]) if name else headings[n]
-                samples = _samples(pair.take(rows), titles[axis])
+                samples = _samples(pair.take(np.array(rows)), titles[axis])
                 columns.append(Column(heading, *samples, price, _fields(labels, key, n)))
     return columns, left_out
 

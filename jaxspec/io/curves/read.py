@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxspec.errors import InputError, require
+from jaxspec.io import envi
 from jaxspec.io.curves import units
 from jaxspec.io.curves.cells import EXCEL, read_sheets
-from jaxspec.io.curves.columns import Column
 from jaxspec.io.curves.headings import Heading, curves_among, interpret, short, subject
 from jaxspec.io.curves.layout import Layout, find_table
+from jaxspec.io.curves.library import library_columns
 from jaxspec.io.files import reading
-from jaxspec.io.library import read_library
 from jaxspec.io.options import TableSettings, Unit
 from jaxspec.prose import listed
 
@@ -114,9 +114,9 @@ def _aliases(heading: Heading) -> set[str]:
 
 def _sources(file: Path, sheet: str | None) -> list[_Source]:
     with reading(file):
-        if (spectra := read_library(file)) is not None:
-            columns = [Column((name,) if name else (), nm, values) for name, nm, values in spectra]
-            layouts = {"": Layout(columns, [], [])}
+        header = envi.find_header(file)
+        if header and header.is_library:
+            layouts = {"": Layout(library_columns(header, file), [], [])}
         else:
             sheets, layouts = read_sheets(file, sheet), {}
             for name, cells in sheets.items():

@@ -6,20 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from jaxspec.errors import require
-from jaxspec.io import envi
 from jaxspec.io.cubes.envi import open_envi
+from jaxspec.io.curves.columns import Column
+from jaxspec.io.envi import Header
 from jaxspec.io.limits import MAX_CELLS
 
 _USGS_GAP = -1e30  # Its libraries mark a missing value with less than this, and do not say so.
 
 
-def read_library(path: Path) -> list[tuple[str, np.ndarray, np.ndarray]] | None:
-    """Return each spectrum's name, wavelengths and values, or None if this is no library."""
-    header_file = envi.header_of(path)
-    header = envi.read_header(header_file) if header_file else None
-    if not (header and header.is_library):
-        return None
-    contents = open_envi(header, envi.data_of(path))
+def library_columns(header: Header, path: Path) -> list[Column]:
+    """Read each spectrum of a library, as a table's column would be read."""
+    contents = open_envi(header, path)
     require(contents.wavelengths is not None, "its header has no 'wavelength' in nm or micrometres")
     require(math.prod(contents.array.shape) <= MAX_CELLS, f"has more than {MAX_CELLS:,} values")
     bands = np.flatnonzero(contents.live_bands())
@@ -31,8 +28,8 @@ def read_library(path: Path) -> list[tuple[str, np.ndarray, np.ndarray]] | None:
     require(
         len(names) == len(spectra), f"has {len(names)} 'spectra names' for {len(spectra)} lines"
     )
-    rows = []
+    columns = []
     for name, values, has_value in zip(names, spectra, known, strict=True):
         require(has_value.sum() > 1, f"its spectrum {name} holds no data; remove it")
-        rows.append((name, wavelengths[has_value], values[has_value]))
-    return rows
+        columns.append(Column((name,) if name else (), wavelengths[has_value], values[has_value]))
+    return columns
