@@ -29,8 +29,8 @@ def run_study(
 ) -> Path:
     """Make the study's folder, or go on with it, or find it finished."""
     study = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
-    require(name in FILTERS or not settings.filters, f"--filters: the {name} study chooses none")
     if name not in FILTERS:
+        require(not settings.filters, f"--filters: the {name} study chooses none")
         refuse_options(settings.tables, f"the {name} study reads no table")
     usual = name in FILTERS and not settings.filters
     lab = Lab(dataclasses.replace(settings, filters=(FILTERS[name],)) if usual else settings)

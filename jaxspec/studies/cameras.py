@@ -11,7 +11,7 @@ from jaxspec.settings import InputSettings
 from jaxspec.studies import designs
 from jaxspec.studies.findings import Findings
 from jaxspec.studies.lab import Lab
-from jaxspec.studies.networks import trainer
+from jaxspec.studies.networks import Trainer
 from jaxspec.studies.sizes import training_note
 
 _SHAPE = {"tile": "2x2", "count": 3}
@@ -31,7 +31,7 @@ def run(lab: Lab) -> Findings:
 
     def by_network(step: str, seed: int, camera: Camera) -> System:
         dense, schedule = lab.size.networks[1], lab.size.converged
-        train = trainer(lab, camera, lab.split)
+        train = Trainer(lab, camera, lab.split)
         return train.network(step, dense, _DEMOSAICED, schedule, seed)
 
     baselines = {"The best single camera": single_camera, "The best channels on Bayer": on_bayer}

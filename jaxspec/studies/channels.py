@@ -6,7 +6,7 @@ from jaxspec.settings import Architecture, InputSettings
 from jaxspec.studies import plots
 from jaxspec.studies.findings import Findings, Row, beats, by_scene, means_table, paired, where
 from jaxspec.studies.lab import Lab
-from jaxspec.studies.networks import trainer
+from jaxspec.studies.networks import Trainer
 from jaxspec.studies.sizes import training_note
 
 _STAGE = InputSettings("coefficients")
@@ -28,19 +28,22 @@ def run(lab: Lab) -> Findings:
 
     def measure(step: str, count: int) -> list[Row]:
         camera = load_camera(f"gaussian:{count}", lab.grid, lab.split.target)
-        train = trainer(lab, camera, lab.split)
+        train = Trainer(lab, camera, lab.split)
         systems = {
             name: train.network(f"{name}, {step}", *recipe, lab.settings.seed)
             for name, recipe in recipes.items()
         }
         systems["Linear regression"] = train.regression()
-        labelled = (
-            (system, {"method": name, "channels": count}) for name, system in systems.items()
-        )
-        return [row for pair in labelled for row in lab.measure(*pair)]
+        return [
+            row
+            for name, system in systems.items()
+            for row in lab.measure(system, {"method": name, "channels": count})
+        ]
 
-    steps = {f"{count} channels": count for count in lab.size.channels}
-    rows = [row for step, count in steps.items() for row in lab.once(step, measure, step, count)]
+    rows = []
+    for count in lab.size.channels:
+        step = f"{count} channels"
+        rows += lab.once(step, measure, step, count)
     claims = []
     for method in (*recipes, "Linear regression"):
         few, knee, many = (where(rows, method=method, channels=n) for n in (least, _KNEE, most))

@@ -20,9 +20,8 @@ _STRONG = 0.7
 def run(lab: Lab) -> Findings:
     """Run the experiment, and judge its claims."""
     problems = {pair: lab.problem(objective=objective) for pair, (objective, _) in _PAIRS.items()}
-    designs = next(iter(problems.values())).random_designs(
-        lab.size.random_designs, lab.settings.seed
-    )
+    count = lab.size.random_designs
+    designs = next(iter(problems.values())).random_designs(count, lab.settings.seed)
 
     def measure(number: int) -> list[Row]:
         measurements = []
@@ -37,7 +36,6 @@ def run(lab: Lab) -> Findings:
             )
         return measurements
 
-    count = lab.size.random_designs
     rows = [r for n in range(count) for r in lab.once(f"design {n + 1} of {count}", measure, n)]
     claims, lines, points = [], [], {}
     for pair in _PAIRS:

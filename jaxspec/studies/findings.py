@@ -70,6 +70,11 @@ def by_scene(rows: Sequence[Row], metric: str = "psnr") -> np.ndarray:
     )
 
 
+def by_scene_and_seed(rows: Sequence[Row]) -> np.ndarray:
+    """Give the PSNRs, with a row for each scene and a column for each seed."""
+    return np.transpose([by_scene(group) for group in groups(rows, "seed").values()])
+
+
 def means_table(rows: Sequence[Row], *keys: str) -> Table:
     """Tabulate the means, and with several seeds the standard deviation of their PSNRs."""
     seeded, lines = len({row.get("seed") for row in rows}) > 1, []
@@ -79,7 +84,7 @@ def means_table(rows: Sequence[Row], *keys: str) -> Table:
             *(format(by_scene(group, m).mean(), METRICS[m][1]) for m in SHOWN),
         ]
         if seeded:
-            means = [by_scene(seeded_rows).mean() for seeded_rows in groups(group, "seed").values()]
+            means = by_scene_and_seed(group).mean(axis=0)
             line.append(f"{np.std(means, ddof=1):.2f}" if len(means) > 1 else "")
         lines.append(line)
     header = [*map(str.capitalize, keys), *(METRICS[metric][0] for metric in SHOWN)]
@@ -113,8 +118,4 @@ def paired(statement: str, gains: np.ndarray, over: str = "scenes", unit: str = 
 
 def beats(statement: str, winner: Sequence[Row], loser: Sequence[Row]) -> Claim:
     """Judge the claim that one set of rows has a higher PSNR than another."""
-
-    def by_seed(rows: Sequence[Row]) -> np.ndarray:
-        return np.transpose([by_scene(group) for group in groups(rows, "seed").values()])
-
-    return paired(statement, by_seed(winner) - by_seed(loser))
+    return paired(statement, by_scene_and_seed(winner) - by_scene_and_seed(loser))

@@ -27,7 +27,7 @@ from jaxspec.studies.findings import (
     where,
 )
 from jaxspec.studies.lab import Lab, held
-from jaxspec.studies.networks import NAMES, trainer
+from jaxspec.studies.networks import NAMES, Trainer
 from jaxspec.studies.sizes import training_note
 from jaxspec.workflows.evaluate import check_test_scenes
 
@@ -87,7 +87,7 @@ def _by_stage(rows: list[Row], *stages: str) -> list[list[Row]]:
 def _measure(
     lab: Lab, track: str, camera: Camera, split: Split, schedules: Mapping[str, TrainingSettings]
 ) -> tuple[list[Row], dict[str, ErrorMaps]]:
-    scenes, train = split.test, trainer(lab, camera, split)
+    scenes, train = split.test, Trainer(lab, camera, split)
 
     def measure(step: str, labels: Row, network: Architecture, stage: InputSettings) -> Any:
         """Give a network's rows, and for the first seed and schedule the planes of its maps."""

@@ -46,7 +46,7 @@ class Lab:
             assume_grid=settings.wavelengths is not None,
         )
         self.split = self._split(validation=(), mix=False)
-        self._priors: dict[int, ScenePriors] = {}
+        self.priors = functools.cache(self._priors)
 
     @functools.cached_property
     def _mixed(self) -> Split:
@@ -82,11 +82,9 @@ class Lab:
         """Those that are not black. They are checked when they are first asked for."""
         return check_test_scenes(held(self.split.test), self.settings.protocol)
 
-    def priors(self, seed: int) -> ScenePriors:
+    def _priors(self, seed: int) -> ScenePriors:
         """Give the priors of the study's scenes, with the dictionary of this seed."""
-        if seed not in self._priors:
-            self._priors[seed] = ScenePriors(self._mixed, None, self.size.dictionary, seed)
-        return self._priors[seed]
+        return ScenePriors(self._mixed, None, self.size.dictionary, seed)
 
     def open_journal(self, folder: Path) -> None:
         """Keep finished steps where a run keeps its checkpoints, until the study is done."""

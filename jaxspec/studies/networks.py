@@ -1,8 +1,6 @@
 """Training networks for a study as Xu et al. (2023) do: with flips, and no other augmentation."""
 
-import dataclasses
 import functools
-from collections.abc import Callable
 
 from jaxspec.datasets.scenes import Split
 from jaxspec.errors import InputError
@@ -25,12 +23,12 @@ NAMES = {"zyynet": "ZYYNet", "hscnn-d": "HSCNN-D"}
 _FLIPS = AugmentSettings(flips=True, exposure=0, tint=0, synthetic=0)
 
 
-@dataclasses.dataclass(frozen=True)
 class Trainer:
-    """Trains any number of networks for one camera."""
+    """Trains networks for one camera. The scenes are not stored or read until a step needs them."""
 
-    lab: Lab
-    data: Callable[[], TrainingData]
+    def __init__(self, lab: Lab, camera: Camera, split: Split) -> None:
+        self.lab = lab
+        self.data = functools.cache(lambda: TrainingData(camera, split))
 
     def network(
         self,
@@ -50,8 +48,3 @@ class Trainer:
     def regression(self) -> System:
         """Fit the linear baseline."""
         return System(self.data().camera, self.data().baselines(InputSettings())["regression"])
-
-
-def trainer(lab: Lab, camera: Camera, split: Split) -> Trainer:
-    """Prepare to train. The scenes are not stored or read until a step needs them."""
-    return Trainer(lab, functools.cache(lambda: TrainingData(camera, split)))

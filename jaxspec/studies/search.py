@@ -9,6 +9,7 @@ import numpy as np
 from jaxspec import design
 from jaxspec.design.genetic import nearest_filters
 from jaxspec.design.problem import Problem
+from jaxspec.prose import spelled_tile
 from jaxspec.report.table import Table
 from jaxspec.studies import plots
 from jaxspec.studies.findings import Findings, Row, groups, paired, where
@@ -63,7 +64,7 @@ def _searches(problem: Problem, size: Size, seed: int) -> list[Row]:
     }
     return [
         {
-            "tile": "x".join(map(str, problem.shape)),
+            "tile": spelled_tile(problem.shape),
             "method": method,
             "seed": seed,
             "generation": n,

@@ -1,6 +1,7 @@
 """How large the studies are: for a CPU in minutes, and as published."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 from jaxspec.settings import Architecture, DictionarySettings, TrainingSettings
@@ -55,29 +56,18 @@ def training_note(networks: Sequence[Architecture], *schedules: TrainingSettings
     )
 
 
-def _schedule(epochs: int, steps: int, rate: float, quick: bool) -> TrainingSettings:
-    batch, patch = (8, 8) if quick else (2, 256)
-    return TrainingSettings(
-        epochs, steps, batch, patch, "rmse", learning_rate=rate, warmup=0, clip=0
-    )
+# Schedules, which take a count of epochs and the steps in each.
+_paper = functools.partial(TrainingSettings, batch=2, patch=256, loss="rmse", warmup=0, clip=0)
+_quick = functools.partial(_paper, batch=8, patch=8)
 
-
-def _stepped(schedule: TrainingSettings, every: int) -> TrainingSettings:
-    return dataclasses.replace(schedule, schedule="step", decay_epochs=every)
-
-
-def _warmed(schedule: TrainingSettings) -> TrainingSettings:
-    return dataclasses.replace(schedule, warmup=0.1)
-
-
-_LONG = _warmed(_schedule(300, 225, 4e-4, quick=False))
+_LONG = _paper(300, 225, learning_rate=4e-4, warmup=0.1)
 
 SIZES = {
     # An epoch is one patch from each of NTIRE's 450 scenes, whatever scenes are given.
     "paper": Size(
         networks=_PUBLISHED,
-        public=_stepped(_schedule(35, 225, 1e-5, quick=False), 10),
-        rig=_schedule(60, 225, 4e-4, quick=False),
+        public=_paper(35, 225, learning_rate=1e-5, schedule="step", decay_epochs=10),
+        rig=_paper(60, 225, learning_rate=4e-4),
         converged=_LONG,
         dictionary=DictionarySettings(patches=100_000, atoms=3000),
         timed_image=(482, 512),
@@ -87,12 +77,12 @@ SIZES = {
     # Table 1's schedule keeps its shape, and its sum of learning rates: 7875 steps from 1e-5.
     "quick": Size(
         networks=(Architecture("zyynet", 16, 1), Architecture("hscnn-d", 8, 3, stacks=1)),
-        public=_stepped(_schedule(7, 45, 2.5e-4, quick=True), 2),
-        rig=_schedule(2, 200, 4e-4, quick=True),
-        converged=_warmed(_schedule(4, 750, 3e-3, quick=True)),
+        public=_quick(7, 45, learning_rate=2.5e-4, schedule="step", decay_epochs=2),
+        rig=_quick(2, 200, learning_rate=4e-4),
+        converged=_quick(4, 750, learning_rate=3e-3, warmup=0.1),
         dictionary=DictionarySettings(),
         timed_image=(128, 128),
         channel_network=Architecture("zyynet", 32, 1),
-        channel_schedule=_warmed(_schedule(4, 1250, 1.5e-3, quick=True)),
+        channel_schedule=_quick(4, 1250, learning_rate=1.5e-3, warmup=0.1),
     ),
 }
