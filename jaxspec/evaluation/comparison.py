@@ -47,13 +47,13 @@ class SystemScores(Mapping[str, float]):
     """
 
     scenes: dict[str, Scores]
-    fitted_on: tuple[str, ...] = ()
-    photos: tuple[str, ...] = ()
-    seeds: tuple[dict[str, Scores], ...] = ()
-    band_errors: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    wavelengths: Grid = ()
-    parameters: int = 0
-    seconds: float = 0.0
+    fitted_on: tuple[str, ...]
+    photos: tuple[str, ...]
+    seeds: tuple[dict[str, Scores], ...]
+    band_errors: dict[str, np.ndarray]
+    wavelengths: Grid
+    parameters: int
+    seconds: float
 
     @property
     def rmse_by_band(self) -> np.ndarray:
@@ -102,7 +102,7 @@ class Comparison(Mapping[str, SystemScores]):
     scores: dict[str, SystemScores]
     protocol: str
     examples: tuple[Example, ...]
-    border: int | None = None
+    border: int | None
 
     def __getitem__(self, name: str) -> SystemScores:
         return self.scores[name]

@@ -93,8 +93,7 @@ def readings_of(trial: Trial, camera: Camera) -> jax.Array:
 
 def is_black(cube: Cube) -> bool:
     """Check that no pixel is both known and above zero."""
-    lit = cube.values.any(axis=-1)
-    return not (lit if cube.mask is None else lit & cube.mask).any()
+    return not (cube.values.any(axis=-1) & cube.known).any()
 
 
 def scores_of(
@@ -108,9 +107,9 @@ def scores_of(
         scores = {name: float(computed[name]) for name in (*metrics.NAMES, *computed)}
         require(np.isfinite(list(scores.values())).all(), "its estimate is not finite")
     visible = camera and has_colour(truth.wavelengths)
-    tasks: dict[str, Readout] = {"delta_e": Colour()} if visible else {}
-    for name, readout in (tasks | ({"task": task} if task else {})).items():
-        if not math.isnan(error := readout.error(*as_judged(trial, rules, name))):
+    readouts = {"delta_e": Colour() if visible else None, "task": task}
+    for name, readout in readouts.items():
+        if readout and not math.isnan(error := readout.error(*as_judged(trial, rules, name))):
             scores[name] = error
     return scores
 

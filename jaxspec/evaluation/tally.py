@@ -42,8 +42,10 @@ class Tally:
         row = self.rows[seed][name] = scores_of(
             trial, self.rules, camera if is_full else None, task
         )
-        self.fitted |= {name} if is_fitted else set()
-        self.photos |= {name} if trial.scene.photo(camera.name) else set()
+        if is_fitted:
+            self.fitted.add(name)
+        if trial.scene.photo(camera.name):
+            self.photos.add(name)
         if self.metrics is not None:
             self.frames = self.frames or [trial.stored]
             estimate, truth = as_judged(trial, self.rules)

@@ -51,7 +51,7 @@ def fit_dictionary(
     """
 
     def fit() -> DictionaryPrior:
-        patches = jnp.asarray(training_patches(scenes, shape, settings.patches, by_volume, seed))
+        patches = jnp.asarray(_training_patches(scenes, shape, settings.patches, by_volume, seed))
         require(patches.any(), "`scenes`: the training scenes are entirely black")
         rounds = track(range(settings.iterations), "Learning the dictionary")
         key = jax.random.key(seed)
@@ -71,12 +71,8 @@ def fit_dictionary(
     return cached(inputs, [DictionaryPrior], fit)
 
 
-def training_patches(
-    scenes: Sequence[Scene],
-    shape: tuple[int, int],
-    count: int,
-    by_volume: bool = True,
-    seed: int = 0,
+def _training_patches(
+    scenes: Sequence[Scene], shape: tuple[int, int], count: int, by_volume: bool, seed: int
 ) -> np.ndarray:
     """Choose flattened patches, by volume or at random, from groups that mix all the scenes."""
     random = np.random.default_rng(seed)
