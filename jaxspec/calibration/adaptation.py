@@ -1,7 +1,6 @@
 """Fitting a system to the light at hand, and to its white, flat and dark frames."""
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,34 +22,27 @@ _SAME_LIGHT = 1.25  # The most that channels' whites may differ from a fixed mod
 _TYPICAL_REFLECTANCE = 0.25
 
 
-class Conditions(NamedTuple):
-    """What the user says of the frames. Spectra are on the bands of the system's prior.
-
-    Attributes:
-        light: Unless given, it is estimated from the white, or else is the stored system's.
-        target: The white target's reflectance.
-        exposures: Those of the scenes and of the white, for each reading of a pixel.
-        by_tile: Whether one spectrum a tile is wanted.
-    """
-
-    light: np.ndarray | None
-    target: np.ndarray
-    exposures: tuple[np.ndarray, np.ndarray] | None
-    by_tile: bool
-
-
 def adapt(
-    system: System, relighting: Relighting | None, field: FlatField | None, conditions: Conditions
+    system: System,
+    relighting: Relighting | None,
+    field: FlatField | None,
+    light: np.ndarray | None,
+    target: np.ndarray,
+    exposures: tuple[np.ndarray, np.ndarray] | None,
+    by_tile: bool,
 ) -> System:
-    """Fit a system to a light and to reference frames.
+    """Fit a system to a light and to reference frames. Spectra are on the bands of its prior.
 
     Args:
         system: As it is stored, with its prior and with how its frames are read.
         relighting: If its reconstructor can be built again. Otherwise the light must be its own.
         field: From the reference frames, if there are any.
-        conditions: The light, the white target and the exposures.
+        light: Unless given, it is estimated from the white, or else is the stored system's.
+        target: The white target's reflectance.
+        exposures: Those of the scenes and of the white, for each reading of a pixel.
+        by_tile: Whether one spectrum a tile is wanted.
     """
-    (light, target, exposures, by_tile), prior = conditions, system.prior
+    prior = system.prior
     references, sensor, white = system.references, system.camera, field.white if field else None
     assert prior
     if relighting and light is not None:

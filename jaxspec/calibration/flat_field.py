@@ -79,14 +79,19 @@ def measure(
         is_even: Whether to trust that `white` is an even field, as `flat` is trusted.
     """
     given = [mean for mean in (white, flat, dark, white_dark) if mean]
-    shape, first = given[0].readings.shape, given[0].first
+    shape = given[0].readings.shape
     require(
         all(mean.readings.shape == shape for mean in given), "the reference frames differ in size"
     )
     dark = dark or white_dark  # The scenes have an offset too.
     black = dark.readings if dark else np.zeros(shape, np.float32)
-    field = FlatField(black, np.zeros(shape, bool), phase=first.phase, codes=given[0].codes)
-    field = field._replace(dark_exposure=dark.first.exposure if dark else None)
+    field = FlatField(
+        black,
+        np.zeros(shape, bool),
+        phase=given[0].first.phase,
+        codes=given[0].codes,
+        dark_exposure=dark.first.exposure if dark else None,
+    )
     for name, mean in (("`dark`", dark), ("`white_dark`", white_dark)):
         with blame(name):
             field.defects[:] |= _hot(camera, mean) if mean else False
@@ -136,7 +141,7 @@ def with_panel(
 
 def _hot(camera: Camera, dark: Average) -> np.ndarray:
     hot, levels = dark.clipped.copy(), []
-    for pixels, plane, near in _planes(camera, dark.readings):
+    for pixels, plane, near in planes(camera, dark.readings):
         hot[pixels] |= plane - near > _noise_limit(camera, near, dark).clip(_HOT)
         levels += [np.quantile(near, (0.02, 0.98), axis=(0, 1))]
     contrast = np.ptp(levels, axis=(0, 1)) - _noise_limit(camera, np.zeros(1), dark) / 2
@@ -154,7 +159,7 @@ def _with_shading(
     references.check_saturation(even.clipped.mean())
     signal, defects = even.readings - (dark.readings if dark else field.dark), field.defects.copy()
     unlit, means = references.unlit_level(signal.__getitem__, signal.shape, camera.tile_shape), []
-    for pixels, plane, near in _planes(camera, signal):
+    for pixels, plane, near in planes(camera, signal):
         bright = np.quantile(near, 0.95, axis=(0, 1))
         # A channel that this light does not reach shows only noise, and so is taken as even.
         blind = bright < _BLIND
@@ -180,7 +185,7 @@ def _checked_white(levels: np.ndarray, phase: tuple[int, int] | None) -> np.ndar
     return np.roll(levels, phase or 0, (0, 1))
 
 
-def _planes(camera: Camera, readings: np.ndarray) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+def planes(camera: Camera, readings: np.ndarray) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
     """Yield the pixels of each cell in turn, a view of their readings, and their local median."""
     rows, cols = camera.tile_shape
     for row, col in np.ndindex(rows, cols):

@@ -1,7 +1,6 @@
 """A camera's response from spectra and what it read of them, with a smoothness prior."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -11,14 +10,6 @@ from jaxspec.basis import Pairs, compress
 
 _STRENGTHS = np.logspace(-5, 0.5, 23)  # Beside the norm of the spectra.
 _AS_GOOD = 1.05  # The smoothest response whose held-out error is within this of the least is kept.
-
-
-class Response(NamedTuple):
-    """A camera's fitted responses."""
-
-    responses: Float[np.ndarray, "channels bands"]
-    error: float
-    """The RMS error in predicting held-out readings, as a fraction of their RMS."""
 
 
 def smooth_response(
@@ -42,10 +33,14 @@ def smooth_response(
     return np.linalg.lstsq(system, wanted)[0].T
 
 
-def fit_response(folds: Sequence[Pairs], positive: bool) -> Response:
+def fit_response(folds: Sequence[Pairs], positive: bool) -> tuple[np.ndarray, float]:
     """Choose the strength by leaving out each fold in turn, and then fit on them all.
 
     `positive` suits a sensor's own channels, but not rendered ones, which have negative lobes.
+
+    Returns:
+        The responses (channels, bands), and the RMS error in predicting held-out readings, as a
+        fraction of their RMS.
     """
     everything = compress(*folds)
     others = [compress(*folds[:n], *folds[n + 1 :]) for n in range(len(folds))]
@@ -59,4 +54,4 @@ def fit_response(folds: Sequence[Pairs], positive: bool) -> Response:
 
     errors = {strength: held_out_error(strength) for strength in _STRENGTHS.tolist()}
     kept = max(key for key, error in errors.items() if error <= _AS_GOOD * min(errors.values()))
-    return Response(smooth_response(everything, kept, positive), errors[kept])
+    return smooth_response(everything, kept, positive), errors[kept]

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from jaxspec.arrays import AnyArray
+from jaxspec.calibration.flat_field import planes
 from jaxspec.datasets.network import packaged_network
 from jaxspec.defaults import DEFAULT_NOISE, MAX_TILE_SIDE
 from jaxspec.errors import require
@@ -24,7 +24,6 @@ from jaxspec.io.references import read_references
 from jaxspec.io.shots import open_scenes
 from jaxspec.levels import FrameSettings
 from jaxspec.reconstruct import fit_demosaicer, recover_strips
-from jaxspec.reconstruct.references import FlatField
 from jaxspec.settings.common import parse_shape
 from jaxspec.settings.frames import DemosaicSettings
 
@@ -55,7 +54,7 @@ def demosaic(
         A float32 array (height, width, cells), with the cells in row order from the frame's top
         left. It is in the frame's unit, or with `white` a ratio, which is NaN where that is unlit.
     """
-    mosaic = _Mosaic.of(tile, white, dark, black_level, white_level)
+    mosaic = _Mosaic(tile, white, dark, black_level, white_level)
     mask, strips = mosaic.estimate(frame_of(frame, mosaic.sensor, mosaic.settings))
     channels = np.concatenate(list(strips))
     channels[~mask] = np.nan
@@ -69,7 +68,7 @@ def demosaic_files(settings: DemosaicSettings) -> list[Path]:
     ).values()
     jobs = plan_cubes([[file] for file in inputs], settings.out, settings.format)
     levels = settings.black_level, settings.white_level
-    mosaic = _Mosaic.of(parse_shape(settings.tile), white or None, dark or None, *levels)
+    mosaic = _Mosaic(parse_shape(settings.tile), white or None, dark or None, *levels)
     batch, cells = CubeBatch(jobs, settings, [*white, *dark]), len(mosaic.sensor)
 
     def make(job: Job) -> str:
@@ -93,23 +92,17 @@ def demosaic_files(settings: DemosaicSettings) -> list[Path]:
     return batch.run(make)
 
 
-@dataclasses.dataclass(frozen=True)
 class _Mosaic:
     """A sensor of which only the tile's size is known, with any white and dark frames."""
 
-    sensor: Camera
-    settings: FrameSettings
-    flat: FlatField | None
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         tile: Sequence[int],
         white: Any,
         dark: Any,
         black_level: float | None,
         white_level: float | None,
-    ) -> "_Mosaic":
+    ) -> None:
         require(
             np.shape(tile) == (2,)
             and set(tile) <= set(range(1, MAX_TILE_SIDE + 1))
@@ -118,7 +111,7 @@ class _Mosaic:
         )
         # Each cell is a channel of its own. Their wavelengths are unknown, and play no part.
         cells = np.arange(math.prod(tile))
-        sensor = Camera(
+        self.sensor = Camera(
             np.eye(len(cells)),
             tuple((400.0 + cells).tolist()),
             tuple(map(str, cells)),
@@ -127,9 +120,9 @@ class _Mosaic:
             Encoding(bits=8),
         )
         if white is dark is None:
-            return cls(sensor, FrameSettings(None, black_level, white_level or _ANY_SCALE), None)
-        settings = FrameSettings(None, black_level, white_level)
-        return cls(sensor, settings, read_references(sensor, settings, white, dark, is_even=True))
+            white_level = white_level or _ANY_SCALE
+        self.settings = FrameSettings(None, black_level, white_level)
+        self.flat = read_references(self.sensor, self.settings, white, dark, is_even=True)
 
     def estimate(self, frame: Frame) -> tuple[np.ndarray, Iterator[AnyArray]]:
         """Correct a frame, and give the mask of its known pixels and its channels in strips."""
@@ -146,9 +139,8 @@ class _Mosaic:
         else:
             readings *= frame.encoding.white - frame.encoding.black
         if flat and flat.defects.any():  # Dead and hot pixels take their cell's local median.
-            for cell in (np.s_[row::rows, col::cols] for row, col in np.ndindex(rows, cols)):
-                near = median_filter(readings[cell], 3, mode="mirror")
-                np.copyto(readings[cell], near, where=flat.defects[..., 0][cell])
+            for pixels, plane, near in planes(self.sensor, readings[..., None]):
+                np.copyto(plane, near, where=flat.defects[pixels])
         # Readings that share the frame's peak were clipped, whatever its full scale is.
         at_peak = frame.values == frame.values.max()
         usable = known & ~(at_peak & (at_peak.sum() > 1))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from jaxspec.arrays import Numbers, as_floats
-from jaxspec.calibration.adaptation import Conditions, adapt
+from jaxspec.calibration.adaptation import adapt
 from jaxspec.calibration.flat_field import average, with_panel
 from jaxspec.calibration.references import check_one_dark_serves, stated_for
 from jaxspec.console import say_once
@@ -94,12 +94,13 @@ def flat_field(
     tables.finish()
     in_scenes = white is None and panel is not None
     exposures = stated_for(sensor, exposure, white_exposure)
-    for name, applies in {
-        "white_reflectance": white is not None or in_scenes or is_ratio or np.all(target == 1),
-        "white_dark": white is not None or white_dark is None,
-        "white_exposure": white is not None or not np.size(white_exposure),
-    }.items():
-        require(applies, f"`{name}` does not apply without `white`")
+    if white is None:
+        require(
+            in_scenes or is_ratio or np.all(target == 1),
+            "`white_reflectance` does not apply without `white`",
+        )
+        require(white_dark is None, "`white_dark` does not apply without `white`")
+        require(not np.size(white_exposure), "`white_exposure` does not apply without `white`")
     require(not (exposures and is_ratio), "`exposure` does not apply to ratios")
     require(not (in_scenes and is_ratio), "`panel` does not apply to ratios, without `white`")
 
@@ -123,7 +124,7 @@ def flat_field(
         system = dataclasses.replace(system, prior=frame_prior(system, relighting, False))
 
     def adapted(field: FlatField | None) -> System:
-        built = adapt(system, relighting, field, Conditions(light, target, exposures, by_tile))
+        built = adapt(system, relighting, field, light, target, exposures, by_tile)
         if isinstance(built.reconstructor, Wiener) and not isinstance(system.reconstructor, Wiener):
             say_once("These frames are too noisy for the network, so Wiener is used.")
         return built

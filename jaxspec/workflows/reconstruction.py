@@ -19,7 +19,6 @@ from jaxspec.io.frames import sort_frames
 from jaxspec.io.maps import Legend, map_files, map_writer
 from jaxspec.io.npy import write_array
 from jaxspec.io.shots import open_scenes, scene_files
-from jaxspec.levels import FrameSettings
 from jaxspec.recipes import own_code
 from jaxspec.reconstruct import System
 from jaxspec.reconstruct.estimate import Estimate
@@ -50,7 +49,8 @@ def reconstruct_files(settings: ReconstructSettings) -> list[Path]:
     )
     inputs = references.pop("inputs")
     folder = run.find_model(settings.model)
-    system, stored = _open(settings, run.read_record(folder), references)
+    system = _open(settings, run.read_record(folder), references)
+    stored = system.references.settings  # Ratios are not stored as their references are.
     jobs = plan_cubes(scene_files(inputs, system.sensor, stored), settings.out, settings.format)
 
     def beside(cube: Path) -> list[Path]:
@@ -152,11 +152,8 @@ def _open(
     settings: ReconstructSettings,
     record: dict[str, Any],
     frames: dict[str, list[Path]],
-) -> tuple[System, FrameSettings]:
-    """Set the model up for the light, and print what was assumed and what was found.
-
-    Also gives how the frames are stored, which for ratios is not how the references are.
-    """
+) -> System:
+    """Set the model up for the light, and print what was assumed and what was found."""
     lights, white = run.lights(record), frames["white"] or settings.target.panel
     require(
         settings.illuminant or white or len(lights) < 2,
@@ -208,7 +205,7 @@ def _open(
             "With no --white or --panel, the cubes are relative: they hold the exposure, any "
             "vignetting, and any light but the model's or --illuminant."
         )
-    return system, references.settings
+    return system
 
 
 def _summary(

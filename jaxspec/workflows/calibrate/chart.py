@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from jaxspec.io.references import read_references
 from jaxspec.io.shots import all_frames
 from jaxspec.reconstruct.alignment import motion_of
 from jaxspec.reconstruct.frame_prior import SHIFTS
+from jaxspec.reconstruct.methods import WIENER, as_method, first_serving
 from jaxspec.reconstruct.relighting import under_light
 from jaxspec.settings.calibrate import ChartSettings
 from jaxspec.spectra import Cube, Grid, covers
@@ -83,8 +84,9 @@ def calibrate_chart(settings: ChartSettings) -> CalibrationResult:
         dark=settings.dark,
         white_dark=settings.target.white_dark,
     )
+    photos = files.pop("inputs")
     is_known = bool(settings.camera)
-    start = open_known(settings, tables) if is_known else unknown(files["inputs"], settings, tables)
+    start = open_known(settings, tables) if is_known else unknown(photos, settings, tables)
     camera, light, wanted, priors = start.unlit, start.light, start.wanted, start.priors
     grid = camera.wavelengths
     if settings.illuminant:
@@ -95,7 +97,7 @@ def calibrate_chart(settings: ChartSettings) -> CalibrationResult:
     tables.finish()
 
     brightness = reflectances @ (light * (np.sum(camera.responses, axis=0) if is_known else 1))
-    charts = _charts(files, camera, brightness.reshape(-1, settings.columns), settings)
+    charts = _charts(photos, files, camera, brightness.reshape(-1, settings.columns), settings)
     by_frame = _at_one_exposure([_patches(chart, camera, reflectances) for chart in charts], light)
     patches = Patches(*map(np.concatenate, zip(*by_frame, strict=True)))
     shifted, light = None, light / light.max()
@@ -120,20 +122,18 @@ def calibrate_chart(settings: ChartSettings) -> CalibrationResult:
     cubes = [Cube(each[:, None], grid) for each in (patches.reflectances, *spectra)]
     evidence = ChartEvidence(charts, patches.numbers, *(cube.resample(wanted) for cube in cubes))
     measured, count = _measured(evidence), len(patches.numbers)
-    # With few channels, the spectra's error is mostly what none of them sees, and so says little.
-    is_closer = False
     if nominal is not None:
         missed = pairs.readings - pairs.spectra @ nominal.T
         share = float(np.linalg.norm(missed) / np.linalg.norm(pairs.readings))
-        measured, is_closer = (
-            dataclasses.replace(measured, readings_before=share),
-            _CLOSER * fit.held_out_error < share,
+        measured = dataclasses.replace(measured, readings_before=share)
+        # With few channels, the spectra's error is mostly what none sees, and so says little.
+        require(
+            _CLOSER * fit.held_out_error < share
+            or measured.after <= _AS_GOOD[0] * measured.before + _AS_GOOD[1],
+            f"{settings.photo[0]}: would make the camera worse, with an RMSE of "
+            f"{measured.after:.4f} against {measured.before:.4f}; check `corners`, `reflectances`, "
+            "and for uneven light",
         )
-    require(
-        not is_known or is_closer or measured.after <= _AS_GOOD[0] * measured.before + _AS_GOOD[1],
-        f"{settings.photo[0]}: would make the camera worse, with an RMSE of {measured.after:.4f} "
-        f"against {measured.before:.4f}; check `corners`, `reflectances`, and for uneven light",
-    )
 
     facts = ChartFacts(measured, fit.held_out_error, count, len(charts) * len(reflectances) - count)
     scale = _kept_by_a_light(fit.responses, light, camera.shots)
@@ -160,17 +160,22 @@ def calibrate_chart(settings: ChartSettings) -> CalibrationResult:
         if start.shifted is not None or facts.corner_shift:
             moved = shifted[(np.arange(len(SHIFTS)) + curves.shift).clip(0, len(SHIFTS) - 1)]
             at_each_shift = ((fit.responses + moved - moved[SHIFTS == 0]) * scale).astype("f4")
-        method = start.method(under_light(camera, light)) if method == "best" else method
+        if method == "best" and start.kept_method:  # Wiener stands in if it no longer serves.
+            offered = [as_method(start.kept_method), WIENER]
+            method = first_serving(offered, priors, under_light(camera, light)).name
     elif mixes:
         priors = ScenePriors(priors.split, with_chart(scenes, patches.reflectances))
     if method == "best" and camera.tile is None and len(camera) > _FEW_CHANNELS:
         method = "wiener"
-    illuminant = settings.illuminant or start.illuminant
-    result = CalibrationResult(
-        camera, light, illuminant, wanted, priors, facts, method, settings.seed
-    )
-    return dataclasses.replace(
-        result,
+    return CalibrationResult(
+        camera,
+        light,
+        settings.illuminant or start.illuminant,
+        wanted,
+        priors,
+        facts,
+        method,
+        settings.seed,
         task=task,
         chart=evidence,
         shifted=at_each_shift,
@@ -202,16 +207,16 @@ def _reflectances(
 
 
 def _charts(
-    files: dict[str, list[Path]], camera: Camera, brightness: np.ndarray, settings: ChartSettings
+    photos: list[Path],
+    references: dict[str, list[Path]],
+    camera: Camera,
+    brightness: np.ndarray,
+    settings: ChartSettings,
 ) -> list[Chart]:
     """Find the chart in each frame, once its dark, its shading and any motion are taken out."""
-    frames = list(all_frames(files["inputs"], camera, settings.frames))
-    white, dark, flat, white_dark = (
-        files[role] or None for role in ("white", "dark", "flat", "white_dark")
-    )
-    field = read_references(
-        camera, settings.frames, white, dark, flat, white_dark, settings.target.panel
-    )
+    frames = list(all_frames(photos, camera, settings.frames))
+    given: dict[str, Any] = {role: files for role, files in references.items() if files}
+    field = read_references(camera, settings.frames, panel=settings.target.panel, **given)
     tile, exposure = camera.tile_shape, settings.target.exposure
     times = stated_for(camera, exposure, settings.target.white_exposure or exposure)
     corners = np.reshape(settings.corners, (-1, 4, 2)).astype(float)

@@ -13,7 +13,6 @@ from jaxspec.errors import InputError, require
 from jaxspec.imaging import Camera
 from jaxspec.io import run
 from jaxspec.io.photos import unknown_camera
-from jaxspec.reconstruct.methods import WIENER, as_method, first_serving
 from jaxspec.settings.calibrate import ChartSettings
 from jaxspec.settings.common import parse_wavelengths
 from jaxspec.spectra import Grid, as_list
@@ -45,12 +44,6 @@ class KnownCamera(NamedTuple):
     kept_method: str | None
     task: Any
 
-    def method(self, camera: Camera) -> str:
-        """Name the run's reconstructor if it serves the refined camera, and else Wiener."""
-        if not self.kept_method:
-            return "best"
-        return first_serving([as_method(self.kept_method), WIENER], self.priors, camera).name
-
 
 def unknown(photos: Sequence[Path], settings: ChartSettings, tables: TableReader) -> KnownCamera:
     """Start from a camera with no curves. Unless its light is named, they will include that."""
@@ -72,11 +65,11 @@ def open_known(settings: ChartSettings, tables: TableReader) -> KnownCamera:
     unlit, wanted = relighting.camera if relighting else system.camera, system.camera.wavelengths
     grid, is_given = unlit.wavelengths, settings.scenes or settings.library
     light = relighting.light if relighting else np.ones(len(grid))
-    priors = priors_for(settings.scenes, settings, tables, True, wanted, grid) if is_given else None
-
-    # A learned read-out is fitted again, on the library that it came from.
-    library = tuple(as_list(record["settings"].get("library") or ()))
-    if not priors:
+    if is_given:
+        priors = priors_for(settings.scenes, settings, tables, True, wanted, grid)
+    else:
+        # A learned read-out is fitted again, on the library that it came from.
+        library = tuple(as_list(record["settings"].get("library") or ()))
         try:
             options = dataclasses.replace(settings, library=library)
             split = priors_for(None, options, tables, True, wanted, grid).split
