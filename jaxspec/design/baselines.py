@@ -1,7 +1,6 @@
 """The designs that stand beside the winner, under its conditions but not its constraints."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
@@ -60,10 +59,16 @@ def bayer_camera(problem: Problem, rgb: Curves) -> Camera:
     seen = (rgb.wavelengths[0] <= grid) & (grid <= rgb.wavelengths[-1])
     values = np.zeros((len(rgb.names), len(grid)))
     values[:, seen] = rgb.resample(as_grid(grid[seen])).values
-    own_sensor: Any = {"sensor": None, "fixed": (), "behind": None, "lamps": False}
-    curves = Curves(values, problem.grid, rgb.names)
     camera = problem.camera_of(
-        curves, BAYER, **own_sensor, noise=bare.noise, full_well=None, read_noise=0
+        Curves(values, problem.grid, rgb.names),
+        BAYER,
+        sensor=None,
+        fixed=(),
+        behind=None,
+        lamps=False,
+        noise=bare.noise,
+        full_well=None,
+        read_noise=0,
     )
     return dataclasses.replace(camera, spread=bare.spread)
 

@@ -71,11 +71,8 @@ def find_candidates(
     made_of = [tuple(names[n] for n in pair if n >= 0) or (NO_FILTER,) for pair in parts]
     labels = [" + ".join(stack) for stack in made_of]
     costs = np.array([*(prices.get(name, np.nan) for name in names), 0])[parts].sum(axis=1)
-    leaking, gains, channels = (
-        setup.leakage(catalogue.measured, parts, grid),
-        setup.gains(grid),
-        setup.channels(grid),
-    )
+    leaking = setup.leakage(catalogue.measured, parts, grid)
+    gains, channels = setup.gains(grid), setup.channels(grid)
 
     def is_plain(wanted: str) -> bool:
         return labels[0] == NO_FILTER and wanted.strip().lower() in ("none", NO_FILTER.lower())
@@ -123,10 +120,11 @@ def find_candidates(
     constraints = Constraints(
         required=np.searchsorted(kept, required) if required else None,
         pattern=_pattern(rules.pattern, tile, count),
-        prices=None if rules.budget is None else costs[kept],
-        budget=None if rules.budget is None else np.asarray(float(rules.budget)),
     )
     if rules.budget is not None:
+        constraints = dataclasses.replace(
+            constraints, prices=costs[kept], budget=np.asarray(float(rules.budget))
+        )
         least = costs[kept][cheapest(constraints, count)].sum()
         require(
             least <= rules.budget + 1e-9,

@@ -52,9 +52,14 @@ class Constraints:
         return allowed
 
 
+def required_filters(constraints: Constraints) -> Int[np.ndarray, " required"]:
+    """List the filters that a design must have, which may be none."""
+    return np.asarray([] if constraints.required is None else constraints.required, int)
+
+
 def cheapest(constraints: Constraints, count: int) -> Int[np.ndarray, " count"]:
     """List the required filters, and then the least costly of the rest."""
-    required = np.asarray([] if constraints.required is None else constraints.required, int)
+    required = required_filters(constraints)
     order = np.argsort(np.asarray(constraints.prices), kind="stable")
     return np.concatenate([required, order[~np.isin(order, required)]])[:count]
 
@@ -78,7 +83,7 @@ def satisfy(constraints: Constraints, designs: Designs, seed: int) -> Designs:
     """
     random, filters = np.random.default_rng(seed), np.array(designs.filters)
     (number, count), everyone = filters.shape, np.arange(len(filters))
-    required = np.asarray([] if constraints.required is None else constraints.required)
+    required = required_filters(constraints)
     require(len(required) <= count, f"{len(required)} required filters do not fit in {count}")
     for slot, wanted in enumerate(required):
         filters = np.where(filters == wanted, filters[:, slot, None], filters)

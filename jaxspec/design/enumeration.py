@@ -11,7 +11,7 @@ from jax.experimental.multihost_utils import process_allgather
 from jaxtyping import Int
 from scipy.special import stirling2
 
-from jaxspec.design.constraints import Constraints
+from jaxspec.design.constraints import Constraints, required_filters
 from jaxspec.design.objective import score, shard
 from jaxspec.design.problem import Problem
 from jaxspec.design.space import KEPT, Designs, Ranked, rank
@@ -72,7 +72,7 @@ def count_patterns(count: int, cells: int, constraints: Constraints) -> int:
 
 def count_choices(catalogue: int, count: int, constraints: Constraints) -> int:
     """Count the sets of `count` filters that include the required ones."""
-    required = 0 if constraints.required is None else len(constraints.required)
+    required = len(required_filters(constraints))
     return math.comb(catalogue - required, count - required)
 
 
@@ -109,7 +109,7 @@ def enumerate_designs(
 
     `symmetries` are a model's, or None for a wheel, on which order does not matter.
     """
-    required = np.asarray([] if constraints.required is None else constraints.required, int)
+    required = required_filters(constraints)
     optional = np.setdiff1d(np.arange(catalogue), required)
     if symmetries is None:
         return Enumeration(required, optional, np.arange(count)[None])

@@ -74,13 +74,9 @@ class TileModel:
 class PlainModel(TileModel):
     """A model made of one JAX function, ``mse(responses, variance)``, with no faster tables."""
 
-    function: Callable[..., Array] = static()
+    mse: Callable[..., Array] = static()
     tile: tuple[int, ...] = static()
     """Its rows and columns, (shots, rows, cols) for a rig, or (channels,) for a wheel."""
-
-    def mse(self, responses: AnyArray, variance: ArrayLike) -> Array:
-        """Score one camera."""
-        return self.function(responses, variance)
 
     def tabulate(self, responses: AnyArray) -> "_PlainTables":
         """Prepare to score a catalogue's designs, one by one under `vmap`."""
@@ -94,7 +90,7 @@ class _PlainTables:
 
     def mse(self, cells: Array, variance: Array) -> Array:
         cells, variance = (x.T.reshape(-1, *self.model.tile) for x in (cells, variance))
-        return jax.vmap(self.model.function)(self.responses[cells], variance)
+        return jax.vmap(self.model.mse)(self.responses[cells], variance)
 
     def design_bytes(self, cells: int) -> int:
         return 2**16 * cells  # Unknown, so it is taken to be generous.

@@ -20,6 +20,7 @@ from jaxspec.imaging import (
 )
 from jaxspec.imaging.exposure import MOST_LEAKAGE, SILICON, responsivity, sensed_range
 from jaxspec.imaging.mosaic import BAYER
+from jaxspec.imaging.noise import as_noise
 from jaxspec.specification import Sensing
 from jaxspec.spectra import Curves, Grid, as_list, band_edges, describe, sampled
 
@@ -88,7 +89,7 @@ class Setup(Sensing, _Lighting):
         if self.full_well:
             return Noise(self.read_noise / self.full_well, 1 / self.full_well)
         if self.noise is not None:
-            return self.noise if isinstance(self.noise, Noise) else Noise(self.noise)
+            return as_noise(self.noise)
         # An ISP's noise is in units of its own.
         stated = self.behind.noise if self.behind and not self.behind.pipeline else Noise()
         return stated if stated.read or stated.shot else Noise(DEFAULT_NOISE)

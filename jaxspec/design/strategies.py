@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxspec.defaults import MANY_CELLS, usual_population
-from jaxspec.design.constraints import cheapest
+from jaxspec.design.constraints import cheapest, required_filters
 from jaxspec.design.genetic import NEIGHBOURS, PAPER_RATES, nearest_filters
 from jaxspec.design.objective import Objective, shard
 from jaxspec.design.problem import Problem
@@ -160,7 +160,7 @@ class GeneticSearch:
 def _singles_suffice(problem: Problem) -> bool:
     singles = problem.candidates.singles
     rules = problem.candidates.constraints.among_first(singles)
-    if singles < problem.count or (rules.required is not None and rules.required.max() >= singles):
+    if singles < problem.count or any(required_filters(rules) >= singles):
         return False
     if rules.prices is None or rules.budget is None:
         return True
@@ -173,14 +173,14 @@ def _follow(steps: Iterable[tuple[str, SearchState]]) -> SearchResult:
     for phase, state in steps:
         state = jax.device_get(state)
         scored = Ranked(state.population, np.asarray(state.errors))
-        if phase != "evolve":
-            descended.append(scored)
-        if phase == "polish":
-            polish.append(root(state.best_error))
-        elif phase == "evolve":
+        if phase == "evolve":
             survivors, allowed = scored, state.errors[np.isfinite(state.errors)]
             best.append(root(state.best_error))
             median.append(root(np.median(allowed) if len(allowed) else state.best_error))
+        else:
+            descended.append(scored)
+        if phase == "polish":
+            polish.append(root(state.best_error))
     require(
         float(state.best_error) < np.inf, "`objective`: is not finite for any design that was tried"
     )

@@ -29,7 +29,7 @@ from jaxspec.imaging.exposure import MAX_EXPOSURE, auto_exposure, channel_respon
 from jaxspec.imaging.function import LinearFunction, Size
 from jaxspec.imaging.isp import Pipeline, run_isp
 from jaxspec.imaging.mosaic import ActiveArea, Tile, as_tile, check_tile, tiled
-from jaxspec.imaging.noise import Noise, add_noise
+from jaxspec.imaging.noise import Noise, add_noise, as_noise
 from jaxspec.imaging.operator import Operator
 from jaxspec.imaging.spread import SHARP, Spread
 from jaxspec.spectra import (
@@ -115,7 +115,7 @@ class Camera(NamedRows):
             wavelengths=as_grid(self.wavelengths),
             names=tuple(self.names),
             tile=None if self.tile is None else as_tile(self.tile),
-            noise=self.noise if isinstance(self.noise, Noise) else Noise(self.noise),
+            noise=as_noise(self.noise),
             target=as_quantity(self.target, "target"),
         )
         check_bands(self.responses, self.wavelengths)
@@ -269,7 +269,7 @@ def build_camera(
         wavelengths=grid,
         names=filters.names,
         tile=None if tile is None else as_tile(tile),
-        noise=noise if isinstance(noise, Noise) else Noise(noise),
+        noise=as_noise(noise),
         encoding=encoding,
         exposure=exposure,
         parts=tuple((name,) for name in filters.names),
@@ -321,7 +321,7 @@ def linear_camera(
         responses=responses,
         wavelengths=grid,
         names=numbered if len(numbered) > 1 else (function.name,),
-        noise=noise if isinstance(noise, Noise) else Noise(noise),
+        noise=as_noise(noise),
         encoding=encoding,
         target=target,
         clips=False,

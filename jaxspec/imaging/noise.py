@@ -30,6 +30,11 @@ class Noise:
         return Noise((self.read**2 + variance) ** 0.5, self.shot) if variance else self
 
 
+def as_noise(noise: Noise | ArrayLike) -> Noise:
+    """Take a number as the standard deviation of read noise."""
+    return noise if isinstance(noise, Noise) else Noise(noise)
+
+
 @pytree
 class Signal:
     """How bright scenes are, which sets shot noise and signal-to-noise ratios.
