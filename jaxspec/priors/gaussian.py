@@ -100,9 +100,8 @@ def by_lag(
     """
     lags: np.ndarray = abs(first.T[:, :, None] - second.T[:, None])
     down, across = lags
-    side = max(int(down.max()), int(across.max())) + 1
-    cycles = np.outer(range(side), CYCLES)
-    waves = np.cos(2 * np.pi * cycles)
+    side = int(lags.max()) + 1
+    waves = np.cos(2 * np.pi * np.outer(range(side), CYCLES))
     correlations = product(product(waves, RING_SHARES * gain), waves.T).reshape(len(rings), -1)
     table = product(correlations.T, rings.reshape(len(rings), -1))
     return table.reshape(-1, *rings.shape[1:]), down * side + across

@@ -13,6 +13,8 @@ from jaxspec.spectra import Grid
 
 _DARKEST, _LIGHTEST = 0.01, 0.98  # Beyond these, a logit would magnify noise.
 _POOLED = 4  # Each cluster's covariance is blended with that of so many spectra from the others.
+_MOST_CLUSTERS = 12  # That one library is divided into.
+_RANK = 20  # Of each cluster's covariance.
 _FEWEST = 8  # Spectra in a cluster, so that no mean stands for a single measurement.
 _COLOUR_AXES = 5  # A scene's principal spectra that hold its colours. Later ones are mostly noise.
 
@@ -41,24 +43,20 @@ class ReflectanceModel:
         return expit(self.means[chosen] + np.einsum("nr,nrb->nb", normals, self.factors[chosen]))
 
 
-def fit_reflectances(
-    libraries: list[np.ndarray], grid: Grid, clusters: int = 12, rank: int = 20
-) -> ReflectanceModel:
+def fit_reflectances(libraries: list[np.ndarray], grid: Grid) -> ReflectanceModel:
     """Cluster each library by k-means, and fit a Gaussian to each cluster.
 
     Args:
         libraries: Reflectances, each (spectra, bands). A library counts by its variety, and not
             by its size.
         grid: Their band centres in nm.
-        clusters: The most that one library is divided into.
-        rank: Of each covariance.
     """
     from scipy.cluster.vq import kmeans, vq
 
     weights, means, factors = [], [], []
     for spectra in libraries:
         logits = logit(spectra.clip(_DARKEST, _LIGHTEST))
-        for count in range(min(clusters, len(logits) // _FEWEST), 0, -1):
+        for count in range(min(_MOST_CLUSTERS, len(logits) // _FEWEST), 0, -1):
             labels, _ = vq(logits, kmeans(logits, count, rng=0)[0])
             if np.bincount(labels).min() >= _FEWEST:
                 break
@@ -70,7 +68,7 @@ def fit_reflectances(
             _, sizes, directions = np.linalg.svd(scaled, full_matrices=False)
             weights.append(variety * np.mean(labels == n))
             means.append(centre)
-            factors.append((sizes[:, None] * directions)[:rank])
+            factors.append((sizes[:, None] * directions)[:_RANK])
     return ReflectanceModel(np.array(weights), np.float32(means), np.float32(factors), grid)
 
 

@@ -59,9 +59,8 @@ class Motion(NamedTuple):
 
 def may_move(camera: Camera) -> bool:
     """Check whether a camera's readings may come from several shots, as no colour photo's do."""
-    is_photo = {name.strip()[:1].upper() for name in camera.names} == set("RGB") and len(
-        camera
-    ) == 3
+    initials = {name.strip()[:1].upper() for name in camera.names}
+    is_photo = initials == set("RGB") and len(camera) == 3
     return camera.shots > 1 or (camera.tile is None and not (is_photo or camera.pipeline))
 
 
@@ -103,10 +102,9 @@ def find_motion(
         if (distance := np.hypot(*steps).max()) > _MOVED[0] and left < _MOVED[1]:
             maps[shot], largest[shot] = found, distance
         if left < _CLEARLY_MOVED[1]:
-            maps_by_level = (_at_level(found, level) for level in range(len(edges)))
             edges = [
-                ndimage.affine_transform(*pair, order=1)
-                for pair in zip(edges, maps_by_level, strict=True)
+                ndimage.affine_transform(plane, _at_level(found, level), order=1)
+                for level, plane in enumerate(edges)
             ]
         # Each aligned shot joins the reference, so that the next band meets a near one.
         reference = [(old + new) / 2 for old, new in zip(reference, edges, strict=True)]

@@ -24,6 +24,8 @@ _SUSPECT, _IMPLAUSIBLE = 0.1, 0.16  # Misfits.
 
 _DARKEST = 0.02  # Of full scale. Darker places hold mostly noise.
 
+Chance = Literal["unlikely", "possible", "likely"]
+
 
 class Doubts(NamedTuple):
     """What is open about a frame.
@@ -35,10 +37,10 @@ class Doubts(NamedTuple):
         camera: Whether it may be from another camera.
     """
 
-    phase: bool = True
-    order: bool = True
-    ratio: Literal["unlikely", "possible", "likely"] | None = None
-    camera: bool = True
+    phase: bool
+    order: bool
+    ratio: Chance | None
+    camera: bool
 
 
 class _Hypothesis(NamedTuple):
@@ -66,18 +68,14 @@ def check_frame(
     if not len(places):
         return
     floor, weights = prior.floor(means), _colour_weights(places.reshape(len(places), -1))
-
-    def explain(hypothesis: _Hypothesis) -> Explanation:
-        cells = hypothesis.change(places)[:, prior.used].clip(_DARKEST / 100)
-        return Explanation(hypothesis.model or prior.lenient, cells, floor)
-
-    as_given = explain(_Hypothesis(""))
-    misfit, best_lead, advice = as_given.misfit, 0.0, None
     cells = places[:, prior.used].clip(_DARKEST / 100)
+    as_given = Explanation(prior.lenient, cells, floor)
+    misfit, best_lead, advice = as_given.misfit, 0.0, None
     if misfit > _SUSPECT and prior.is_narrow_colour(cells, floor, as_given):
         return
     for hypothesis in _hypotheses(prior, doubts, misfit > _SUSPECT):
-        fit = explain(hypothesis)
+        changed = hypothesis.change(places)[:, prior.used].clip(_DARKEST / 100)
+        fit = Explanation(hypothesis.model or prior.lenient, changed, floor)
         lead = weights @ (fit.evidence - as_given.evidence) - hypothesis.needed_lead
         if lead > best_lead and fit.misfit < max(_SUSPECT, misfit / 2):
             best_lead, advice = lead, hypothesis.advice

@@ -13,7 +13,7 @@ from jaxspec.imaging.frame import Frame
 from jaxspec.imaging.mosaic import tiled
 from jaxspec.reconstruct.alignment import Motion, motion_of
 from jaxspec.reconstruct.cell_means import cell_means, scaled_by
-from jaxspec.reconstruct.diagnosis import Doubts, check_frame
+from jaxspec.reconstruct.diagnosis import Chance, Doubts, check_frame
 from jaxspec.reconstruct.frame_prior import FramePrior
 from jaxspec.reconstruct.misfit import Misfit, fit_misfit
 from jaxspec.reconstruct.missing import mend, widened
@@ -127,8 +127,13 @@ def prepare(
         left_out = _any_in_tile(unknown | spoiling, tile)
         colours = cell_means(whole, left_out, tile, **_FOR_COLOURS)
         has_white = correction and correction.field and correction.field.white is not None
-        doubts = _doubts(stored, sensor, references, prior)
-        check_frame(prior, colours, phase, doubts._replace(camera=doubts.camera and not has_white))
+        doubts = Doubts(
+            phase=stored.phase is None,
+            order=not references.keep_order,
+            ratio=_chance_of_a_ratio(stored, sensor, references) if prior.is_real else None,
+            camera=references.fit and sensor.tile is not None and not has_white,
+        )
+        check_frame(prior, colours, phase, doubts)
         # A white has measured the gains, so a far larger misfit is the scene's own colour.
         most = _OVER_WHITE * correction.misfit if correction and has_white else np.inf
         if references.fit and max(tile) > 1 and most:
@@ -147,22 +152,15 @@ def prepare(
     )
 
 
-def _doubts(stored: Frame, sensor: Camera, references: References, prior: FramePrior) -> Doubts:
-    """Say what the user and the frame's type leave open."""
-    doubts = Doubts(
-        stored.phase is None,
-        not references.keep_order,
-        None,
-        references.fit and sensor.tile is not None,
-    )
+def _chance_of_a_ratio(stored: Frame, sensor: Camera, references: References) -> Chance | None:
+    """Say how likely a real frame is to be divided by white already, unless that is settled."""
     bits = sensor.encoding.bits or 0
     # A chart of floats was whatever the frames are, raw or not.
-    is_settled = references.holds == "ratio" or (sensor.doubt is not None and not bits)
-    if is_settled or not prior.is_real:
-        return doubts
+    if references.holds == "ratio" or (sensor.doubt is not None and not bits):
+        return None
     if references.holds or _holds_codes(stored.values, bits):
-        return doubts._replace(ratio="unlikely" if references.fit else None)
-    return doubts._replace(ratio="likely" if bits else "possible")
+        return "unlikely" if references.fit else None
+    return "likely" if bits else "possible"
 
 
 def _holds_codes(values: np.ndarray, bits: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxspec.errors import require
 from jaxspec.imaging import Camera
+from jaxspec.imaging.function import name_of
 from jaxspec.names import METHODS, look_up
 from jaxspec.priors.source import PriorSource
 from jaxspec.reconstruct.bilinear import build_bilinear
@@ -69,8 +70,7 @@ def as_method(given: MethodLike) -> Method:
         return look_up(METHODS, given, "method")
     if isinstance(given, Method):
         return given
-    name = getattr(given, "__name__", type(given).__name__)
-    return Method(name, given, lambda priors, _: priors, lambda *_: None, is_own=True)
+    return Method(name_of(given), given, lambda priors, _: priors, lambda *_: None, is_own=True)
 
 
 def first_serving(methods: Sequence[Method], priors: PriorSource, camera: Camera) -> Method:

@@ -148,17 +148,22 @@ def restored_function(stored: LinearFunction, like: Sequence[Any]) -> LinearFunc
         else:
             offered.append(code(stored.parameters).function)
     require(offered, _lacking(stored.name))
-    wanted = stored.call.projections
     for function in offered:
         with contextlib.suppress(InputError):
             call = _with_arrays(stored.name, function.call, stored.call.arrays)
             function = dataclasses.replace(stored, call=call)
-            if np.linalg.norm(function.sketch() - wanted) <= _ROUNDING * np.linalg.norm(wanted):
+            if agree(function.sketch(), stored.call.projections, _ROUNDING):
                 return function
     raise InputError(
         f"the camera that was given reads otherwise than the {stored.name} that was saved; build "
         "it with the mask and the constants that it had then"
     )
+
+
+def agree(first: np.ndarray, second: np.ndarray, tolerance: float) -> bool:
+    """Check whether two arrays differ by no more than this share of the second's norm."""
+    limit = tolerance * np.linalg.norm(second)
+    return first.shape == second.shape and bool(np.linalg.norm(first - second) <= limit)
 
 
 def _with_function(wiener: IterativeWiener, function: LinearFunction) -> IterativeWiener:

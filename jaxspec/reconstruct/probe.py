@@ -16,7 +16,7 @@ from jaxspec.imaging import Camera
 from jaxspec.reconstruct.base import Reconstructor
 from jaxspec.reconstruct.iterative import IterativeWiener
 from jaxspec.reconstruct.network import Network
-from jaxspec.reconstruct.own import OwnFunction
+from jaxspec.reconstruct.own import OwnFunction, agree
 from jaxspec.reconstruct.tiling import apply
 
 _SIDE = 32  # The least side of the test frame, in pixels.
@@ -42,7 +42,7 @@ class Probed:
         """Refuse a reconstructor that makes another cube of the test frame."""
         tolerance = _SAME_DEVICE if self.backend == jax.default_backend() else _OTHER_DEVICE
         require(
-            _agree(_estimate(camera, restored), self.estimate, tolerance),
+            agree(_estimate(camera, restored), self.estimate, tolerance),
             "the code that was given makes other cubes than the code that was saved; build it with "
             "the constants and arguments that it had then",
         )
@@ -54,7 +54,7 @@ def with_probe(stored: Any, camera: Camera, reconstructor: Reconstructor) -> Any
         first, second = (_estimate(camera, reconstructor) for _ in range(2))
     except Exception:  # The code may take frames of one size alone, and raise anything for others.
         return stored
-    repeats = _agree(first, second, _SAME_DEVICE)
+    repeats = agree(first, second, _SAME_DEVICE)
     return Probed(stored, first, jax.default_backend()) if repeats else stored
 
 
@@ -101,8 +101,3 @@ def _estimate(camera: Camera, reconstructor: Reconstructor) -> np.ndarray:
     readings = np.random.RandomState(0).uniform(0.001, 1, shape)  # Its stream is frozen.
     with jax.default_matmul_precision("highest"):
         return np.asarray(apply(reconstructor, jnp.asarray(readings, "f4"), size), np.float32)
-
-
-def _agree(first: np.ndarray, second: np.ndarray, tolerance: float) -> bool:
-    limit = tolerance * np.linalg.norm(second)
-    return first.shape == second.shape and bool(np.linalg.norm(first - second) <= limit)

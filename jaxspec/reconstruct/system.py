@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxspec.arrays import is_traced, pytree, static
+from jaxspec.arrays import assign, is_traced, pytree, static
 from jaxspec.errors import require, updated
 from jaxspec.imaging import Camera, Encoding, capture, linearise
 from jaxspec.imaging.frame import Frame, frame_of
@@ -98,19 +98,16 @@ class System:
     prior: FramePrior | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "reconstructor", as_reconstructor(self.reconstructor))
+        assign(self, reconstructor=as_reconstructor(self.reconstructor))
         if isinstance(self.reconstructor, Pretrained):
-            origin = self.origin.including(dict(self.reconstructor.scenes))
-            object.__setattr__(self, "origin", origin)
+            assign(self, origin=self.origin.including(dict(self.reconstructor.scenes)))
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.camera, self.reconstructor))
 
     def __repr__(self) -> str:
-        channels, bands = (
-            counted(len(self.camera.names), "channel"),
-            describe(self.camera.wavelengths),
-        )
+        channels = counted(len(self.camera.names), "channel")
+        bands = describe(self.camera.wavelengths)
         return f"System({channels}; {bands}; {type(self.reconstructor).__name__})"
 
     def simulate(self, cube: Cube, key: jax.Array) -> jax.Array:

@@ -144,9 +144,8 @@ def among_readings(prior: GaussianPrior, camera: Camera, window: Window) -> AnyA
     """Compute ``P C P'``, the covariance of a window's noiseless readings."""
     curves, gain = camera.operator.curves, camera.operator.optics.gain(CYCLES[:, None], CYCLES)
     pairs = product(product(curves, prior.rings), curves.T)
-    if (
-        camera.doubt is not None
-    ):  # An error in the curves follows the scene, and so does not average out.
+    # An error in the curves follows the scene, and so does not average out.
+    if camera.doubt is not None:
         pairs = pairs + camera.doubt * pairs.trace(axis1=1, axis2=2)[:, None, None] / len(curves)
     table, at = by_lag(pairs, gain**2, window.sites, window.sites)
     return window.among_readings(table[at, window.curves[:, None], window.curves])
