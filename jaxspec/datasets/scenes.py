@@ -114,8 +114,9 @@ class Split:
         """What is fitted on and what is tested on, for a report."""
         added = f" and {len(self.synthetic)} synthetic ones" if self.synthetic else ""
         validated = f" Validated on {names_of(self.validation)}." if self.validation else ""
+        source = "synthetic scenes" if self.source == "synthetic" else f"scenes from {self.source}"
         return (
-            f"Fitted on {len(self.train)} scenes from {self.source}{added}.{validated} Tested on "
+            f"Fitted on {len(self.train)} {source}{added}.{validated} Tested on "
             f"{len(self.test)} held out: {names_of(self.test)}."
         )
 

@@ -113,7 +113,7 @@ def find_candidates(
     uncovered = listed(list(catalogue.left_out))
     notes = [
         unknown and f"{len(unknown)} of the prices name no filter, such as {listed(unknown[:3])}.",
-        ruled_out and f"{len(kept):,} candidates are left: {ruled_out}.",
+        ruled_out and f"{len(kept):,} candidates are left. Of the others, {ruled_out}.",
         uncovered and f"Left out, as they do not cover these wavelengths: {uncovered}.",
     ]
 

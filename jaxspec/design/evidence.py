@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections import Counter
 from typing import Any
 
 import jax
@@ -164,12 +165,15 @@ def order_sheet(problem: Problem, design: Designs) -> list[Channel]:
         near, errors = problem.replacements(design, slot, budget)
         costs = 10 * np.log10(np.maximum(1 + (errors - best) / max(abs(best), 1e-30), 1e-30))
         substitutes, other_curves = list[Substitute](), list[Substitute]()
-        numbers = sorted(map(ordered_as, listed.parts[index]))
+        numbers = Counter(map(ordered_as, listed.parts[index]))
         for n in np.argsort(costs)[: np.isfinite(costs).sum()]:
             other = near.filters[n, slot]
-            is_same = sorted(map(ordered_as, listed.parts[other])) == numbers
+            its_numbers = Counter(map(ordered_as, listed.parts[other]))
             found = Substitute(listed.filters.names[other], float(costs[n]))
-            (other_curves if is_same else substitutes).append(found)
+            if its_numbers == numbers:
+                other_curves.append(found)
+            elif not its_numbers > numbers:  # That would be no help if the part is out of stock.
+                substitutes.append(found)
         parts = [Part(ordered_as(n)[1], n, listed.prices.get(n)) for n in listed.parts[index]]
         cells = np.argwhere(pattern == slot).tolist()
         channels.append(Channel(parts, cells, substitutes[:SUBSTITUTES], other_curves))

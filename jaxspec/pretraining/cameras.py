@@ -74,7 +74,8 @@ class Flaws(NamedTuple):
 
 def random_flaws(random: np.random.Generator) -> Flaws:
     """Draw flaws. Most cameras have none, so that exact ones lose little by the network's care."""
-    largest, chances = np.array(Flaws(0.04, 1.0, 0.05)), np.array(Flaws(0.16, 0.06, 0.06))
+    largest = np.array(Flaws(curve_error=0.04, blur=1.0, missing=0.05))
+    chances = 0.16, 0.06, 0.06
     return Flaws(*np.float32(largest * random.random(3) * (random.random(3) < chances)))
 
 

@@ -51,7 +51,7 @@ class Patches:
         self._cumulative = np.cumsum(saturation) / saturation.sum()
 
     def draw(self, step: int, count: int, shape: tuple[int, int], strength: float) -> np.ndarray:
-        """Draw a step's patches. A `strength` from 0 to 1 scales every change but the exposure."""
+        """Draw a step's patches. A `strength` from 0 to 1 scales the shares and the tints."""
         random = np.random.default_rng([self._seed, step, 2])
         scenes = self._halved if random.random() < strength * _HALVED else self._whole
         of_photos = random.binomial(count - 1, strength * _PHOTOS) if self._photos else 0
@@ -61,7 +61,7 @@ class Patches:
         patches = []
         for (main, mixed_in), size, repainted in sources:
             squares = Sampler(main, mixed_in, size, side, augment, self._seed, tries=_TRIES)(step)
-            turned = np.swapaxes(squares.spectra, 1, random.integers(1, 3))  # Or not.
+            turned = np.swapaxes(squares.spectra, 1, random.integers(1, 3))  # Half the time.
             patches += [
                 self._repainted(random, patch) if random.random() < repainted else patch
                 for patch in _periodic(turned, shape)

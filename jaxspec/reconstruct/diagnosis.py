@@ -120,7 +120,7 @@ def _hypotheses(prior: FramePrior, doubts: Doubts, is_suspect: bool) -> Iterator
     for first, second in itertools.combinations(range(camera.shots), 2) if doubts.order else ():
         yield _Hypothesis(
             f"fits the rig far better with shots {first + 1} and {second + 1} swapped; give them "
-            "in the order of the report, or add `keep_order` if they are",
+            "in the order of the report, or add `keep_order` if that is their order",
             swapped((first, second)),
         )
     whites = np.ones(prior.used.shape)

@@ -77,24 +77,19 @@ def order_table(problem: Problem, order: Sequence[Channel], cut: CutFilter) -> T
     rig = problem.setup.is_rig
     unit, effect = ("", "added error") if problem.task else (" dB", "change in PSNR")
     header = ["Shot" if rig else "Channel", "Number", part_kind(problem).title()]
-    header += ["Used in" if rig else "Cells", "Price", f"Substitutes, and the {effect}"]
-    rows = [
-        [
-            str(number),
-            "\n".join(part.number for part in channel.parts),
-            "\n".join(part.name for part in channel.parts),
-            _cells(problem, channel),
-            "\n".join(f"{part.price or 0:.2f}" for part in channel.parts),
-            "\n".join(
-                f"{s.name} ({change(problem, s.cost_db)}{unit})" for s in channel.substitutes
-            ),
-        ]
-        for number, channel in enumerate(order, int(rig))
-    ]
-    rows += [["all", "", name, "all", "", ""] for name in cut.parts]
-    if total_price(order) is None:
-        for row in (header, *rows):
-            del row[-2]
+    header += ["Cells", "Price", f"Substitutes, and the {effect}"]
+    rows = []
+    for number, channel in enumerate(order, int(rig)):
+        cells = "" if rig else _cells(problem, channel)
+        others = [f"{change(problem, s.cost_db)}{unit}: {s.name}" for s in channel.substitutes]
+        for part in channel.parts:
+            code = "" if part.number == part.name else part.number
+            price = "" if total_price(order) is None else f"{part.price:.2f}"
+            rows.append([str(number), code, part.name, cells, price, "\n".join(others)])
+            others = []  # They replace the whole channel.
+    rows += [["all", "", name, "", "", ""] for name in cut.parts]
+    filled = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    header, *rows = map(list, zip(*filled, strict=True))
     return Table(header, rows)
 
 

@@ -68,7 +68,7 @@ def run_pretraining(settings: PretrainSettings, out: Path | None, overwrite: boo
 
 def _pretrain(settings: PretrainSettings, split: Split, photos: list[Path], folder: Path) -> None:
     """Train one network on random cameras. It never reads a test scene."""
-    # Roscolux, which the manual's figures use, is never trained on.
+    # Roscolux, which the manual's figures use, is not trained on, and validates.
     parts, unseen_parts = _parts("lee", "camspec"), _parts("roscolux", "rawtoaces")
     colours, seeds = palette(VISIBLE), range(_FIRST_SEED, _FIRST_SEED + settings.painted)
     guessed = list(map(_cube_of_photo, track(photos, "Estimating the photographs' spectra")))
