@@ -11,7 +11,6 @@ import tyro
 
 import jaxspec as js
 from jaxspec import metrics
-from jaxspec.cli import runtime
 from jaxspec.datasets import standards
 from jaxspec.design.strategies import GeneticSearch
 from jaxspec.evaluation.scoring import Trial, measured_over_stated, trials
@@ -74,6 +73,4 @@ def main(only: tuple[int, ...] = ()) -> None:
 
 
 if __name__ == "__main__":
-    runtime.use_wide_vectors()
-    runtime.keep_freed_memory()
     tyro.cli(main)

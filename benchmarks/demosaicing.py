@@ -16,7 +16,6 @@ from scipy.ndimage import gaussian_filter
 import jaxspec as js
 from jaxspec import metrics
 from jaxspec.arrays import AnyArray
-from jaxspec.cli import runtime
 from jaxspec.datasets.scenes import Split
 from jaxspec.evaluation.scoring import trials
 from jaxspec.imaging.mosaic import channel_map
@@ -101,6 +100,4 @@ def main(tune: bool = False) -> None:
 
 
 if __name__ == "__main__":
-    runtime.use_wide_vectors()
-    runtime.keep_freed_memory()
     tyro.cli(main)

@@ -9,7 +9,6 @@ from typing import Any
 import tyro
 
 import jaxspec as js
-from jaxspec.cli import runtime
 from jaxspec.report.tables import score_table
 
 # Ours has the default settings. The others' rates are their authors', on patches that suit a CPU.
@@ -35,6 +34,4 @@ def main(minutes: float = 3, networks: tuple[str, ...] = tuple(RECIPES)) -> None
 
 
 if __name__ == "__main__":
-    runtime.use_wide_vectors()
-    runtime.keep_freed_memory()
     tyro.cli(main)

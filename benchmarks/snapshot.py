@@ -17,7 +17,6 @@ import tyro
 
 import jaxspec as js
 from jaxspec.calibration.vendor import vendor_route
-from jaxspec.cli import runtime
 from jaxspec.datasets.libraries import near_infrared
 from jaxspec.datasets.reflectances import MODELLED, colours, drawn
 from jaxspec.datasets.standards import blackbody
@@ -275,6 +274,4 @@ def main(
 
 
 if __name__ == "__main__":
-    runtime.use_wide_vectors()
-    runtime.keep_freed_memory()
     tyro.cli(main)

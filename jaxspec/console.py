@@ -19,7 +19,7 @@ from rich.text import Text
 from jaxspec.errors import printable
 from jaxspec.prose import duration
 
-_LONG_ENOUGH_TO_TIME, _LONG = 3, 60  # Seconds.
+_LONG_ENOUGH_TO_TIME, _LONG = 15, 60  # Seconds.
 WIDE = 160
 """The width of results that do not go to a terminal."""
 

@@ -27,9 +27,8 @@ hypothesis.settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.commands")
 
 # The workers that start after this share the cores, and BLAS's idle threads would spin on them.
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-runtime.use_wide_vectors()  # As a command does, so that both round alike.
-runtime.compile_quickly()
+runtime.use_one_blas_thread()
+runtime.compile_quickly()  # As a command does, so that both round alike.
 
 REAL_DATA = os.environ.get("JAXSPEC_DATA")
 

@@ -64,15 +64,14 @@ def test_a_frame_has_one_role(tmp_path):
 @pytest.mark.parametrize(
     ("given", "ours"),
     [
-        ("", 2),
-        ("--xla_dump_to=here", 2),
-        ("--xla_backend_extra_options=xla_cpu_disable_loop_unrolling", 1),
+        ("", 1),
+        ("--xla_dump_to=here", 1),
+        ("--xla_backend_extra_options=xla_cpu_disable_loop_unrolling", 0),
         ("flags.txt", 0),
     ],
 )
 def test_the_users_xla_flags_win(given, ours, monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", given)
-    runtime.use_wide_vectors()
     runtime.compile_quickly()
     flags = os.environ["XLA_FLAGS"].split()
     assert flags[ours:] == given.split()

@@ -35,14 +35,10 @@ _RACES: dict[str, list[tuple]] = {
     "networks": [(networks.measure, name) for name in ("hscnn-d", "zyynet", "mst++")],
 }
 
-# The commands that do this work keep their freed memory.
-_AS_IN_COMMANDS = loader.measure, networks.measure, wiener.measure, growth.image
-
 
 def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
     """In a new process, so that its memory and its compilation are its own."""
-    setup = runtime.keep_freed_memory if work in _AS_IN_COMMANDS else None
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), setup) as process:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(work, *arguments).result()
 
 
@@ -111,7 +107,6 @@ def main(
     Args:
         torch_python: An interpreter that has PyTorch and NumPy.
     """
-    runtime.use_wide_vectors()
     runtime.compile_quickly()
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch needs room too.
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"

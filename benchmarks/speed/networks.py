@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import itertools
-import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -29,8 +28,6 @@ from jaxspec.workflows.train import data
 from jaxspec.workflows.train.command import plan_of
 
 _BATCH, _RATE, _ROUNDS, _READ_AHEAD = 2, 1e-4, 5, 3
-# PyTorch keeps its freed memory too, as jaxspec does.
-_MALLOC = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 _LAYOUTS = "channels_last", "contiguous"
 
 
@@ -73,7 +70,7 @@ def measure(inputs: Inputs, name: str) -> list[Row]:
         np.savez(folder / "case.npz", images=images, truth=truth, photo=photo[None], **case)  # type: ignore[arg-type]
         command = [inputs.torch_python, Path(__file__).with_name("torch_peer.py"), folder]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        peer = stack.enter_context(subprocess.Popen(command, env=os.environ | _MALLOC, **pipes))  # type: ignore[call-overload]
+        peer = stack.enter_context(subprocess.Popen(command, **pipes))  # type: ignore[call-overload]
 
         def ask(order: str) -> None:
             print(order, file=peer.stdin, flush=True)

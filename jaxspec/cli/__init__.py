@@ -30,20 +30,15 @@ _COMMANDS = {
     "fit-prior": "Refit the packaged prior",
     "pretrain": "Retrain the packaged network",
 }
-_WITHOUT_XLA = "inspect", "convert", "view"
 
 
 def program(*command: str) -> NoReturn:
     """Be the program: set the process up, and run the command line, after these words."""
     arguments = [*command, *sys.argv[1:]]
     if arguments and not {"-h", "--help", "--version"} & set(arguments):
-        runtime.use_wide_vectors()
         runtime.compile_quickly()
         runtime.use_one_blas_thread()
-        runtime.collect_garbage_rarely()
         runtime.keep_compiled_code()
-        if arguments[0] not in _WITHOUT_XLA:
-            runtime.keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names from files may hold any letter.
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.filterwarnings("ignore", "Glyph .* missing")  # Tables spell out what a figure cannot.
