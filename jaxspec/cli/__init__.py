@@ -66,7 +66,9 @@ def main(arguments: Sequence[str]) -> int:
     except Exception as error:
         if not (isinstance(error, InputError | OSError) or is_out_of_memory(error)):
             raise
-        return _fail("\n".join([one_line(error), *getattr(error, "__notes__", ())]), 2)
+        # JAX adds a note of its own, on the traceback, which is not shown.
+        advice = (note for note in getattr(error, "__notes__", ()) if "traceback" not in note)
+        return _fail("\n".join([one_line(error), *advice]), 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     finally:

@@ -28,7 +28,6 @@ SIDE = 256
 """The least side of a part. A method that reaches far, or is not local, gets larger ones."""
 
 _FADE = 64  # Pixels over which the parts of a method that is not local blend into each other.
-_LARGE_FRAME = 2**24  # Pixels. Past it, smaller parts halve the memory for a tenth more time.
 _MOST_AHEAD = 4  # Parts that are made while a strip is written.
 _LANES = 16  # Floats in a vector register.
 
@@ -134,10 +133,7 @@ def recover_strips(
         return _wiener_strips(reconstructor, map_parts, stored.shape, phase, side)
     footprint = reconstructor.footprint
     fade = 0 if footprint.local else _FADE
-    stretch = 2 if math.prod(stored.shape[:2]) <= _LARGE_FRAME else 1
-    cut = functools.partial(
-        _cut, footprint.reach, fade, side, stretch * (fitted and footprint.local)
-    )
+    cut = functools.partial(_cut, footprint.reach, fade, side, fitted and footprint.local)
     rows, cols = map(cut, stored.shape, phase, camera.tile_shape, footprint.period)
     sources = [row.sources for row in rows], [col.sources for col in cols]
     estimates = map_parts(functools.partial(apply, reconstructor), *sources)
@@ -162,7 +158,7 @@ def _cut(
     reach: int,
     fade: int,
     side: int,
-    stretch: float,
+    fitted: bool,
     length: int,
     phase: int,
     cell: int,
@@ -170,17 +166,17 @@ def _cut(
 ) -> list[_Part]:
     """Cut one axis into parts. Positions count from the corner of the frame's first tile.
 
-    Unless `stretch` is zero, they are fitted to the axis, at up to that multiple of their size.
+    If they are `fitted` to the axis, they are of equal size, and as few as can be.
     """
     end = phase + length
     total, margin = round_up(end, period), round_up(reach, period)
     size = max(2 * side if fade else side, 4 * (reach + fade))
     # A part of the usual size is not shrunk to a small frame, which would compile it again.
-    shrinks = stretch or size > side or total < 2 * margin
+    shrinks = fitted or size > side or total < 2 * margin
     step = max(size - 2 * margin - fade, 1)
-    if stretch:  # Equal parts, and as few as can be.
+    if fitted:
         inner = max(total - 2 * margin, 1)
-        step = math.ceil(inner / math.ceil(inner / (stretch * size - 2 * margin)))
+        step = math.ceil(inner / math.ceil(inner / (size - 2 * margin)))
     step = round_up(step, period)
     size = round_up(step + 2 * margin + fade, period)
     size = min(size, total) if shrinks else size

@@ -34,6 +34,7 @@ from jaxspec.tasks import Readout
 from jaxspec.tasks.learned import Learned
 
 _MOST_EXAMPLES, _MOST_SEEDS = 4, 1000
+_LATER_EXAMPLES_SIDE = 256  # They only fill a report's panels. The first is also plotted alone.
 _FOR_METRICS = "estimate", "truth", "mask"
 
 
@@ -229,9 +230,10 @@ def compare(
             tallies[name].add(trial, task, scene.name in fitted[name, seed])
             measured.add(scene.name)
             if name in shown and not seed and scene in (unseen or scenes)[:_MOST_EXAMPLES]:
-                example = Example(scene.name, thinned(truth), {})
+                side = None if scene == (unseen or scenes)[0] else _LATER_EXAMPLES_SIDE
+                example = Example(scene.name, thinned(truth, side), {})
                 example = examples.setdefault((scene.name, grid), example)
-                example.estimates[name] = thinned(estimate)
+                example.estimates[name] = thinned(estimate, side)
         _say_if_black(scenes, measured)
     scores = {name: tally.scores() for name, tally in tallies.items()}
     return Evaluation(scores, protocol, tuple(examples.values()), border)

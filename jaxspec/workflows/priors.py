@@ -65,10 +65,8 @@ type Prior = Priors | GaussianPrior | MixturePrior | DictionaryPrior | NetworkPr
 
 
 class _Sample(NamedTuple):
-    """What priors need of a scene. Its `patches` hold coordinates in its own `basis`."""
+    """What the mixture needs of a scene. Its `patches` hold coordinates in its own `basis`."""
 
-    signal: Signal
-    gaussian: Any
     patches: np.ndarray
     basis: np.ndarray
 
@@ -97,6 +95,7 @@ class ScenePriors:
     ) -> None:
         self.split, self.given, self._size, self._seed = split, given, size, seed
         self._scenes, self._samples = split.train, dict[Scene, _Sample]()
+        self._measured = dict[Scene, tuple[Signal, GaussianPrior]]()
         parts = [given.gaussian, given.mixture] if isinstance(given, Priors) else [given]
         if isinstance(given, KeptPriors):
             parts = [given.stationary, given.own]
@@ -242,12 +241,14 @@ class ScenePriors:
         return pool(real, painted, self.split.synthetic_share, equally)
 
     def _signal_of(self, scene: Scene) -> Signal:
-        return self._samples[scene].signal if scene in self._samples else signal_of(scene.load())
+        return self._measured[scene][0] if scene in self._measured else signal_of(scene.load())
 
     def _gaussian_of(self, scene: Scene) -> GaussianPrior:
-        if scene.palette is None:
-            return self._sample(scene).gaussian
-        return with_spectra(_spatial_statistics(), painted_signal(scene.palette))
+        if scene.palette is not None:
+            return with_spectra(_spatial_statistics(), painted_signal(scene.palette))
+        if scene not in self._measured:
+            self._measured[scene] = signal_of(cube := scene.load()), gaussian_of(cube)
+        return self._measured[scene][1]
 
     def _fit_mixture(self) -> MixturePrior:
         pooled, gain, share = self._pooled()
@@ -280,8 +281,7 @@ def _sample_of(scene: Scene, count: int) -> _Sample:
     patches = np.asarray(spread_patches(cube.values, shape, count, mask=cube.mask))
     spectra = patches.reshape(-1, patches.shape[-1])
     basis = leading_spectra(spectra.T @ spectra)
-    gaussian = gaussian_of(cube) if scene.palette is None else None
-    return _Sample(signal_of(cube), gaussian, np.tensordot(patches, basis.T, 1), basis)
+    return _Sample(np.tensordot(patches, basis.T, 1), basis)
 
 
 def _each[T](measure: Callable[[Scene], T], scenes: Sequence[Scene]) -> Iterator[T]:
