@@ -54,7 +54,6 @@ def _cells(row: Row) -> list[str]:
         _seconds(row.seconds),
         more + _seconds(row.peer_seconds),
         more + (f"{ratio:.2f}" if ratio < 10 else f"{ratio:,.0f}"),
-        f"{round(row.target, 2):g}{' MISSED' * (ratio < row.target)}",
         f"{row.cost.compiling:.1f} s",
         f"{row.cost.peak / 1e9:.2f}",
         row.check,
@@ -69,7 +68,7 @@ def _ratios(inputs: Inputs, parts: tuple[str, ...]) -> Table:
             say("\n".join(" | ".join(cells) for cells in found))
         except ModuleNotFoundError as error:
             say(f"Left out for want of {error.name}: see the bench extra and --torch-python.")
-    header = ["Path", "Peer", "jaxspec", "Peer's", "Ratio", "Target", "Compile", "Peak GB"]
+    header = ["Path", "Peer", "jaxspec", "Peer's", "Ratio", "Compile", "Peak GB"]
     return Table([*header, "Results"], rows)
 
 

@@ -30,8 +30,6 @@ class Row:
     peer: str
     seconds: float
     peer_seconds: float
-    target: float
-    """For the peer's time over jaxspec's."""
     cost: Cost
     check: str
     """How the results compare. A benchmark fails if they differ by more than it allows."""

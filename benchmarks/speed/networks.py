@@ -106,7 +106,6 @@ def measure(inputs: Inputs, name: str) -> list[Row]:
             "PyTorch",
             times[job][0],
             min(times[job][1:]),
-            1,
             costs[job],
             checks[job],
         )

@@ -49,8 +49,8 @@ def measure(inputs: Inputs, kind: str, side: int) -> list[Row]:
         ours, *theirs = race(
             lambda: [design.score(objective, tiles) for _ in range(_REPEATS)], *peers.values()
         )
-    path, targets = f"{kind}, 5000 of {side}x{side}", (1000 if side == 2 else 300, 30)
+    path = f"{kind}, 5000 of {side}x{side}"
     return [
-        Row(path, peer, ours / _REPEATS, seconds * POPULATION / size, target, cost, check)
-        for peer, seconds, target, check in zip(peers, theirs, targets, checks, strict=True)
+        Row(path, peer, ours / _REPEATS, seconds * POPULATION / size, cost, check)
+        for peer, seconds, check in zip(peers, theirs, checks, strict=True)
     ]

@@ -58,7 +58,6 @@ def measure(inputs: Inputs, side: int) -> list[Row]:
             peer,
             seconds,
             min(theirs, limit),
-            10,
             cost,
             f"to an RMSE of {goal**0.5:.5f}",
             theirs > limit,

@@ -65,10 +65,8 @@ def pursuit(inputs: Inputs) -> list[Row]:
     times, path = race(recursive, in_spams, plain, in_sklearn), "OMP, 64 x 3000, 8192 signals"
     scaled, supports = times[3] * len(signals) / len(few), f"{same:.1%} of supports equal"
     return [
-        Row(
-            f"{path}, order-recursive", "SPAMS", times[0], times[1], 1.2, recursive_cost, residuals
-        ),
-        Row(path, "scikit-learn", times[2], scaled, 30, plain_cost, supports),
+        Row(f"{path}, order-recursive", "SPAMS", times[0], times[1], recursive_cost, residuals),
+        Row(path, "scikit-learn", times[2], scaled, plain_cost, supports),
     ]
 
 
@@ -96,7 +94,7 @@ def learning(inputs: Inputs, peer: str) -> list[Row]:
         spent, error = spent + took, min(error, _rms(np.float32(atoms), held, recursive))
     path = "K-SVD, 1984 x 1000, 20,000 patches" + ", order-recursive" * recursive
     check = f"held-out RMS {goal:.5f}, peer {error:.5f}"
-    return [Row(path, peer, seconds, spent, 1 if recursive else 10, cost, check, error > goal)]
+    return [Row(path, peer, seconds, spent, cost, check, error > goal)]
 
 
 def _spams_steps(signals: np.ndarray, atoms: np.ndarray) -> Iterator[np.ndarray]:

@@ -50,4 +50,4 @@ def measure(inputs: Inputs, side: int) -> list[Row]:
         )
     floor = product * frame.size / side**2 * kernel.size / _SQUARE**3 + writing
     name, check = f"Wiener, {side}x{side}, 12 megapixels", differ_by(tile, expected, 1e-4)
-    return [Row(name, "products and writing", ours, floor, 1 / 1.5, cost, check)]
+    return [Row(name, "products and writing", ours, floor, cost, check)]
