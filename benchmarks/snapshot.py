@@ -13,7 +13,9 @@ from typing import Any
 
 import jax
 import numpy as np
+import tifffile
 import tyro
+from scipy import ndimage
 
 import jaxspec as js
 from jaxspec.calibration.vendor import vendor_route
@@ -24,7 +26,9 @@ from jaxspec.datasets.synthetic import dead_leaves, painted_signal
 from jaxspec.datasets.tables import TableReader
 from jaxspec.imaging.frame import frame_of
 from jaxspec.imaging.mosaic import channel_map
+from jaxspec.io.places import data_folder
 from jaxspec.levels import FrameSettings
+from jaxspec.networks.shapes import unfold
 from jaxspec.priors.reflectance import fit_reflectances
 from jaxspec.report.table import Table
 from jaxspec.spectra import Grid, even_grid
@@ -260,7 +264,33 @@ def rate(files: list[Path]) -> Table:
     return Table(["Frames a second", *METHODS], rows)
 
 
-PARTS = visible, misfit, panel, video, infrared, rate
+def grid(values: Any, side: int) -> float:
+    """The pattern that repeats with the tile, as a share of the mean."""
+    detail = (values - ndimage.gaussian_filter(values, (side, side, 0)))[20:-20, 20:-20]
+    down, across = np.array(detail.shape[:2]) // side
+    tiles = detail[: down * side, : across * side].reshape(down, side, across, side, -1)
+    return np.sqrt(np.mean(tiles.mean(axis=(0, 2)) ** 2)) / values.mean()
+
+
+def forest(files: list[Path]) -> Table:
+    """The grid in blocks of the Photonfocus frames, which are in the data folder."""
+    folder, rows = data_folder() / "real/photonfocus", []
+    for name, side in ("vis", 4), ("nir", 5):
+        planes = tifffile.imread(folder / f"frame_02245_{name}.tif")
+        frame = np.asarray(unfold(planes[None], (side, side)))[0, ..., 0]
+        camera, row = js.calibrate_camera(next(folder.glob(f"*{name.upper()}.xml"))), [name]
+        for no_fit in (True, False):
+            values = (
+                js.flat_field(camera, illuminant="daylight", no_fit=no_fit).recover(frame).values
+            )
+            corners = 320 * np.array(list(np.ndindex(3, 6)))
+            grids = [grid(values[y : y + 320, x : x + 320], side) for y, x in corners]
+            row.append(f"{np.median(grids):.2%} ({max(grids):.2%})")
+        rows.append(row)
+    return Table(["Grid: median (largest)", "Curves believed", "Fitted"], rows)
+
+
+PARTS = visible, misfit, panel, video, infrared, rate, forest
 NAMES = tuple(part.__name__ for part in PARTS)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import spectral
 import tifffile
-from scipy import ndimage, stats
+from scipy import stats
 
 import jaxspec as js
+from benchmarks.snapshot import Rig, grid, read_rig
 from jaxspec.datasets import standards
 from jaxspec.datasets.synthetic import dead_leaves
 from jaxspec.imaging.frame import frame_of
@@ -47,14 +48,6 @@ def raw(values, seed=0, gains=1.0, shift=0, light=1.0, field=1.0, black=0):
 
 def rmse(values, truth=TRUTH):
     return np.sqrt(np.mean((values - truth) ** 2))
-
-
-def grid(values, side):
-    """The pattern that repeats with the tile, as a share of the mean."""
-    detail = (values - ndimage.gaussian_filter(values, (side, side, 0)))[20:-20, 20:-20]
-    down, across = np.array(detail.shape[:2]) // side
-    tiles = detail[: down * side, : across * side].reshape(down, side, across, side, -1)
-    return np.sqrt(np.mean(tiles.mean(axis=(0, 2)) ** 2)) / values.mean()
 
 
 @pytest.fixture(scope="module")
@@ -527,8 +520,6 @@ def test_real_frames_have_no_grid(real_data, name, side):
 @pytest.mark.slow
 @pytest.mark.parametrize("shift", [-5, 5])
 def test_a_shift_of_the_filters_is_found(real_data, shift):
-    from benchmarks.snapshot import Rig, read_rig
-
     [file] = (real_data / "samples/imec").glob("*4x4*")
     system = js.flat_field(js.calibrate_camera(file, method="wiener"))
     frame = Rig(read_rig(file, shift), (SIDE, SIDE), plain=True).frame(SCENE, FINE)
