@@ -223,7 +223,8 @@ def test_random_cameras_are_all_within_its_limits_and_patches_within_full_scale(
     drawn = np.concatenate([patches.draw(step, 10, (24, 20), 1.0) for step in range(20)])
     assert (drawn.shape[1:], drawn.min() >= 0, drawn.max()) == ((24, 20, 31), True, 1)
     steps = np.abs(drawn - np.roll(drawn, 1, axis=1)).mean(axis=(0, 2, 3))
-    assert steps[0] < 1.5 * np.median(steps)  # They wrap around with no false edge.
+    unrelated = np.abs(drawn - np.roll(drawn, 12, axis=1)).mean()
+    assert steps.max() < unrelated / 2  # They wrap around with no false edge.
 
 
 def test_flaws_in_training_have_the_sizes_that_they_state():
