@@ -63,7 +63,8 @@ def test_a_design_keeps_the_reconstructor_that_validates_best(cubes, tmp_path):
     run("design", "--scenes", cubes, *QUICK, "--out", tmp_path)
     metrics, camera = read(tmp_path, "metrics"), read(tmp_path, "camera")
     assert metrics["validation"][metrics["reconstructor"]] == max(metrics["validation"].values())
-    assert list(metrics["baselines"]) == ["bayer", "random_1", "random_2", "random_3"]
+    cameras = [name for name in metrics["baselines"] if not name.endswith("by Wiener")]
+    assert cameras == ["bayer", "random_1", "random_2", "random_3"]
     assert 0.5 < metrics["estimated_rmse"] / metrics["test"]["rmse"] < 2
     assert metrics["search"]["candidates"] > 200 * 6
     assert np.sum(camera["responses"], axis=1).max() == pytest.approx(1)
