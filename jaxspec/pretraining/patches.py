@@ -48,7 +48,8 @@ class Patches:
         self._halved = list(map(_halved, real)), list(map(_halved, painted))
         # Libraries are mostly greys and browns, from which there is little to learn.
         saturation = 0.2 + palette.std(axis=1) / palette.mean(axis=1).clip(0.02)
-        self._cumulative = np.cumsum(saturation) / saturation.sum()
+        running = np.cumsum(saturation)
+        self._cumulative = running / running[-1]  # Rounding would leave it short of their sum.
 
     def draw(self, step: int, count: int, shape: tuple[int, int], strength: float) -> np.ndarray:
         """Draw a step's patches. A `strength` from 0 to 1 scales the shares and the tints."""
