@@ -1,4 +1,4 @@
-"""The packaged network, `--reconstruct network`. It takes about an hour on two cores.
+"""The packaged network, `--reconstruct network`. It takes 90 minutes on two cores.
 
 jaxspec pretrain --config configs/network.py --photos PHOTOS --out runs/network
 cp runs/network/network.h5 jaxspec/datasets/
@@ -11,4 +11,4 @@ from jaxspec.settings import PretrainSettings
 
 
 def get_config() -> PretrainSettings:
-    return PretrainSettings(scenes="cave", width=64, stages=1, epochs=20, steps_per_epoch=6500)
+    return PretrainSettings(scenes="cave", width=64, stages=1, epochs=20, steps_per_epoch=4500)

@@ -23,7 +23,7 @@ class PretrainSettings:
     """How many synthetic scenes it is trained on, beside the real ones."""
     epochs: int = 20
     """How often it is validated. The best weights are kept."""
-    steps_per_epoch: int = 6500
+    steps_per_epoch: int = 4500
     """Updates between validations."""
     batch: int = 16
     """Patches a step, each with a camera of its own."""
