@@ -16,8 +16,8 @@ from jaxspec.reconstruct.wiener import build_wiener
 
 # These three were chosen on training scenes, and on parts of real frames that test nothing.
 _SMOOTHING = 0.9  # In tiles: the standard deviation of a local mean's weights.
-_WEAKEST = 0.07  # Of the made-up camera's strongest gain. Local means hide some of the colour.
-_NOISE = 0.007  # Of the made-up camera's full scale.
+_WEAKEST = 0.1  # Of the made-up camera's strongest gain. Local means hide some of the colour.
+_NOISE = 0.003  # Of the made-up camera's full scale.
 _REACH = 3  # In tiles, of those weights.
 
 
