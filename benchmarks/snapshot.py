@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import tifffile
 import tyro
@@ -277,7 +278,7 @@ def forest(files: list[Path]) -> Table:
     folder, rows = data_folder() / "real/photonfocus", []
     for name, side in ("vis", 4), ("nir", 5):
         planes = tifffile.imread(folder / f"frame_02245_{name}.tif")
-        frame = np.asarray(unfold(planes[None], (side, side)))[0, ..., 0]
+        frame = np.asarray(unfold(jnp.asarray(planes[None]), (side, side)))[0, ..., 0]
         camera, row = js.calibrate_camera(next(folder.glob(f"*{name.upper()}.xml"))), [name]
         for no_fit in (True, False):
             values = (

@@ -8,6 +8,7 @@ import re
 import sys
 from pathlib import Path
 
+import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
 import tifffile
@@ -25,7 +26,7 @@ def overview() -> None:
     """Draw part of a real frame of a forest, the cube recovered from it, and some spectra."""
     folder = data_folder() / "real/photonfocus"
     planes = tifffile.imread(folder / "frame_02245_vis.tif")  # A plane for each cell.
-    frame = np.asarray(unfold(planes[None], (4, 4)))[0, ..., 0]
+    frame = np.asarray(unfold(jnp.asarray(planes[None]), (4, 4)))[0, ..., 0]
     camera = js.calibrate_camera(next(folder.glob("*VIS.xml")))
     cube = js.flat_field(camera, illuminant="daylight").recover(frame).crop(*_VIEW)
     figure, (raw, colour, spectra) = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
