@@ -65,4 +65,4 @@ def browse(page, script, scratch):
     flags = f"--headless --no-sandbox --disable-gpu --no-first-run {offline} --dump-dom".split()
     command = [browser, *flags, f"--user-data-dir={scratch / 'profile'}", copy.as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    return json.loads(html.unescape(re.search(r"<body>(\{.*\})", dom)[1]))
+    return json.loads(html.unescape(re.search(r"<body[^>]*>(\{.*\})", dom)[1]))
