@@ -110,7 +110,7 @@ def test_shots_come_as_files_in_order_and_white_frames_undo_their_exposures(
     assert "--white" in line
     assert "swapped" in line
     run("reconstruct", *shots, shots[0], off[1], *model, "--keep-order", "--out", tmp_path / "two")
-    made = {path.stem for path in (tmp_path / "two").glob("*.hdr")}
+    made = {path.stem for path in (tmp_path / "two").glob("*.npy")}
     assert made == {"plain9+plain10", "plain9+off10"}
 
 
